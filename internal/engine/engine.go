@@ -1,0 +1,182 @@
+// Package engine decides which node a pod should run on, exactly as
+// kube-scheduler does, and can say why.
+//
+// It does no I/O and reads no clock. Callers feed it API objects one at a time
+// and ask for the fast answer ([Engine.Place]) or the full one
+// ([Engine.Explain]); both read the same indexes.
+//
+// Invariants:
+//   - A node fits exactly when kube-scheduler's filters accept it.
+//   - Answers depend on the present objects only, never on the order in which
+//     they came. Ties go to the node whose name sorts first.
+//   - Objects handed in are kept and never changed; callers must not change them either.
+//   - An Engine belongs to one goroutine: even a question writes to its caches.
+package engine
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Engine holds one cluster's state, indexed for placing pods.
+type Engine struct {
+	profiles []*profile
+
+	nodes     nodeIndex
+	pods      map[objectKey]*resident
+	resources resourceIndex
+	taints    map[taintKey]*taintedNodes
+	images    map[string]*imageHolders
+	ports     map[portKey]*nodeCounts
+	selectors selectorIndex
+	// priorities counts placed pods by priority, to tell at once that nobody can be preempted.
+	priorities map[int32]int
+	// nominees holds the hosts that pods have been nominated for.
+	nominees map[*host]struct{}
+
+	namespaces table[corev1.Namespace]
+	owners     ownerIndex
+	budgets    map[string][]*budget
+	storage    storageIndex
+
+	undo    undoLog
+	scratch scratch
+}
+
+// New returns an empty cluster. A pod is judged by the profile that bears its
+// scheduler name, or else by the first; with none given, that is [DefaultProfile].
+func New(profiles ...Profile) *Engine {
+	if len(profiles) == 0 {
+		profiles = []Profile{DefaultProfile()}
+	}
+	e := &Engine{
+		nodes:      newNodeIndex(),
+		pods:       map[objectKey]*resident{},
+		resources:  resourceIndex{scalars: map[corev1.ResourceName]*resourceColumn{}},
+		taints:     map[taintKey]*taintedNodes{},
+		images:     map[string]*imageHolders{},
+		ports:      map[portKey]*nodeCounts{},
+		selectors:  newSelectorIndex(),
+		priorities: map[int32]int{},
+		nominees:   map[*host]struct{}{},
+		namespaces: table[corev1.Namespace]{},
+		owners:     newOwnerIndex(),
+		budgets:    map[string][]*budget{},
+		storage:    newStorageIndex(),
+	}
+	for _, p := range profiles {
+		e.profiles = append(e.profiles, compileProfile(p))
+	}
+	return e
+}
+
+// Set adds an object, or replaces the one of its kind and name. Kinds that
+// play no part in placement are ignored.
+func (e *Engine) Set(obj runtime.Object) { e.apply(obj, true) }
+
+// Remove takes away the object of this kind and name, if there is one. A
+// node's pods stay bound to its name, and count again if it comes back.
+func (e *Engine) Remove(obj runtime.Object) { e.apply(obj, false) }
+
+func (e *Engine) apply(obj runtime.Object, present bool) {
+	switch o := obj.(type) {
+	case *corev1.Pod:
+		e.applyPod(o, present)
+	case *corev1.Node:
+		applyObject(e, e.swapNode, o, present)
+	case *corev1.Namespace:
+		applyObject(e, e.swapNamespace, o, present)
+	case *corev1.Service:
+		applyObject(e, e.owners.swapService, o, present)
+	case *corev1.ReplicationController:
+		applyObject(e, e.owners.controllers.swap, o, present)
+	case *appsv1.ReplicaSet:
+		applyObject(e, e.owners.replicaSets.swap, o, present)
+	case *appsv1.StatefulSet:
+		applyObject(e, e.owners.statefulSets.swap, o, present)
+	case *policyv1.PodDisruptionBudget:
+		applyObject(e, e.swapBudget, o, present)
+	case *corev1.PersistentVolume:
+		applyObject(e, e.storage.swapVolume, o, present)
+	case *corev1.PersistentVolumeClaim:
+		applyObject(e, e.storage.claims.swap, o, present)
+	case *storagev1.StorageClass:
+		applyObject(e, e.storage.classes.swap, o, present)
+	case *storagev1.CSINode:
+		applyObject(e, e.swapCSINode, o, present)
+	case *storagev1.CSIDriver:
+		applyObject(e, e.storage.drivers.swap, o, present)
+	case *storagev1.CSIStorageCapacity:
+		applyObject(e, e.storage.capacities.swap, o, present)
+	case *storagev1.VolumeAttachment:
+		applyObject(e, e.swapAttachment, o, present)
+	}
+}
+
+func applyObject[P interface {
+	*T
+	metav1.Object
+}, T any](e *Engine, swap func(objectKey, *T) *T, obj P, present bool) {
+	key := keyOf(obj)
+	if !present {
+		obj = nil
+	}
+	change(e, swap, key, obj)
+}
+
+type objectKey struct{ namespace, name string }
+
+func keyOf(obj metav1.Object) objectKey { return objectKey{obj.GetNamespace(), obj.GetName()} }
+
+func (k objectKey) String() string { return k.namespace + "/" + k.name }
+
+// table holds the objects of one kind.
+type table[T any] map[objectKey]*T
+
+// swap stores next, or deletes on nil, and returns what was there. All state
+// changes have this shape, so that swapping back undoes them.
+func (t table[T]) swap(key objectKey, next *T) *T {
+	previous := t[key]
+	if next == nil {
+		delete(t, key)
+	} else {
+		t[key] = next
+	}
+	return previous
+}
+
+func (t table[T]) named(name string) *T { return t[objectKey{name: name}] }
+
+// entry returns m[key], which it creates if need be.
+func entry[K comparable, V any](m map[K]*V, key K) *V {
+	value := m[key]
+	if value == nil {
+		value = new(V)
+		m[key] = value
+	}
+	return value
+}
+
+// without removes one item from a list whose order does not matter.
+func without[T comparable](list []T, item T) []T {
+	last := len(list) - 1
+	for i := last; i >= 0; i-- {
+		if list[i] == item {
+			list[i] = list[last]
+			clear(list[last:])
+			return list[:last]
+		}
+	}
+	return list
+}
+
+// unlist removes an item from m[key], and the key with its last item.
+func unlist[K, T comparable](m map[K][]T, key K, item T) {
+	if m[key] = without(m[key], item); len(m[key]) == 0 {
+		delete(m, key)
+	}
+}

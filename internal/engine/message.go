@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Message returns what kube-scheduler would write in the PodScheduled condition
+// of a pod that fits nowhere, and nothing for one that fits.
+func (e *Engine) Message(pod *corev1.Pod) string {
+	q := e.newQuery(pod)
+	if feasible, _ := q.feasible(); !feasible.empty() {
+		return ""
+	}
+	message, _ := q.failure()
+	return message
+}
+
+// failure gives kube-scheduler's message for a pod that fits nowhere, and the preemption that it would then try.
+func (q *query) failure() (string, *Preemption) {
+	total := q.nodes.count()
+	if total == 0 {
+		return "no nodes available to schedule pods", nil
+	}
+	if text := q.refusal(); text != "" {
+		// The stray last words are an error from a later plugin, and part of the real message.
+		return fmt.Sprintf("0/%d nodes are available: %s. not found", total, text), nil
+	}
+	reasons := reasonCounts{}
+	contested := q.firstReasons(reasons)
+	message := reasons.sentence(total)
+	if !q.profile.Preempt {
+		return message + " no new claims to deallocate", nil
+	}
+	obstacles := reasonCounts{}
+	preemption, ineligible := q.preempt(contested, obstacles)
+	if preemption != nil {
+		return message, preemption
+	}
+	message += " no new claims to deallocate, preemption: "
+	if ineligible != "" {
+		return message + ineligible, nil
+	}
+	obstacles.add("Preemption is not helpful for scheduling", total-contested.count())
+	return message + obstacles.sentence(total), nil
+}
+
+func (q *query) refusal() string {
+	for _, f := range q.filters {
+		if r, ok := f.filter.(refuser); ok && r.refusal() != "" {
+			return r.refusal()
+		}
+	}
+	return ""
+}
+
+// firstReasons counts each node under the first rule that refuses it, as
+// kube-scheduler does, and returns the nodes where it would try preemption.
+// With nil reasons it only does the latter.
+func (q *query) firstReasons(reasons reasonCounts) (contested nodeSet) {
+	contested, left := q.noNodes(), q.allNodes()
+	for _, f := range q.filters {
+		if affinity, ok := f.filter.(*nodeAffinityFilter); ok {
+			if named := affinity.namedNodes(); named != nil {
+				left.intersect(named)
+				reasons.add("node(s) didn't satisfy plugin(s) [NodeAffinity]", q.nodes.count()-left.count())
+			}
+		}
+	}
+	var s site
+	for h := range q.nominees {
+		if h.node != nil && left.has(h.slot) {
+			left.remove(h.slot)
+			s.host = h
+			if f, blockers := q.firstObstacle(&s, nil); f != nil && reasons.addBlockers(f.rule, blockers) {
+				contested.add(h.slot)
+			}
+		}
+	}
+	for _, f := range q.filters {
+		refused := q.copyOf(left)
+		f.narrow(left)
+		refused.subtract(left)
+		if bulk, ok := f.filter.(reasonCounter); ok {
+			bulk.countReasons(refused, reasons)
+			contested.union(refused)
+			continue
+		}
+		if reasons == nil && !f.podsMatter {
+			continue
+		}
+		for slot := range refused.slots() {
+			s.host = q.nodes.bySlot[slot]
+			if q.scratch.blockers = f.explain(&s, q.scratch.blockers[:0]); reasons.addBlockers(f.rule, q.scratch.blockers) {
+				contested.add(slot)
+			}
+		}
+	}
+	return contested
+}
+
+// reasonCounter is a filter that can tally its reasons without explaining each node.
+type reasonCounter interface {
+	// countReasons tallies nodes that the filter refuses, and keeps those of them where preemption would be tried.
+	countReasons(refused nodeSet, reasons reasonCounts)
+}
+
+// reasonCounts counts nodes by kube-scheduler's wording. A nil one counts nothing.
+type reasonCounts map[string]int
+
+func (c reasonCounts) add(text string, nodes int) {
+	if c != nil && nodes > 0 {
+		c[text] += nodes
+	}
+}
+
+// addAll counts nodes that are all refused for one reason which preemption cannot lift.
+func (c reasonCounts) addAll(b Blocker, refused nodeSet) {
+	c.add(b.upstream().text, refused.count())
+	clear(refused)
+}
+
+// addBlockers counts one node, and reports whether preemption would be tried there.
+func (c reasonCounts) addBlockers(r *rule, blockers []Blocker) (preemptible bool) {
+	if !r.allReasons {
+		blockers = blockers[:1]
+	}
+	preemptible = true
+	for i, b := range blockers {
+		why := b.upstream()
+		preemptible = preemptible && why.preemptible
+		if !slices.ContainsFunc(blockers[:i], func(earlier Blocker) bool { return earlier.upstream().text == why.text }) {
+			c.add(why.text, 1)
+		}
+	}
+	return preemptible
+}
+
+func (c reasonCounts) sentence(total int) string {
+	parts := make([]string, 0, len(c))
+	for text, nodes := range c {
+		parts = append(parts, strconv.Itoa(nodes)+" "+text)
+	}
+	slices.Sort(parts) // as text, so 10 comes before 2
+	return fmt.Sprintf("0/%d nodes are available: %s.", total, strings.Join(parts, ", "))
+}

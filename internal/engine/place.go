@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"math"
+	"math/bits"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Decision is the fast answer.
+type Decision struct {
+	// Node is empty if the pod fits nowhere.
+	Node string
+	// Volumes has a choice for each claim that waits for its first consumer.
+	Volumes []VolumeChoice
+	// Refused names the rules that turned nodes down, if the pod fits nowhere:
+	// only a change that bears on one of them can help it.
+	Refused []string
+}
+
+// Place returns the node that kube-scheduler would choose if it scored them
+// all. It changes nothing, and does not look at scheduling gates. A pod that
+// the engine holds as placed is its own rival: remove it first.
+func (e *Engine) Place(pod *corev1.Pod) Decision {
+	q := e.newQuery(pod)
+	feasible, refusedBy := q.feasible()
+	if feasible.empty() {
+		return Decision{Refused: refusedBy}
+	}
+	h := q.promised(feasible)
+	if h == nil {
+		h = q.best(feasible)
+	}
+	return q.decide(h)
+}
+
+// Feasible returns the names of the nodes that the pod fits, sorted.
+func (e *Engine) Feasible(pod *corev1.Pod) []string {
+	feasible, _ := e.newQuery(pod).feasible()
+	names := make([]string, 0, feasible.count())
+	for _, h := range e.nodes.inOrder() {
+		if feasible.has(h.slot) {
+			names = append(names, h.name)
+		}
+	}
+	return names
+}
+
+// promised returns the node that the pod was nominated for, if it fits there: that one wins unscored.
+func (q *query) promised(feasible nodeSet) *host {
+	if name := q.pod.Status.NominatedNodeName; name != "" {
+		if h := q.nodes.live(name); h != nil && feasible.has(h.slot) {
+			return h
+		}
+	}
+	return nil
+}
+
+func (q *query) decide(h *host) Decision {
+	decision := Decision{Node: h.name}
+	if q.binding != nil {
+		decision.Volumes, _ = q.binding.choose(h, nil)
+	}
+	return decision
+}
+
+// search finds the best node without scoring most of them. It walks the
+// combinations of the rules' tiers, best first, and skips those that could not
+// win with perfect resource scores; within one, it skips the nodes whose
+// estimate, which is never too low, could not win.
+type search struct {
+	rules []ruleScores
+	// headroom[i] is the most that rules[i:] and the resource scores can add.
+	headroom  []int64
+	shared    []nodeSet
+	resources resourceScorer
+	loads     []load
+	ranks     []int32
+
+	bestSlot, bestRank int32
+	bestTotal          int64
+}
+
+func (q *query) best(feasible nodeSet) *host {
+	q.nodes.inOrder()
+	var room [8]ruleScores
+	var headroom [9]int64
+	var shared [8]nodeSet
+	s := search{
+		rules: room[:0], shared: shared[:0], resources: q.resourceScorer(),
+		loads: q.resources.loads, ranks: q.nodes.ranks, bestTotal: math.MinInt64,
+	}
+	for _, scores := range q.scoreByRule(feasible, room[:0]) {
+		if len(scores.tiers) > 1 { // one tier favours nobody
+			s.rules = append(s.rules, scores)
+			s.shared = append(s.shared, q.scratch.words.take(len(feasible)))
+		}
+	}
+	s.headroom = grown(headroom[:], len(s.rules)+1)
+	s.headroom[len(s.rules)] = maxScore * (s.resources.fitWeight + s.resources.balancedWeight)
+	for i := len(s.rules) - 1; i >= 0; i-- {
+		s.headroom[i] = s.headroom[i+1] + int64(s.rules[i].tiers[0].score)
+	}
+	s.descend(0, feasible, 0)
+	return q.nodes.bySlot[s.bestSlot]
+}
+
+func (s *search) descend(depth int, nodes nodeSet, total int64) {
+	if depth == len(s.rules) {
+		s.scan(nodes, total)
+		return
+	}
+	for _, t := range s.rules[depth].tiers {
+		if total+int64(t.score)+s.headroom[depth+1] < s.bestTotal {
+			return
+		}
+		if s.shared[depth].setIntersection(nodes, t.nodes) {
+			s.descend(depth+1, s.shared[depth], total+int64(t.score))
+		}
+	}
+}
+
+// scan looks for a better node among some that differ only in their resource scores.
+func (s *search) scan(nodes nodeSet, base int64) {
+	for i, word := range nodes {
+		if word == 0 {
+			continue
+		}
+		if s.bestTotal != math.MinInt64 {
+			word = s.resources.estimate.contenders((*[64]load)(s.loads[i<<6:]), word, s.bestTotal-base, s.ranks[i<<6:], s.bestRank)
+		}
+		for ; word != 0; word &= word - 1 {
+			slot := int32(i<<6 + bits.TrailingZeros64(word))
+			fit, balanced := s.resources.score(slot)
+			if total := base + fit + balanced; total > s.bestTotal || total == s.bestTotal && s.ranks[slot] < s.bestRank {
+				s.bestSlot, s.bestRank, s.bestTotal = slot, s.ranks[slot], total
+			}
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// query is one question about one pod. It and all that it takes from the
+// engine's scratch space are valid until the next question.
+type query struct {
+	*Engine
+	pod      *corev1.Pod
+	profile  *profile
+	requests amounts
+	scored   cpuAndMemory
+	filters  []activeFilter
+
+	// These are needed by several rules, and worked out on first use.
+	tolerated, selected nodeSet
+	aboutPod            []*heldTerm
+	aboutPodKnown       bool
+	binding             *bindingFilter
+}
+
+type activeFilter struct {
+	filter
+	*rule
+}
+
+func (e *Engine) newQuery(pod *corev1.Pod) *query {
+	e.scratch.reset()
+	e.selectors.trim()
+	if len(e.nodes.columns) > maxLabelColumns {
+		clear(e.nodes.columns)
+	}
+	q := &e.scratch.query
+	*q = query{Engine: e, pod: pod, filters: q.filters[:0], aboutPod: q.aboutPod[:0]}
+	q.profile, _ = e.profileFor(pod)
+	q.requests, _, q.scored = requestsOf(pod)
+	for _, r := range q.profile.filters {
+		if f := r.filter(q); f != nil {
+			q.filters = append(q.filters, activeFilter{f, r})
+		}
+	}
+	return q
+}
+
+// feasible returns the nodes that pass every filter. If there are none, it also
+// names the rules that refused any.
+func (q *query) feasible() (nodes nodeSet, refusedBy []string) {
+	nodes = q.allNodes()
+	for _, f := range q.filters {
+		f.narrow(nodes)
+	}
+	var names []string
+	for h := range q.nominees {
+		if h.node != nil && nodes.has(h.slot) {
+			if f, _ := q.firstObstacle(&site{host: h}, nil); f != nil {
+				nodes.remove(h.slot)
+				names = append(names, f.name)
+			}
+		}
+	}
+	if !nodes.empty() {
+		return nodes, nil
+	}
+	left, count := q.allNodes(), q.nodes.count()
+	for _, f := range q.filters {
+		before := count
+		f.narrow(left)
+		if count = left.count(); count < before || slices.Contains(names, f.name) {
+			refusedBy = append(refusedBy, f.name)
+		}
+	}
+	return nodes, refusedBy
+}
+
+// withNominees returns the site with the pods that were promised room there and
+// that this pod must make way for, or nil if there are none.
+func (q *query) withNominees(s *site) *site {
+	var crowded *site
+	for _, pod := range s.nominated {
+		if pod.priority >= priorityOf(q.pod) && keyOf(pod) != keyOf(q.pod) {
+			if crowded == nil {
+				crowded = &site{s.host, s.gone, slices.Clone(s.come)}
+			}
+			crowded.come = append(crowded.come, pod)
+		}
+	}
+	if crowded != nil {
+		slices.SortFunc(crowded.come[len(s.come):], func(a, b *resident) int { return byName(a.Pod, b.Pod) })
+	}
+	return crowded
+}
+
+// firstObstacle returns the first filter that refuses the site, with its
+// blockers. A site must do both with and without its nominated pods, as they
+// may never come. If only is given, other rules are not asked.
+func (q *query) firstObstacle(s *site, only func(*rule) bool) (*activeFilter, []Blocker) {
+	for _, view := range [...]*site{q.withNominees(s), s} {
+		for i := range q.filters {
+			if f := &q.filters[i]; view != nil && (only == nil || only(f.rule)) {
+				if q.scratch.blockers = f.explain(view, q.scratch.blockers[:0]); len(q.scratch.blockers) > 0 {
+					return f, q.scratch.blockers
+				}
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (q *query) noNodes() nodeSet {
+	nodes := q.scratch.words.take(len(q.nodes.all))
+	clear(nodes)
+	return nodes
+}
+
+func (q *query) allNodes() nodeSet { return q.copyOf(q.nodes.all) }
+
+func (q *query) copyOf(nodes nodeSet) nodeSet {
+	copied := q.scratch.words.take(len(q.nodes.all))
+	clear(copied[copy(copied, nodes):])
+	return copied
+}
+
+func (q *query) setOf(group *nodeGroup) nodeSet {
+	nodes := q.noNodes()
+	group.addTo(nodes)
+	return nodes
+}
+
+func (q *query) domainCounts(column *labelColumn) *domainCounts {
+	s := &q.scratch
+	if s.talliesUsed == len(s.tallies) {
+		s.tallies = append(s.tallies, &domainCounts{})
+	}
+	tally := s.tallies[s.talliesUsed]
+	s.talliesUsed++
+	tally.column, tally.counts = column, grown(tally.counts, len(column.domains))
+	return tally
+}
+
+// scratch is memory that queries reuse, so that placing a pod leaves little garbage.
+type scratch struct {
+	query       query
+	words       arena[uint64]
+	tiers       arena[tier]
+	tallies     []*domainCounts
+	talliesUsed int
+	blockers    []Blocker
+
+	scoredResources []scoredResource
+}
+
+func (s *scratch) reset() {
+	s.words.used, s.tiers.used = 0, 0
+	for _, tally := range s.tallies[:s.talliesUsed] {
+		for _, id := range tally.filled {
+			tally.counts[id] = 0
+		}
+		tally.filled = tally.filled[:0]
+	}
+	s.talliesUsed = 0
+}
+
+// arena hands out slices, not cleared, from one block that grows to what a query needs.
+type arena[T any] struct {
+	block []T
+	used  int
+}
+
+const maxArenaBlock = 1 << 20
+
+func (a *arena[T]) take(n int) []T {
+	if a.block == nil || a.used+n > len(a.block) {
+		a.block, a.used = make([]T, max(min(2*len(a.block), maxArenaBlock), 16*n)), 0
+	}
+	a.used += n
+	return a.block[a.used-n : a.used : a.used]
+}

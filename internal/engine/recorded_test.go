@@ -1,0 +1,142 @@
+package engine
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// outcome is what kube-scheduler did with one pod; see testdata/README.md.
+type outcome struct {
+	Gated      bool
+	Feasible   []string
+	Scores     map[string]recordedScore
+	Message    string
+	Preemption *recordedPreemption
+}
+
+type recordedScore struct {
+	Total   int64
+	Plugins map[string]int64
+}
+
+type recordedPreemption struct {
+	Node    string
+	Victims []string
+}
+
+type recording struct {
+	name     string
+	objects  []runtime.Object
+	probes   []*corev1.Pod
+	expected map[string]outcome
+}
+
+func readRecordings(t *testing.T) []recording {
+	t.Helper()
+	folder := filepath.Join("testdata", "recorded")
+	if other := os.Getenv("BERTH_RECORDINGS"); other != "" {
+		folder = other
+	}
+	paths, _ := filepath.Glob(filepath.Join(folder, "*.json.gz"))
+	if len(paths) == 0 {
+		t.Fatalf("no recordings in %s", folder)
+	}
+	var recordings []recording
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		unzipped, err := gzip.NewReader(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var content struct {
+			Cluster  struct{ Items []json.RawMessage }
+			Expected map[string]outcome
+		}
+		if err := json.NewDecoder(unzipped).Decode(&content); err != nil {
+			t.Fatal(err)
+		}
+		_ = file.Close()
+		r := recording{name: filepath.Base(path), expected: content.Expected}
+		for _, item := range content.Cluster.Items {
+			obj, _, err := scheme.Codecs.UniversalDeserializer().Decode(item, nil, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if pod, ok := obj.(*corev1.Pod); ok {
+				if _, isProbe := r.expected[keyOf(pod).String()]; isProbe {
+					r.probes = append(r.probes, pod)
+					continue
+				}
+			}
+			r.objects = append(r.objects, obj)
+		}
+		recordings = append(recordings, r)
+	}
+	return recordings
+}
+
+func engineWith(objects []runtime.Object, profiles ...Profile) *Engine {
+	e := New(profiles...)
+	for _, obj := range objects {
+		e.Set(obj)
+	}
+	return e
+}
+
+func outcomeOf(v *Verdict) outcome {
+	got := outcome{Message: v.Message, Scores: map[string]recordedScore{}}
+	for _, n := range v.Nodes {
+		if n.Feasible() {
+			score := recordedScore{n.Total, map[string]int64{}}
+			for _, s := range n.Scores {
+				score.Plugins[s.Rule] = s.Value
+			}
+			got.Feasible, got.Scores[n.Node.Name] = append(got.Feasible, n.Node.Name), score
+		}
+	}
+	if v.Preemption != nil {
+		got.Preemption = &recordedPreemption{Node: v.Preemption.Node}
+		for _, victim := range v.Preemption.Victims {
+			got.Preemption.Victims = append(got.Preemption.Victims, keyOf(victim).String())
+		}
+		slices.Sort(got.Preemption.Victims)
+	}
+	return got
+}
+
+func TestAgreesWithKubeScheduler(t *testing.T) {
+	for _, r := range readRecordings(t) {
+		t.Run(r.name, func(t *testing.T) {
+			e := engineWith(r.objects)
+			for _, pod := range r.probes {
+				got := outcome{Gated: true}
+				if !Gated(pod) {
+					verdict := e.Explain(pod)
+					got = outcomeOf(verdict)
+					if fast := e.Place(pod); fast.Node != verdict.Node {
+						t.Errorf("%s: Place chose %q, Explain %q", pod.Name, fast.Node, verdict.Node)
+					}
+				}
+				if len(got.Feasible) < 2 {
+					got.Scores = nil // kube-scheduler does not score a lone node
+				}
+				if diff := cmp.Diff(r.expected[keyOf(pod).String()], got, cmpopts.EquateEmpty()); diff != "" {
+					t.Errorf("%s (-kube-scheduler +engine):\n%s", pod.Name, diff)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Shortage is a resource of which the node has too little left. Amounts are in
+// thousandths for CPU, and whole units otherwise.
+type Shortage struct {
+	Resource                  corev1.ResourceName
+	Needed, Free, Allocatable int64
+}
+
+// Rule implements [Blocker].
+func (Shortage) Rule() string { return NodeResourcesFit }
+
+func (b Shortage) String() string {
+	amount := func(value int64) string { return FormatAmount(b.Resource, value) }
+	switch {
+	case b.Resource == corev1.ResourcePods:
+		return fmt.Sprintf("no room for another pod: the node allows %d", b.Allocatable)
+	case b.Allocatable == 0:
+		return fmt.Sprintf("%s: needs %s, the node has none", b.Resource, amount(b.Needed))
+	}
+	return fmt.Sprintf("%s: needs %s, %s free of %s", b.Resource, amount(b.Needed), amount(max(b.Free, 0)), amount(b.Allocatable))
+}
+
+func (b Shortage) upstream() reason {
+	if b.Resource == corev1.ResourcePods {
+		return reason{"Too many pods", true}
+	}
+	return reason{"Insufficient " + string(b.Resource), b.Needed <= b.Allocatable}
+}
+
+// FormatAmount writes an amount for people. Odd numbers of bytes are rounded down.
+func FormatAmount(name corev1.ResourceName, value int64) string {
+	const mebibyte, gibibyte = 1 << 20, 1 << 30
+	quantity := Quantity(name, value)
+	switch exact := quantity.String(); {
+	case !inBytes(name) || value < mebibyte || len(exact) <= len("1536Mi"):
+		return exact
+	case value < 10*gibibyte:
+		return strconv.FormatInt(value/mebibyte, 10) + "Mi"
+	}
+	return strconv.FormatFloat(math.Floor(float64(value)/gibibyte*10)/10, 'f', -1, 64) + "Gi"
+}
+
+type resourceFilter struct {
+	*query
+	needs []need
+	room  [4]need
+}
+
+type need struct {
+	scalar
+	column *resourceColumn
+}
+
+func filterResources(q *query) filter {
+	f := &resourceFilter{query: q}
+	f.needs = append(f.room[:0], need{scalar{corev1.ResourcePods, 1}, &q.resources.pods})
+	var room [4]scalar
+	for _, s := range q.requests.nonZero(room[:0]) {
+		if !q.profile.ignores(s.name) {
+			f.needs = append(f.needs, need{s, q.resources.column(s.name)})
+		}
+	}
+	return f
+}
+
+func (p *profile) ignores(name corev1.ResourceName) bool {
+	if len(p.IgnoredResources)+len(p.IgnoredResourceGroups) == 0 {
+		return false
+	}
+	group, _, extended := strings.Cut(string(name), "/")
+	return extended && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix) &&
+		(slices.Contains(p.IgnoredResources, string(name)) || slices.Contains(p.IgnoredResourceGroups, group))
+}
+
+func (f *resourceFilter) narrow(nodes nodeSet) {
+	for _, n := range f.needs {
+		n.column.keepWithRoom(nodes, n.value)
+	}
+}
+
+func (f *resourceFilter) explain(s *site, found []Blocker) []Blocker {
+	for _, n := range f.needs {
+		allocatable, free := n.column.at(s.slot)
+		if n.name == corev1.ResourcePods {
+			free -= int64(len(s.come) - len(s.gone))
+		} else {
+			free -= s.shift(func(pod *resident) int64 { return pod.requests.get(n.name) })
+		}
+		if n.value > free {
+			found = append(found, Shortage{n.name, n.value, free, allocatable})
+		}
+	}
+	return found
+}
+
+func (f *resourceFilter) countReasons(refused nodeSet, reasons reasonCounts) {
+	all := f.copyOf(refused)
+	for _, n := range f.needs {
+		short := 0
+		for slot := range all.slots() {
+			if allocatable, free := n.column.at(slot); n.value > free {
+				short++
+				if n.value > allocatable && n.name != corev1.ResourcePods {
+					refused.remove(slot)
+				}
+			}
+		}
+		reasons.add(Shortage{Resource: n.name}.upstream().text, short)
+	}
+}

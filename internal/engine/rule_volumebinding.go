@@ -1,0 +1,341 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/storage/ephemeral"
+	storagevolume "k8s.io/component-helpers/storage/volume"
+)
+
+// VolumeChoice says how a claim that waits for its first consumer gets its volume.
+type VolumeChoice struct {
+	Claim *corev1.PersistentVolumeClaim
+	// Volume is an existing one to bind, or nil if one is to be provisioned for the node.
+	Volume *corev1.PersistentVolume
+}
+
+// VolumeOutOfReach is a bound volume whose node affinity leaves the node out.
+type VolumeOutOfReach struct {
+	Claim  string
+	Volume *corev1.PersistentVolume
+}
+
+// Rule implements [Blocker].
+func (VolumeOutOfReach) Rule() string { return VolumeBinding }
+func (VolumeOutOfReach) upstream() reason {
+	return reason{text: "node(s) didn't match PersistentVolume's node affinity"}
+}
+
+func (b VolumeOutOfReach) String() string {
+	var terms []string
+	for _, term := range volumeTerms(b.Volume) {
+		var parts []string
+		for _, condition := range term.MatchExpressions {
+			parts = append(parts, Requirement{NodeSelectorRequirement: condition}.String())
+		}
+		terms = append(terms, strings.Join(parts, " and "))
+	}
+	return fmt.Sprintf("claim %s is bound to volume %s, which needs %s", b.Claim, b.Volume.Name, strings.Join(terms, ", or "))
+}
+
+// NoVolume is a claim that can get no volume on the node.
+type NoVolume struct {
+	Claim *corev1.PersistentVolumeClaim
+	// Cause completes "no volume for the claim here:".
+	Cause string
+	// Full is set if the storage class serves the node but reports too little capacity.
+	Full bool
+}
+
+// Rule implements [Blocker].
+func (NoVolume) Rule() string     { return VolumeBinding }
+func (b NoVolume) String() string { return "no volume for claim " + b.Claim.Name + ": " + b.Cause }
+func (b NoVolume) upstream() reason {
+	if b.Full {
+		return reason{text: "node(s) did not have enough free storage"}
+	}
+	return reason{text: "node(s) didn't find available persistent volumes to bind"}
+}
+
+type bindingFilter struct {
+	*query
+	claimFaults
+	bound   []boundClaim
+	waiting []waitingClaim // the smallest request first
+}
+
+type boundClaim struct {
+	name   string
+	volume *corev1.PersistentVolume // nil if it does not exist
+	reach  nodeSet
+}
+
+// waitingClaim is a claim that is bound or provisioned once its pod has a node.
+type waitingClaim struct {
+	*corev1.PersistentVolumeClaim
+	// offers has the existing volumes that would do, by slot, the best first.
+	offers map[int32][]*corev1.PersistentVolume
+	// served is where the class can provision, and roomy where it also has the capacity.
+	served, roomy nodeSet
+	unserved      string
+	selectedNode  string
+}
+
+func filterVolumeBinding(q *query) filter {
+	if attachableVolumes(q.pod) == 0 {
+		return nil
+	}
+	f := &bindingFilter{query: q}
+	var unbound []string
+	for i := range q.pod.Spec.Volumes {
+		name, isClaim := ClaimName(q.pod, &q.pod.Spec.Volumes[i])
+		if !isClaim {
+			continue
+		}
+		switch claim := f.usableClaim(name, q.pod.Spec.Volumes[i].Ephemeral != nil); {
+		case claim == nil:
+		case claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, storagevolume.AnnBindCompleted):
+			f.bound = append(f.bound, f.boundClaim(claim))
+		case claim.Spec.VolumeName == "" && waitsForConsumer(q.storage.classOf(claim)):
+			f.waiting = append(f.waiting, f.waitingClaim(claim))
+		default:
+			unbound = append(unbound, name)
+		}
+	}
+	for _, name := range unbound {
+		f.note(q, VolumeBinding, name, ClaimUnbound, "pod has unbound immediate PersistentVolumeClaims")
+	}
+	slices.SortStableFunc(f.waiting, func(a, b waitingClaim) int {
+		return a.Spec.Resources.Requests.Storage().Cmp(*b.Spec.Resources.Requests.Storage())
+	})
+	q.binding = f
+	return f
+}
+
+// usableClaim returns the claim, or notes its fault and returns nil.
+func (f *bindingFilter) usableClaim(name string, forEphemeral bool) *corev1.PersistentVolumeClaim {
+	claim := f.storage.claims[objectKey{f.pod.Namespace, name}]
+	fault := func(kind ClaimFault, format string, args ...any) {
+		f.note(f.query, VolumeBinding, name, kind, fmt.Sprintf(format, args...))
+	}
+	switch {
+	case claim == nil && forEphemeral:
+		fault(ClaimNotCreated, "waiting for ephemeral volume controller to create the persistentvolumeclaim %q", name)
+	case claim == nil:
+		f.noteMissing(f.query, VolumeBinding, name)
+	case claim.Status.Phase == corev1.ClaimLost:
+		fault(ClaimLost, "persistentvolumeclaim %q bound to non-existent persistentvolume %q", name, claim.Spec.VolumeName)
+	case claim.DeletionTimestamp != nil:
+		fault(ClaimDeleted, "persistentvolumeclaim %q is being deleted", name)
+	case forEphemeral && ephemeral.VolumeIsForPod(f.pod, claim) != nil:
+		fault(ClaimForeign, "%v", ephemeral.VolumeIsForPod(f.pod, claim))
+	default:
+		return claim
+	}
+	return nil
+}
+
+func (f *bindingFilter) boundClaim(claim *corev1.PersistentVolumeClaim) boundClaim {
+	b := boundClaim{name: claim.Name, volume: f.storage.volumes.named(claim.Spec.VolumeName)}
+	if b.volume == nil {
+		b.reach = f.noNodes()
+		return b
+	}
+	b.reach = f.reachOf(b.volume)
+	// An in-tree volume's CSI form has other topology keys, and holds on the nodes that have migrated.
+	if plugin, err := translator.GetInTreePluginNameFromSpec(b.volume, nil); err == nil {
+		var translated nodeSet
+		for slot := range f.nodes.all.slots() {
+			if csiNode := f.nodes.bySlot[slot].csiNode; migrated(csiNode, plugin) {
+				if translated == nil {
+					translated = f.reachOf(asSeenBy(csiNode, b.volume))
+				}
+				if b.reach.remove(slot); translated.has(slot) {
+					b.reach.add(slot)
+				}
+			}
+		}
+	}
+	return b
+}
+
+func volumeTerms(volume *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
+	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		return affinity.Required.NodeSelectorTerms
+	}
+	return nil
+}
+
+// reachOf returns the nodes that can use a volume. Kubernetes looks at their labels only, never at matchFields.
+func (q *query) reachOf(volume *corev1.PersistentVolume) nodeSet {
+	if volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {
+		return q.allNodes()
+	}
+	nodes := q.noNodes()
+	for _, term := range volumeTerms(volume) {
+		if len(term.MatchExpressions) == 0 && len(term.MatchFields) > 0 {
+			return q.allNodes()
+		}
+		nodes.union(q.nodesMatchingTerm(&corev1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions}))
+	}
+	return nodes
+}
+
+func (f *bindingFilter) waitingClaim(claim *corev1.PersistentVolumeClaim) waitingClaim {
+	w := waitingClaim{PersistentVolumeClaim: claim, selectedNode: claim.Annotations[storagevolume.AnnSelectedNode]}
+	if w.selectedNode == "" {
+		w.offers = f.offersFor(claim)
+	}
+	class := f.storage.classOf(claim)
+	w.served = f.noNodes()
+	switch {
+	case class.Provisioner == "" || class.Provisioner == storagevolume.NotSupportedProvisioner:
+		w.unserved = "no free one matches, and storage class " + class.Name + " does not provision"
+	case len(class.AllowedTopologies) == 0:
+		w.served = f.allNodes()
+	default:
+		var allowed []string
+		for _, topology := range class.AllowedTopologies {
+			var term corev1.NodeSelectorTerm
+			var parts []string
+			for _, r := range topology.MatchLabelExpressions {
+				condition := corev1.NodeSelectorRequirement{Key: r.Key, Operator: corev1.NodeSelectorOpIn, Values: r.Values}
+				term.MatchExpressions = append(term.MatchExpressions, condition)
+				parts = append(parts, Requirement{NodeSelectorRequirement: condition}.String())
+			}
+			w.served.union(f.nodesMatchingTerm(&term))
+			allowed = append(allowed, strings.Join(parts, " and "))
+		}
+		w.unserved = "storage class " + class.Name + " provisions only for " + strings.Join(allowed, ", or ")
+	}
+	w.roomy = f.withCapacity(claim)
+	w.roomy.intersect(w.served)
+	return w
+}
+
+// offersFor finds the existing volumes that would do for the claim on each node.
+func (f *bindingFilter) offersFor(claim *corev1.PersistentVolumeClaim) map[int32][]*corev1.PersistentVolume {
+	class := storagevolume.GetPersistentVolumeClaimClass(claim)
+	suitable := func(volumes []*corev1.PersistentVolume, reserved bool) []*corev1.PersistentVolume {
+		return slices.DeleteFunc(slices.Clone(volumes), func(volume *corev1.PersistentVolume) bool {
+			const delayBinding, attributeClasses = false, true
+			match, _ := storagevolume.FindMatchingVolume(claim, []*corev1.PersistentVolume{volume}, nil, nil, delayBinding, attributeClasses)
+			return match == nil || !reserved && !storagevolume.CheckAccessModes(claim, volume)
+		})
+	}
+	// A volume that is reserved for the claim rules out all others.
+	volumes := suitable(f.storage.onOffer[offerKey{class, keyOf(claim)}], true)
+	if len(volumes) == 0 {
+		volumes = suitable(f.storage.onOffer[offerKey{class: class}], false)
+	}
+	slices.SortFunc(volumes, func(a, b *corev1.PersistentVolume) int {
+		return cmp.Or(a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), strings.Compare(a.Name, b.Name))
+	})
+	offers := map[int32][]*corev1.PersistentVolume{}
+	for _, volume := range volumes {
+		for slot := range f.reachOf(volume).slots() {
+			// The pod's other claims can take no more than this many.
+			if len(offers[slot]) < len(f.pod.Spec.Volumes) {
+				offers[slot] = append(offers[slot], volume)
+			}
+		}
+	}
+	return offers
+}
+
+// withCapacity returns the nodes where the claim's driver has room, or all if it does not publish its capacity.
+func (f *bindingFilter) withCapacity(claim *corev1.PersistentVolumeClaim) nodeSet {
+	class := f.storage.classOf(claim)
+	driver := f.storage.drivers.named(class.Provisioner)
+	size, sized := claim.Spec.Resources.Requests[corev1.ResourceStorage]
+	if !sized || driver == nil || driver.Spec.StorageCapacity == nil || !*driver.Spec.StorageCapacity {
+		return f.allNodes()
+	}
+	nodes := f.noNodes()
+	for _, capacity := range f.storage.capacities {
+		limit := cmp.Or(capacity.MaximumVolumeSize, capacity.Capacity)
+		if capacity.StorageClassName != class.Name || limit == nil || limit.Cmp(size) < 0 || capacity.NodeTopology == nil {
+			continue
+		}
+		reach := f.allNodes()
+		for key, value := range capacity.NodeTopology.MatchLabels {
+			reach.intersect(f.nodesLabelled(key, value))
+		}
+		if len(capacity.NodeTopology.MatchExpressions) > 0 {
+			selector := parseSelector(capacity.NodeTopology)
+			for slot := range reach.slots() {
+				if !selector.Matches(labels.Set(f.nodes.bySlot[slot].node.Labels)) {
+					reach.remove(slot)
+				}
+			}
+		}
+		nodes.union(reach)
+	}
+	return nodes
+}
+
+func (f *bindingFilter) narrow(nodes nodeSet) {
+	if len(f.claimFaults) > 0 {
+		clear(nodes)
+	}
+	for _, b := range f.bound {
+		nodes.intersect(b.reach)
+	}
+	if len(f.waiting) == 0 {
+		return
+	}
+	provisionable := f.allNodes()
+	for _, w := range f.waiting {
+		provisionable.intersect(w.roomy)
+		if w.selectedNode != "" {
+			nodes.intersect(f.nodeNamed(w.selectedNode))
+		}
+	}
+	f.narrowByExplaining(f, nodes, func(h *host) bool { return !provisionable.has(h.slot) })
+}
+
+func (f *bindingFilter) explain(s *site, found []Blocker) []Blocker {
+	found = f.appendTo(found)
+	for _, b := range f.bound {
+		if b.volume == nil {
+			var missing claimFaults
+			missing.note(f.query, VolumeBinding, b.name, ClaimVolumeMissing, "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)")
+			found = missing.appendTo(found)
+		} else if !b.reach.has(s.slot) {
+			found = append(found, VolumeOutOfReach{b.name, asSeenBy(s.csiNode, b.volume)})
+		}
+	}
+	_, found = f.choose(s.host, found)
+	return found
+}
+
+// choose gives each waiting claim the smallest volume left on the node, or else has one provisioned.
+func (f *bindingFilter) choose(h *host, found []Blocker) ([]VolumeChoice, []Blocker) {
+	var choices []VolumeChoice
+	for _, w := range f.waiting {
+		choice := VolumeChoice{Claim: w.PersistentVolumeClaim}
+		for _, volume := range w.offers[h.slot] {
+			if !slices.ContainsFunc(choices, func(c VolumeChoice) bool { return c.Volume == volume }) {
+				choice.Volume = volume
+				break
+			}
+		}
+		switch {
+		case w.selectedNode != "" && w.selectedNode != h.name:
+			found = append(found, NoVolume{Claim: choice.Claim, Cause: "it is being provisioned for node " + w.selectedNode})
+		case choice.Volume != nil || w.roomy.has(h.slot):
+			choices = append(choices, choice)
+		case w.served.has(h.slot):
+			found = append(found, NoVolume{Claim: choice.Claim, Cause: "its storage class reports too little capacity", Full: true})
+		default:
+			found = append(found, NoVolume{Claim: choice.Claim, Cause: w.unserved})
+		}
+	}
+	return choices, found
+}

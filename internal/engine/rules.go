@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The rules, under kube-scheduler's plugin names.
+const (
+	NodeUnschedulable               = "NodeUnschedulable"
+	NodeName                        = "NodeName"
+	TaintToleration                 = "TaintToleration"
+	NodeAffinity                    = "NodeAffinity"
+	NodePorts                       = "NodePorts"
+	NodeResourcesFit                = "NodeResourcesFit"
+	VolumeRestrictions              = "VolumeRestrictions"
+	NodeVolumeLimits                = "NodeVolumeLimits"
+	VolumeBinding                   = "VolumeBinding"
+	VolumeZone                      = "VolumeZone"
+	PodTopologySpread               = "PodTopologySpread"
+	InterPodAffinity                = "InterPodAffinity"
+	NodeResourcesBalancedAllocation = "NodeResourcesBalancedAllocation"
+	ImageLocality                   = "ImageLocality"
+)
+
+// rules stands in kube-scheduler's order, which decides the reason that its message gives for a node.
+var rules = []rule{
+	{name: NodeUnschedulable, filter: filterCordons},
+	{name: NodeName, filter: filterNodeName},
+	{name: TaintToleration, filter: filterTaints, score: scoreTaints, weight: 3},
+	{name: NodeAffinity, filter: filterNodeAffinity, score: scoreNodeAffinity, weight: 2},
+	{name: NodePorts, filter: filterPorts, podsMatter: true},
+	{name: NodeResourcesFit, filter: filterResources, weight: 1, podsMatter: true, allReasons: true},
+	{name: VolumeRestrictions, filter: filterVolumeSharing, podsMatter: true},
+	{name: NodeVolumeLimits, filter: filterAttachLimits, podsMatter: true},
+	{name: VolumeBinding, filter: filterVolumeBinding, allReasons: true},
+	{name: VolumeZone, filter: filterVolumeZones},
+	{name: PodTopologySpread, filter: filterSpread, score: scoreSpread, weight: 2, podsMatter: true},
+	{name: InterPodAffinity, filter: filterPodAffinity, score: scorePodAffinity, weight: 2, podsMatter: true},
+	{name: NodeResourcesBalancedAllocation, weight: 1},
+	{name: ImageLocality, score: scoreImages, weight: 1},
+}
+
+type rule struct {
+	name string
+	// filter prepares the rule for one pod. It returns nil if the rule lets that pod go anywhere.
+	filter func(*query) filter
+	// score splits the feasible nodes by their score, from 0 to 100. It returns nil if the rule sits this pod out.
+	score  func(q *query, feasible nodeSet) []tier
+	weight int64
+	// podsMatter says that the verdict on a node can change with the pods on it.
+	podsMatter bool
+	// allReasons says that kube-scheduler's message counts every reason of this rule, not just the first.
+	allReasons bool
+}
+
+// filter is a rule prepared for one pod: its fast answer beside its full one.
+type filter interface {
+	// narrow removes the nodes that the rule refuses.
+	narrow(nodes nodeSet)
+	// explain appends all that is in the way at a site. For an unchanged site
+	// that is nothing exactly when narrow keeps the node.
+	explain(s *site, found []Blocker) []Blocker
+}
+
+// Blocker is one thing that keeps a pod off a node. The concrete types carry
+// the facts; String words them.
+type Blocker interface {
+	fmt.Stringer
+	// Rule is the name of the rule that refuses.
+	Rule() string
+	// upstream gives kube-scheduler's wording, and whether it would try preemption against this.
+	upstream() reason
+}
+
+type reason struct {
+	text        string
+	preemptible bool
+}
+
+// refuser is a filter that may refuse the pod as a whole, before any node is looked at.
+type refuser interface {
+	// refusal returns kube-scheduler's wording, or nothing.
+	refusal() string
+}
+
+// site is a node as it would be with some pods gone and others come, which is
+// how preemption and nominated pods see it.
+type site struct {
+	*host
+	// gone are among the host's pods. come may repeat some of them, which have then been let back.
+	gone, come []*resident
+}
+
+// shift returns by how much the site's pods add up to more than the host's.
+func (s *site) shift(measure func(*resident) int64) int64 {
+	var total int64
+	for _, pod := range s.come {
+		total += measure(pod)
+	}
+	for _, pod := range s.gone {
+		total -= measure(pod)
+	}
+	return total
+}
+
+// shiftInCount returns how many more matching pods the site has than the host.
+func (s *site) shiftInCount(matches func(*resident) bool) int32 {
+	return int32(s.shift(func(pod *resident) int64 {
+		if matches(pod) {
+			return 1
+		}
+		return 0
+	}))
+}
+
+func (s *site) unchanged() bool { return len(s.gone)+len(s.come) == 0 }
+
+// residents returns the pods at the site.
+func (s *site) residents() []*resident {
+	if s.unchanged() {
+		return s.pods
+	}
+	left := slices.DeleteFunc(slices.Clone(s.pods), func(pod *resident) bool { return slices.Contains(s.gone, pod) })
+	return append(left, s.come...)
+}
+
+// narrowByExplaining is the fast answer for a rule that has no shortcut, on the suspects among the nodes.
+func (q *query) narrowByExplaining(f filter, nodes nodeSet, suspect func(*host) bool) {
+	var found []Blocker
+	var s site
+	for slot := range nodes.slots() {
+		if s.host = q.nodes.bySlot[slot]; suspect(s.host) {
+			if found = f.explain(&s, found[:0]); len(found) > 0 {
+				nodes.remove(slot)
+			}
+		}
+	}
+}

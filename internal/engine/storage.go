@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
+	storagevolume "k8s.io/component-helpers/storage/volume"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/klog/v2"
+)
+
+// storageIndex holds what the four volume rules read.
+type storageIndex struct {
+	volumes     table[corev1.PersistentVolume]
+	claims      table[corev1.PersistentVolumeClaim]
+	classes     table[storagev1.StorageClass]
+	drivers     table[storagev1.CSIDriver]
+	capacities  table[storagev1.CSIStorageCapacity]
+	attachments table[storagev1.VolumeAttachment]
+	// onOffer files each volume under its class and the claim that it is reserved for, if any.
+	onOffer map[offerKey][]*corev1.PersistentVolume
+	// users has the placed pods that mount each claim.
+	users map[objectKey][]*resident
+}
+
+type offerKey struct {
+	class string
+	claim objectKey
+}
+
+func newStorageIndex() storageIndex {
+	return storageIndex{
+		volumes:     table[corev1.PersistentVolume]{},
+		claims:      table[corev1.PersistentVolumeClaim]{},
+		classes:     table[storagev1.StorageClass]{},
+		drivers:     table[storagev1.CSIDriver]{},
+		capacities:  table[storagev1.CSIStorageCapacity]{},
+		attachments: table[storagev1.VolumeAttachment]{},
+		onOffer:     map[offerKey][]*corev1.PersistentVolume{},
+		users:       map[objectKey][]*resident{},
+	}
+}
+
+func (x *storageIndex) swapVolume(key objectKey, next *corev1.PersistentVolume) *corev1.PersistentVolume {
+	offerOf := func(volume *corev1.PersistentVolume) offerKey {
+		offer := offerKey{class: storagevolume.GetPersistentVolumeClass(volume)}
+		if ref := volume.Spec.ClaimRef; ref != nil {
+			offer.claim = objectKey{ref.Namespace, ref.Name}
+		}
+		return offer
+	}
+	previous := x.volumes.swap(key, next)
+	if previous != nil {
+		unlist(x.onOffer, offerOf(previous), previous)
+	}
+	if next != nil {
+		x.onOffer[offerOf(next)] = append(x.onOffer[offerOf(next)], next)
+	}
+	return previous
+}
+
+func (e *Engine) swapCSINode(key objectKey, next *storagev1.CSINode) *storagev1.CSINode {
+	h := e.nodes.host(key.name)
+	previous := h.csiNode
+	h.csiNode = next
+	e.nodes.dropIfUnused(h)
+	return previous
+}
+
+func (e *Engine) swapAttachment(key objectKey, next *storagev1.VolumeAttachment) *storagev1.VolumeAttachment {
+	previous := e.storage.attachments.swap(key, next)
+	if previous != nil {
+		h := e.nodes.host(previous.Spec.NodeName)
+		h.attachments = without(h.attachments, previous)
+		e.nodes.dropIfUnused(h)
+	}
+	if next != nil {
+		h := e.nodes.host(next.Spec.NodeName)
+		h.attachments = append(h.attachments, next)
+	}
+	return previous
+}
+
+func (x *storageIndex) countPod(pod *resident, delta int32) {
+	if pod.volumes == 0 {
+		return
+	}
+	pod.host.volumes += int(delta) * pod.volumes
+	for i := range pod.Spec.Volumes {
+		source := pod.Spec.Volumes[i].PersistentVolumeClaim
+		if source == nil {
+			continue
+		}
+		if key := (objectKey{pod.Namespace, source.ClaimName}); delta > 0 {
+			x.users[key] = append(x.users[key], pod)
+		} else {
+			unlist(x.users, key, pod)
+		}
+	}
+}
+
+// attachableVolumes counts the pod's claims and inline disks.
+func attachableVolumes(pod *corev1.Pod) int {
+	n := 0
+	for i := range pod.Spec.Volumes {
+		if v := &pod.Spec.Volumes[i]; v.PersistentVolumeClaim != nil || v.Ephemeral != nil || isInlineDisk(v) {
+			n++
+		}
+	}
+	return n
+}
+
+func isInlineDisk(v *corev1.Volume) bool {
+	return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil || v.Cinder != nil ||
+		v.PortworxVolume != nil || v.ISCSI != nil || v.RBD != nil
+}
+
+// ClaimName returns the name of the claim behind a pod's volume, if it has one.
+func ClaimName(pod *corev1.Pod, v *corev1.Volume) (string, bool) {
+	switch {
+	case v.PersistentVolumeClaim != nil:
+		return v.PersistentVolumeClaim.ClaimName, true
+	case v.Ephemeral != nil:
+		return ephemeral.VolumeClaimName(pod, v), true
+	}
+	return "", false
+}
+
+func (x *storageIndex) classOf(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
+	return x.classes.named(storagevolume.GetPersistentVolumeClaimClass(claim))
+}
+
+func waitsForConsumer(class *storagev1.StorageClass) bool {
+	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+var translator = csitranslation.New()
+
+// migrated reports whether the node serves an in-tree volume plugin through its CSI driver.
+func migrated(csiNode *storagev1.CSINode, plugin string) bool {
+	const azureFile, vSphere = "kubernetes.io/azure-file", "kubernetes.io/vsphere-volume" // the scheduler translates neither
+	return csiNode != nil && plugin != azureFile && plugin != vSphere &&
+		slices.Contains(strings.Split(csiNode.Annotations[corev1.MigratedPluginsAnnotationKey], ","), plugin)
+}
+
+// asSeenBy returns an in-tree volume in its CSI form if the node has migrated its plugin, and any other volume as it is.
+func asSeenBy(csiNode *storagev1.CSINode, volume *corev1.PersistentVolume) *corev1.PersistentVolume {
+	if volume.Spec.CSI != nil {
+		return volume
+	}
+	if plugin, err := translator.GetInTreePluginNameFromSpec(volume, nil); err == nil && migrated(csiNode, plugin) {
+		if translated, err := translator.TranslateInTreePVToCSI(klog.Logger{}, volume); err == nil {
+			return translated
+		}
+	}
+	return volume
+}

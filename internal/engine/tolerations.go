@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"math"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+)
+
+// Tolerates reports whether any of the tolerations matches the taint.
+func Tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
+	return Toleration(tolerations, taint) != nil
+}
+
+// Toleration returns the first toleration that matches the taint, which is the one that counts, or nil.
+func Toleration(tolerations []corev1.Toleration, taint corev1.Taint) *corev1.Toleration {
+	const comparisonOperators = false // Gt and Lt came after 1.34
+	for i := range tolerations {
+		if tolerations[i].ToleratesTaint(klog.Logger{}, &taint, comparisonOperators) {
+			return &tolerations[i]
+		}
+	}
+	return nil
+}
+
+// Repels reports whether the taint keeps off the pods that do not tolerate it.
+func Repels(taint corev1.Taint) bool {
+	return taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute
+}
+
+// Deadline says which taint evicts a pod, and how long after the two first meet.
+type Deadline struct {
+	Taint corev1.Taint
+	After time.Duration
+}
+
+// Eviction returns when a node's taints evict a pod with these tolerations, if
+// ever. Each NoExecute taint allows the seconds of its first matching
+// toleration, and the shortest of them holds.
+func Eviction(tolerations []corev1.Toleration, taints []corev1.Taint) (deadline Deadline, evicts bool) {
+	for _, taint := range taints {
+		if taint.Effect != corev1.TaintEffectNoExecute {
+			continue
+		}
+		toleration := Toleration(tolerations, taint)
+		if toleration == nil {
+			return Deadline{Taint: taint}, true
+		}
+		if toleration.TolerationSeconds == nil {
+			continue
+		}
+		seconds := min(max(*toleration.TolerationSeconds, 0), math.MaxInt64/int64(time.Second))
+		if after := time.Duration(seconds) * time.Second; !evicts || after < deadline.After {
+			deadline, evicts = Deadline{taint, after}, true
+		}
+	}
+	return deadline, evicts
+}
