@@ -26,7 +26,7 @@ func (q *query) failure() (string, *Preemption) {
 	if total == 0 {
 		return "no nodes available to schedule pods", nil
 	}
-	if text := q.refusal(); text != "" {
+	if text := q.wholeRefusal(); text != "" {
 		// The stray last words are an error from a later plugin, and part of the real message.
 		return fmt.Sprintf("0/%d nodes are available: %s. not found", total, text), nil
 	}
@@ -49,7 +49,7 @@ func (q *query) failure() (string, *Preemption) {
 	return message + obstacles.sentence(total), nil
 }
 
-func (q *query) refusal() string {
+func (q *query) wholeRefusal() string {
 	for _, f := range q.filters {
 		if r, ok := f.filter.(refuser); ok && r.refusal() != "" {
 			return r.refusal()

@@ -28,7 +28,7 @@ func (e *Engine) Preempt(pod *corev1.Pod) *Preemption {
 		return nil
 	}
 	q := e.newQuery(pod)
-	if feasible, _ := q.feasible(); !feasible.empty() || !q.profile.Preempt || q.refusal() != "" {
+	if feasible, _ := q.feasible(); !feasible.empty() || !q.profile.Preempt || q.wholeRefusal() != "" {
 		return nil
 	}
 	preemption, _ := q.preempt(q.firstReasons(nil), nil)
