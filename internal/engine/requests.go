@@ -150,11 +150,12 @@ func (a amounts) or(fallback cpuAndMemory) amounts {
 // component-helpers computes the same sum, but it allocates a dozen maps to do
 // so and, since 1.35, counts a resize in progress differently.
 func requestsOf(pod *corev1.Pod) (requests amounts, placed, arriving cpuAndMemory) {
-	requests, mentioned, complete := sumRequests(pod, cpuAndMemory{})
-	if complete {
+	requests, mentioned, complete := sumRequests(pod, pod.Spec.Resources, cpuAndMemory{})
+	if complete && pod.Spec.Resources == nil {
 		return requests, requests.cpuAndMemory, requests.cpuAndMemory
 	}
-	padded, _, _ := sumRequests(pod, unrequested)
+	// kube-scheduler overlooks the pod-level requests of the pod that it is scoring.
+	padded, _, _ := sumRequests(pod, nil, unrequested)
 	placed, arriving = padded.cpuAndMemory, padded.cpuAndMemory
 	// A placed pod with pod-level requests is padded only where nothing at all is requested.
 	if resourcehelper.IsPodLevelRequestsSet(pod) {
@@ -171,7 +172,7 @@ func requestsOf(pod *corev1.Pod) (requests amounts, placed, arriving cpuAndMemor
 // sumRequests totals the pod, with padding for a container that requests no CPU
 // or no memory. In mentioned, a resource that no part of the pod requests is
 // unset. complete says that no padding was needed.
-func sumRequests(pod *corev1.Pod, padding cpuAndMemory) (total amounts, mentioned cpuAndMemory, complete bool) {
+func sumRequests(pod *corev1.Pod, podLevel *corev1.ResourceRequirements, padding cpuAndMemory) (total amounts, mentioned cpuAndMemory, complete bool) {
 	mentioned, complete = cpuAndMemory{unset, unset}, true
 	mention := func(a amounts) amounts {
 		mentioned = cpuAndMemory{max(mentioned.cpu, a.cpu), max(mentioned.memory, a.memory)}
@@ -198,9 +199,9 @@ func sumRequests(pod *corev1.Pod, padding cpuAndMemory) (total amounts, mentione
 	}
 	total.raiseTo(startUp)
 
-	if pod.Spec.Resources != nil {
-		mention(thousandthsOf(pod.Spec.Resources.Requests))
-		for name, q := range pod.Spec.Resources.Requests {
+	if podLevel != nil {
+		mention(thousandthsOf(podLevel.Requests))
+		for name, q := range podLevel.Requests {
 			if resourcehelper.IsSupportedPodLevelResource(name) {
 				total.set(name, thousandths(q))
 			}

@@ -96,9 +96,9 @@ func filterPodAffinity(q *query) filter {
 	var clauses []clauseSource
 	forEachTerm(q.pod, func(term *corev1.PodAffinityTerm, kind termKind, _ int32) {
 		if kind == requiredAffinity {
-			near, clauses = append(near, nearTerm{PodAffinityTerm: term}), append(clauses, clauseOf(term, q.pod))
+			near, clauses = append(near, nearTerm{PodAffinityTerm: term}), append(clauses, q.ownClause(term))
 		} else if kind == requiredAntiAffinity {
-			s := q.selector(clauseOf(term, q.pod))
+			s := q.selector(q.ownClause(term))
 			apart = append(apart, repulsion{own: term, selector: s, onNodes: q.matched(s), tally: q.tally(q.matched(s), term.TopologyKey)})
 		}
 	})
@@ -275,7 +275,7 @@ func scorePodAffinity(q *query, feasible nodeSet) []tier {
 	forEachTerm(q.pod, func(term *corev1.PodAffinityTerm, kind termKind, weight int32) {
 		if kind == preference {
 			hasPreferences = true
-			weigh(q.matched(q.selector(clauseOf(term, q.pod))), term.TopologyKey, weight)
+			weigh(q.matched(q.selector(q.ownClause(term))), term.TopologyKey, weight)
 		}
 	})
 	if !hasPreferences && q.profile.IgnorePlacedPodsPreferences {

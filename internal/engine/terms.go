@@ -2,6 +2,8 @@ package engine
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 type termKind uint8
@@ -46,6 +48,17 @@ func forEachTerm(pod *corev1.Pod, visit func(term *corev1.PodAffinityTerm, kind 
 // clauseOf does not read the term's label keys: the API server has merged them into its selector.
 func clauseOf(term *corev1.PodAffinityTerm, owner *corev1.Pod) clauseSource {
 	return clauseSource{labels: term.LabelSelector, namespaceLabels: term.NamespaceSelector, namespaces: term.Namespaces, home: owner.Namespace}
+}
+
+// ownClause is a term of the pod that is being placed. kube-scheduler 1.34 also
+// tries its namespace selector on no labels at all, so one that only excludes,
+// such as "env notin (prod)", lets in every namespace.
+func (q *query) ownClause(term *corev1.PodAffinityTerm) clauseSource {
+	c := clauseOf(term, q.pod)
+	if s := c.namespaceLabels; s != nil && len(s.MatchLabels) == 0 && parseSelector(s).Matches(labels.Set{}) {
+		c.namespaceLabels = &metav1.LabelSelector{}
+	}
+	return c
 }
 
 func (e *Engine) countTerms(pod *resident, delta int32) {
