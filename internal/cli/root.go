@@ -1,0 +1,65 @@
+// Package cli holds Berth's flags and wiring, one file a command.
+//
+// Commands use cobra's streams and context, never the process's own.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitAnswered = 0
+	exitBadNews  = 1
+	exitNoAnswer = 2
+)
+
+// exitStatus is an error that ends the process with that status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// errBadNews is what a gate returns once it has printed its answer.
+const errBadNews = exitStatus(exitBadNews)
+
+// Main runs the process's command line and returns its exit status.
+func Main() int { return Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr) }
+
+// Run runs one command line and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return exitAnswered
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	fmt.Fprintln(stderr, "error:", err)
+	return exitNoAnswer
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "berth",
+		Short:         "Berth tells where a Kubernetes pod will land, why, and what will evict it",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+	// One line a command.
+	)
+	return root
+}
