@@ -1,0 +1,74 @@
+// Package controllers makes a cluster react as Kubernetes' own controllers do:
+// workloads, node health, taint eviction, disruption budgets, quota and garbage
+// collection, one file each.
+//
+// A controller hears of every change, notes what needs a look, and later acts
+// on the state as it then is. None polls, and none knows which clock it runs on.
+//
+// Invariants:
+//   - The same changes at the same times give the same writes in the same order.
+//   - All that a controller remembers is in the journal, so a what-if can be taken back.
+//   - What was there at the start is at rest: nothing acts on it until something touches it.
+package controllers
+
+import (
+	"time"
+
+	"github.com/berth/berth/internal/store"
+)
+
+// API is all that controllers ask of a cluster. Reads see every earlier write.
+type API interface {
+	store.Reader
+	Now() time.Time
+	// Create admits and stores a new object, which it may change and then owns.
+	Create(obj store.Object) error
+	// Put stores a changed copy of an object as it is.
+	Put(obj store.Object)
+	// Delete removes an object. A running pod first gets its grace period, or the one given.
+	Delete(key store.Key, graceSeconds *int64)
+	Record(event Event)
+}
+
+// Event is what Kubernetes would record about an object.
+type Event struct {
+	Object store.Object
+	// Related is the other party, such as the pod that preempts.
+	Related                 store.Object
+	Warning                 bool
+	Source, Reason, Message string
+}
+
+// Task is something for a controller to look at: an object, or its part on one node.
+type Task struct {
+	store.Key
+	Node string
+}
+
+// Controller keeps one aspect of a cluster as it should be.
+type Controller interface {
+	// Observe hears of each change as it is made. It may queue tasks, and must not write.
+	Observe(change store.Change)
+	// Reconcile acts on the present state. To be called again later, it queues the task again.
+	Reconcile(task Task)
+}
+
+// Env is what a controller works with.
+type Env struct {
+	API
+	Queue
+	Journal *store.Journal
+}
+
+// Versions returns both sides of a change if it is about a T. Either may be nil.
+func Versions[T store.Object](change store.Change) (before, after T) {
+	before, _ = change.Old.(T)
+	after, _ = change.New.(T)
+	return before, after
+}
+
+// Seconds turns a field of the API into a duration. One too long to hold counts as a century.
+func Seconds[N int32 | int64](seconds N) time.Duration {
+	const century = 100 * 365 * 24 * 60 * 60
+	return time.Duration(min(int64(seconds), century)) * time.Second
+}

@@ -1,0 +1,217 @@
+package simulation
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/store"
+)
+
+// kubelets stands in for the kubelet of every node: it starts pods, ends Jobs' pods, and removes deleted ones.
+type kubelets struct {
+	controllers.Env
+	cluster *Cluster
+	// starting has the pods that are to become Ready, and when. Pods that were not Ready in a dump stay so.
+	starting store.Map[store.Key, time.Time]
+	// unjudged has the pods that were created on their node, which the scheduler has thus not seen.
+	unjudged store.Map[store.Key, bool]
+}
+
+func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
+	return &kubelets{env, c, store.NewMap[store.Key, time.Time](env.Journal), store.NewMap[store.Key, bool](env.Journal)}
+}
+
+func (k *kubelets) Observe(change store.Change) {
+	switch change.Key.Kind {
+	case store.Pod:
+		k.observePod(change)
+	case store.Node:
+		k.observeNode(change)
+	}
+}
+
+func (k *kubelets) observePod(change store.Change) {
+	task := controllers.Task{Key: change.Key}
+	switch before, after := controllers.Versions[*corev1.Pod](change); {
+	case after == nil:
+		k.starting.Delete(change.Key)
+		k.unjudged.Delete(change.Key)
+		k.Cancel(task)
+	case after.Spec.NodeName == "":
+	case before == nil:
+		k.unjudged.Set(change.Key, true)
+		k.start(after)
+		k.Soon(task)
+	case before.Spec.NodeName == "":
+		k.start(after)
+	case after.DeletionTimestamp != before.DeletionTimestamp:
+		k.Soon(task)
+	}
+}
+
+func (k *kubelets) start(pod *corev1.Pod) {
+	key, ready := store.KeyOf(pod), k.Now()
+	if startsIn := k.cluster.options.StartsIn; startsIn != nil {
+		ready = ready.Add(startsIn(pod))
+	}
+	k.starting.Set(key, ready)
+	k.At(controllers.Task{Key: key}, ready)
+}
+
+func (k *kubelets) observeNode(change store.Change) {
+	before, after := controllers.Versions[*corev1.Node](change)
+	if after == nil {
+		return
+	}
+	if before == nil || failureOf(before) != failureOf(after) {
+		k.Soon(controllers.Task{Key: change.Key})
+	}
+	if responsive(after) && !responsive(before) || runsPods(after) && !runsPods(before) {
+		for _, pod := range store.PodsOn(k, after.Name) {
+			if _, starting := k.starting.Lookup(store.KeyOf(pod)); starting {
+				k.start(pod)
+			}
+			k.Soon(controllers.Task{Key: store.KeyOf(pod)})
+		}
+	}
+}
+
+// responsive reports whether the node's kubelet is there to do anything.
+func responsive(node *corev1.Node) bool { return node != nil && !controllers.Silent(node) }
+
+func runsPods(node *corev1.Node) bool { return responsive(node) && controllers.NodeReady(node) }
+
+func (k *kubelets) Reconcile(task controllers.Task) {
+	switch obj := k.Get(task.Key).(type) {
+	case *corev1.Node:
+		k.report(obj)
+	case *corev1.Pod:
+		if node := store.Get[*corev1.Node](k, "", obj.Spec.NodeName); responsive(node) {
+			k.tend(task, obj, node)
+		}
+	}
+}
+
+func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Node) {
+	options := &k.cluster.options
+	ready, starting := k.starting.Lookup(task.Key)
+	switch {
+	case pod.DeletionTimestamp != nil:
+		gone := deletedAt(pod).Add(min(options.StopsWithin, pod.DeletionTimestamp.Sub(deletedAt(pod))))
+		if pod.Status.Phase == corev1.PodPending || k.reached(task, gone) {
+			k.cluster.Remove(task.Key)
+		}
+	case engine.Finished(pod) || k.unjudged.Get(task.Key) && k.rejects(pod) || !runsPods(node):
+	case starting:
+		if k.reached(task, ready) {
+			k.starting.Delete(task.Key)
+			k.Put(withContainers(pod, k.Now(), corev1.PodRunning))
+			if options.JobsRunFor > 0 && ofJob(pod) {
+				k.After(task, options.JobsRunFor)
+			}
+		}
+	case !controllers.Ready(pod):
+		// Only the control plane doubted it, while the node was silent.
+		if c := controllers.Condition(pod, corev1.ContainersReady); pod.Status.Phase != corev1.PodPending && (c == nil || c.Status == corev1.ConditionTrue) {
+			k.Put(controllers.WithConditions(pod, k.Now(), corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue}))
+			k.Soon(task)
+		}
+	case options.JobsRunFor > 0 && ofJob(pod):
+		if pod.Status.StartTime == nil || k.reached(task, pod.Status.StartTime.Add(options.JobsRunFor)) {
+			k.Put(withContainers(pod, k.Now(), corev1.PodSucceeded))
+		}
+	}
+}
+
+// reached reports whether a time has come, and otherwise queues the task for it.
+func (k *kubelets) reached(task controllers.Task, t time.Time) bool {
+	if t.After(k.Now()) {
+		k.At(task, t)
+		return false
+	}
+	return true
+}
+
+func ofJob(pod *corev1.Pod) bool {
+	owner, _ := controllers.ControllerOf(pod)
+	return owner.Kind == store.Job
+}
+
+// rejects fails a pod that named a node on which it cannot run. A kubelet checks less than the scheduler does.
+func (k *kubelets) rejects(pod *corev1.Pod) bool {
+	k.unjudged.Delete(store.KeyOf(pod))
+	e := k.cluster.engine
+	e.Remove(pod)
+	blockers := e.Blockers(pod, pod.Spec.NodeName)
+	e.Set(pod)
+	for _, blocker := range blockers {
+		reason := blocker.Rule()
+		if shortage, is := blocker.(engine.Shortage); is {
+			reason = "OutOf" + string(shortage.Resource)
+		} else if reason != engine.NodeAffinity && reason != engine.NodePorts {
+			continue
+		}
+		pod = new(*pod)
+		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, reason, "Pod was rejected: "+blocker.String()
+		k.Put(pod)
+		k.Record(controllers.Event{Object: pod, Warning: true, Source: "kubelet", Reason: reason, Message: pod.Status.Message})
+		return true
+	}
+	return false
+}
+
+// withContainers returns a copy of the pod that is Running and Ready, or has Succeeded.
+func withContainers(pod *corev1.Pod, now time.Time, phase corev1.PodPhase) *corev1.Pod {
+	running := phase == corev1.PodRunning
+	up := corev1.PodCondition{Status: corev1.ConditionTrue}
+	if !running {
+		up = corev1.PodCondition{Status: corev1.ConditionFalse, Reason: "PodCompleted"}
+	}
+	conditions := [...]corev1.PodCondition{up, {Type: corev1.PodInitialized, Status: corev1.ConditionTrue}, up, up}
+	conditions[0].Type, conditions[2].Type, conditions[3].Type = corev1.PodReadyToStartContainers, corev1.PodReady, corev1.ContainersReady
+	pod = controllers.WithConditions(pod, now, conditions[:]...)
+
+	status := &pod.Status
+	status.Phase = phase
+	if status.StartTime == nil {
+		status.StartTime = &metav1.Time{Time: now}
+	}
+	if status.PodIP == "" {
+		status.PodIP = address(pod)
+		status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
+	}
+	containerStatus := func(container *corev1.Container, up bool) corev1.ContainerStatus {
+		s := corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: up, Started: &up}
+		if up {
+			s.State.Running = &corev1.ContainerStateRunning{StartedAt: *status.StartTime}
+		} else {
+			s.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: *status.StartTime, FinishedAt: metav1.NewTime(now)}
+		}
+		return s
+	}
+	status.ContainerStatuses, status.InitContainerStatuses = slices.Grow([]corev1.ContainerStatus(nil), len(pod.Spec.Containers)), nil
+	for i := range pod.Spec.Containers {
+		status.ContainerStatuses = append(status.ContainerStatuses, containerStatus(&pod.Spec.Containers[i], running))
+	}
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		sidecar := container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		status.InitContainerStatuses = append(status.InitContainerStatuses, containerStatus(container, running && sidecar))
+	}
+	return pod
+}
+
+// address makes up a pod's IP. Nothing is sent there, so a rare clash does no harm.
+func address(pod *corev1.Pod) string {
+	hash := fnv.New32a()
+	hash.Write([]byte(pod.Namespace + "/" + pod.Name))
+	sum := hash.Sum32()
+	return fmt.Sprintf("10.%d.%d.%d", 128+sum>>16&127, sum>>8&255, 2+sum&255%250)
+}

@@ -1,0 +1,150 @@
+// Package simulation is a cluster in memory: a store, the controllers, the
+// placement engine, and stand-ins for the kubelets and the storage drivers.
+//
+// It reads no clock. Its time moves when the caller says so, in leaps for a
+// plan or with the wall clock for a sandbox, and the same calls always give the
+// same cluster. A Cluster belongs to one goroutine at a time.
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/store"
+)
+
+// Options are what a simulation cannot read from the objects.
+type Options struct {
+	// StartsIn is how long a pod takes from being bound to being Ready. Nil means no time.
+	StartsIn func(*corev1.Pod) time.Duration
+	// StopsWithin is how long a deleted pod takes to exit, unless its grace period ends sooner.
+	StopsWithin time.Duration
+	// JobsRunFor is how long a Job's pod runs before it succeeds. Zero means for ever.
+	JobsRunFor time.Duration
+	// NodeGracePeriod is how long a node may be silent. Zero means Kubernetes' default.
+	NodeGracePeriod time.Duration
+
+	// PlaceForOtherSchedulers places pods that name another scheduler, which otherwise stay Pending.
+	PlaceForOtherSchedulers bool
+	// WordRefusals gives a pod that fits nowhere kube-scheduler's condition and event, which takes a look at every node.
+	WordRefusals bool
+	// History is how many changes [Cluster.Since] must be able to return.
+	History int
+}
+
+// Cluster is a simulated cluster. Its writes queue work, which [Cluster.Settle] and [Cluster.AdvanceTo] carry out.
+type Cluster struct {
+	store.Reader
+	options Options
+	now     time.Time
+	journal *store.Journal
+	store   *store.Store
+	manager *controllers.Manager
+
+	engine    *engine.Engine
+	inEngine  time.Duration
+	scheduler *scheduler
+	observers []Observer
+}
+
+// Observer hears of all that happens, as it happens. It may read the cluster, and must not write to it.
+type Observer interface {
+	Changed(change store.Change)
+	Recorded(event controllers.Event)
+}
+
+// New returns a cluster that holds the inventory's objects at the inventory's time. It is at rest, except that
+// the pending pods are in the scheduler's queue. The objects are shared, and never changed.
+func New(inv *inventory.Inventory, options Options) *Cluster {
+	c := &Cluster{options: options, now: inv.Now, journal: &store.Journal{}, engine: engine.New()}
+	var objects []store.Object
+	for obj := range inv.All() {
+		objects = append(objects, obj)
+	}
+	c.store = store.New(c.journal, objects...)
+	c.Reader = c.store
+
+	stop := c.timeEngine()
+	for _, obj := range objects {
+		c.engine.Set(obj)
+	}
+	stop()
+
+	c.manager = controllers.NewManager(c, c.journal)
+	controllers.Add(c.manager, c.newKubelets)
+	controllers.Add(c.manager, c.newProvisioner)
+	c.scheduler = controllers.Add(c.manager, c.newScheduler)
+	for _, pod := range inv.Pods {
+		c.scheduler.admit(pod)
+	}
+	return c
+}
+
+// Watch adds an observer, until the function that it returns is called.
+func (c *Cluster) Watch(observer Observer) (stop func()) {
+	c.observers = append(c.observers, observer)
+	return func() { c.observers = slices.DeleteFunc(c.observers, func(o Observer) bool { return o == observer }) }
+}
+
+// Engine returns the engine, which is always up to date. Whoever changes it must take the change back.
+func (c *Cluster) Engine() *engine.Engine { return c.engine }
+
+// TimeInEngine is the real time spent so far on placing pods and on keeping the engine's indexes.
+func (c *Cluster) TimeInEngine() time.Duration { return c.inEngine }
+
+func (c *Cluster) timeEngine() (stop func()) {
+	began := time.Now()
+	return func() { c.inEngine += time.Since(began) }
+}
+
+// Count returns how many objects of a kind there are.
+func (c *Cluster) Count(kind store.Kind) int { return c.store.Count(kind) }
+
+// Revision is the resourceVersion of the latest write.
+func (c *Cluster) Revision() int64 { return c.store.Revision() }
+
+// Since returns the changes after a revision, or false if that is further back than [Options.History].
+func (c *Cluster) Since(revision int64) ([]store.Change, bool) { return c.store.Since(revision) }
+
+// Now returns the cluster's time.
+func (c *Cluster) Now() time.Time { return c.now }
+
+// Next returns when something will next happen by itself, if anything will.
+func (c *Cluster) Next() (time.Time, bool) { return c.manager.Next() }
+
+// Settle does all that is due now.
+func (c *Cluster) Settle() { c.manager.RunDue() }
+
+// AdvanceTo moves the clock forward, and does all that comes due on the way at its own time.
+func (c *Cluster) AdvanceTo(t time.Time) {
+	for next, more := c.Next(); more && !next.After(t); next, more = c.Next() {
+		c.now = next
+		c.Settle()
+	}
+	if t.After(c.now) {
+		c.now = t
+	}
+}
+
+// Hold keeps everything from acting on an object until [Cluster.Release].
+func (c *Cluster) Hold(key store.Key) { c.manager.Hold(key) }
+
+// Release ends a hold.
+func (c *Cluster) Release(key store.Key) { c.manager.Release(key) }
+
+// Try runs a what-if and takes it back: objects, timers, the clock and all that the controllers remember.
+// It settles the cluster first. What-ifs nest. Observers do not hear of the way back.
+func (c *Cluster) Try(whatIf func()) {
+	c.Settle()
+	now, mark, engineMark := c.now, c.journal.Checkpoint(), c.engine.Checkpoint()
+	whatIf()
+	c.scheduler.dropActive()
+	c.journal.Rollback(mark)
+	c.engine.Rollback(engineMark)
+	c.now = now
+}

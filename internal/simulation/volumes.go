@@ -1,0 +1,181 @@
+package simulation
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	storagevolume "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/store"
+)
+
+// provisioner stands in for the volume controller and the storage drivers. A
+// volume that it makes can be used in one zone, as a cloud's disk can.
+type provisioner struct {
+	controllers.Env
+	cluster *Cluster
+}
+
+func (c *Cluster) newProvisioner(env controllers.Env) *provisioner { return &provisioner{env, c} }
+
+func (p *provisioner) Observe(change store.Change) {
+	switch kind := change.Key.Kind; {
+	case kind == store.Claim && change.Old == nil:
+		p.Soon(controllers.Task{Key: change.Key})
+	case kind == store.Claim && change.New == nil:
+		if name := change.Old.(*corev1.PersistentVolumeClaim).Spec.VolumeName; name != "" {
+			p.Soon(controllers.Task{Key: store.Key{Kind: store.Volume, Name: name}})
+		}
+	case (kind == store.StorageClass || kind == store.Volume) && change.Old == nil:
+		if volume, is := change.New.(*corev1.PersistentVolume); is && volume.Status.Phase == corev1.VolumeBound {
+			return
+		}
+		p.Soon(controllers.Task{Key: change.Key})
+		for claim := range p.List(store.Claim, "") {
+			p.Soon(controllers.Task{Key: store.KeyOf(claim)})
+		}
+	case kind == store.Pod && change.Old == nil:
+		if slices.ContainsFunc(change.New.(*corev1.Pod).Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
+			p.Soon(controllers.Task{Key: change.Key})
+		}
+	}
+}
+
+func (p *provisioner) Reconcile(task controllers.Task) {
+	switch obj := p.Get(task.Key).(type) {
+	case *corev1.PersistentVolumeClaim:
+		p.serve(obj)
+	case *corev1.PersistentVolume:
+		p.reclaim(obj)
+	case *corev1.Pod:
+		p.createEphemeralClaims(obj)
+	}
+}
+
+// serve binds a claim that does not wait for a pod.
+func (p *provisioner) serve(claim *corev1.PersistentVolumeClaim) {
+	if claim.Status.Phase == corev1.ClaimBound {
+		return
+	}
+	if claim.Spec.VolumeName != "" {
+		if volume := store.Get[*corev1.PersistentVolume](p, "", claim.Spec.VolumeName); volume != nil &&
+			(volume.Spec.ClaimRef == nil || storagevolume.IsVolumeBoundToClaim(volume, claim)) {
+			p.cluster.bindClaim(claim, volume, nil)
+		}
+		return
+	}
+	class := store.Get[*storagev1.StorageClass](p, "", storagevolume.GetPersistentVolumeClaimClass(claim))
+	waits := class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+	if waits {
+		return
+	}
+	volume, _ := storagevolume.FindMatchingVolume(claim, store.List[*corev1.PersistentVolume](p, ""), nil, nil, false, true)
+	if volume != nil {
+		p.cluster.bindClaim(claim, volume, nil)
+	} else if class != nil && class.Provisioner != storagevolume.NotSupportedProvisioner {
+		p.cluster.bindClaim(claim, nil, p.nodeInNextZone(class))
+	}
+}
+
+// nodeInNextZone takes the class's zones in turn, as a driver does that has no pod to go by.
+func (p *provisioner) nodeInNextZone(class *storagev1.StorageClass) *corev1.Node {
+	zones := map[string]*corev1.Node{}
+	for _, node := range store.List[*corev1.Node](p, "") {
+		if zone := node.Labels[corev1.LabelTopologyZone]; zone != "" && allows(class, node) {
+			zones[zone] = node
+		}
+	}
+	if len(zones) == 0 {
+		return nil
+	}
+	return zones[slices.Sorted(maps.Keys(zones))[p.cluster.Count(store.Volume)%len(zones)]]
+}
+
+func allows(class *storagev1.StorageClass, node *corev1.Node) bool {
+	return len(class.AllowedTopologies) == 0 || slices.ContainsFunc(class.AllowedTopologies, func(term corev1.TopologySelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchLabelExpressions, func(r corev1.TopologySelectorLabelRequirement) bool {
+			return !slices.Contains(r.Values, node.Labels[r.Key])
+		})
+	})
+}
+
+func (p *provisioner) reclaim(volume *corev1.PersistentVolume) {
+	phase := corev1.VolumeAvailable
+	if ref := volume.Spec.ClaimRef; ref != nil && volume.Status.Phase == corev1.VolumeBound {
+		if claim := store.Get[*corev1.PersistentVolumeClaim](p, ref.Namespace, ref.Name); claim != nil && claim.Spec.VolumeName == volume.Name {
+			return
+		}
+		if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+			p.Delete(store.KeyOf(volume), nil)
+			return
+		}
+		phase = corev1.VolumeReleased
+	}
+	volume = new(*volume)
+	volume.Status.Phase = phase
+	p.Put(volume)
+}
+
+func (p *provisioner) createEphemeralClaims(pod *corev1.Pod) {
+	for _, v := range pod.Spec.Volumes {
+		if v.Ephemeral == nil || v.Ephemeral.VolumeClaimTemplate == nil {
+			continue
+		}
+		template := v.Ephemeral.VolumeClaimTemplate.DeepCopy()
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		claim.Namespace, claim.Name = pod.Namespace, pod.Name+"-"+v.Name
+		claim.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))}
+		if err := p.Create(claim); err != nil {
+			p.Record(controllers.Event{Object: pod, Warning: true, Source: "ephemeral_volume", Reason: "FailedBinding", Message: err.Error()})
+		}
+	}
+}
+
+// bindClaim ties a claim to a volume. With none, it makes one in the node's zone, or in none if node is nil.
+func (c *Cluster) bindClaim(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume, node *corev1.Node) {
+	if volume == nil {
+		volume = c.provision(claim, node)
+	}
+	volume, claim = new(*volume), new(*claim)
+	volume.Spec.ClaimRef = &corev1.ObjectReference{
+		APIVersion: "v1", Kind: string(store.Claim), Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+	}
+	volume.Status.Phase = corev1.VolumeBound
+	c.Put(volume)
+
+	claim.Annotations = maps.Clone(claim.Annotations)
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storagevolume.AnnBindCompleted, "yes")
+	claim.Spec.VolumeName = volume.Name
+	claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, AccessModes: volume.Spec.AccessModes, Capacity: volume.Spec.Capacity}
+	c.Put(claim)
+}
+
+func (c *Cluster) provision(claim *corev1.PersistentVolumeClaim, node *corev1.Node) *corev1.PersistentVolume {
+	class := store.Get[*storagev1.StorageClass](c, "", storagevolume.GetPersistentVolumeClaimClass(claim))
+	name := "pvc-" + cmp.Or(string(claim.UID), claim.Namespace+"-"+claim.Name)
+	volume := &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{storagevolume.AnnDynamicallyProvisioned: class.Provisioner}},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes, VolumeMode: claim.Spec.VolumeMode,
+			StorageClassName:              class.Name,
+			PersistentVolumeReclaimPolicy: ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete),
+			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: name}},
+		},
+	}
+	c.stamp(volume)
+	// A volume that many nodes may write to is a network share.
+	if node != nil && node.Labels[corev1.LabelTopologyZone] != "" && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
+		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{
+				Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{node.Labels[corev1.LabelTopologyZone]},
+			}},
+		}}}}
+	}
+	return volume
+}

@@ -1,0 +1,83 @@
+package simulation
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/store"
+)
+
+// Create admits and stores a new object, which it may change and then owns.
+func (c *Cluster) Create(obj store.Object) error {
+	c.Put(obj)
+	return nil
+}
+
+// Put stores an object as it is, and owns it from then on.
+func (c *Cluster) Put(obj store.Object) {
+	change := c.store.Put(obj)
+	stop := c.timeEngine()
+	c.engine.Set(obj)
+	stop()
+	c.announce(change)
+}
+
+// Remove takes an object away at once.
+func (c *Cluster) Remove(key store.Key) {
+	if change, existed := c.store.Remove(key); existed {
+		stop := c.timeEngine()
+		c.engine.Remove(change.Old)
+		stop()
+		c.announce(change)
+	}
+}
+
+func (c *Cluster) announce(change store.Change) {
+	c.manager.Observe(change)
+	for _, observer := range c.observers {
+		observer.Changed(change)
+	}
+	c.store.Trim(c.options.History)
+}
+
+// Record passes an event on to the observers. The cluster itself keeps none.
+func (c *Cluster) Record(event controllers.Event) {
+	for _, observer := range c.observers {
+		observer.Recorded(event)
+	}
+}
+
+// Delete removes an object. A pod that is on a node is only marked, and goes when its kubelet has stopped it,
+// unless the grace period is zero. With nil, that is the pod's own. Finalizers hold nothing up.
+func (c *Cluster) Delete(key store.Key, graceSeconds *int64) {
+	pod, isPod := c.Get(key).(*corev1.Pod)
+	if !isPod || pod.Spec.NodeName == "" || engine.Finished(pod) {
+		c.Remove(key)
+		return
+	}
+	if controllers.Static(pod) && c.Get(store.NodeKey(pod.Spec.NodeName)) != nil {
+		return
+	}
+	grace := ptr.Deref(graceSeconds, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))
+	if grace == 0 {
+		c.Remove(key)
+		return
+	}
+	grace = max(grace, 1)
+	deadline := c.now.Add(controllers.Seconds(grace))
+	if pod.DeletionTimestamp == nil || deadline.Before(pod.DeletionTimestamp.Time) {
+		pod = new(*pod)
+		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: deadline}, &grace
+		c.Put(pod)
+	}
+}
+
+// deletedAt returns when a terminating pod was told to stop.
+func deletedAt(pod *corev1.Pod) time.Time {
+	return pod.DeletionTimestamp.Add(-controllers.Seconds(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)))
+}
