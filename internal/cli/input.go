@@ -24,6 +24,8 @@ type inputFlags struct {
 	allNamespaces bool
 	kubeconfig    string
 	overrides     clientcmd.ConfigOverrides
+	// enabled and disabled are optional admission plugins.
+	enabled, disabled []string
 }
 
 // input is what a command works on.
@@ -31,6 +33,8 @@ type input struct {
 	cluster *inventory.Inventory
 	// manifests are the admitted objects of -f. It is empty without -f.
 	manifests *inventory.Inventory
+	// admission is for pods made from templates. What it assumes joins the warnings, so read those last.
+	admission *admission.Chain
 	// namespace is that of -n, of the kubeconfig's context for a live cluster, or "default".
 	namespace     string
 	allNamespaces bool
@@ -48,6 +52,9 @@ func (f *inputFlags) addClusterFlags(cmd *cobra.Command) {
 	flags.BoolVar(&f.demo, "demo", false, "use the built-in example cluster")
 	flags.StringVar(&f.now, "now", "", "the present `time`, as in 2026-01-02T15:04:05Z (default: a dump's newest timestamp)")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "path to the kubeconfig `file`")
+	flags.StringSliceVar(&f.enabled, "enable-admission-plugins", nil,
+		fmt.Sprintf("optional admission `plugins` that the cluster has on, of %v (default: inferred from its pods)", admission.Plugins))
+	flags.StringSliceVar(&f.disabled, "disable-admission-plugins", nil, "optional admission `plugins` that the cluster has off")
 	clientcmd.BindOverrideFlags(&f.overrides, flags, clientcmd.RecommendedConfigOverrideFlags(""))
 }
 
@@ -81,18 +88,33 @@ func (f *inputFlags) load(cmd *cobra.Command) (*input, error) {
 			return nil, fmt.Errorf("--now %q is not a time such as 2026-01-02T15:04:05Z", f.now)
 		}
 	}
-	in.manifests, err = f.loadManifests(cmd, in, f.files)
-	return in, err
-}
-
-// loadManifests reads manifests and admits them to the cluster of in.
-func (f *inputFlags) loadManifests(cmd *cobra.Command, in *input, paths []string) (*inventory.Inventory, error) {
-	manifests, err := source.Manifests(paths, cmd.InOrStdin(), in.namespace)
+	if in.manifests, err = source.Manifests(f.files, cmd.InOrStdin(), in.namespace); err != nil {
+		return nil, err
+	}
+	plugins, err := f.admissionPlugins()
 	if err != nil {
 		return nil, err
 	}
-	for obj := range manifests.All() {
-		admission.Default(obj)
+	in.admission = admission.Infer(in.cluster, in.manifests, plugins)
+	return in, in.admission.AdmitAll(in.cluster, in.manifests)
+}
+
+func (f *inputFlags) admissionPlugins() (map[admission.Plugin]bool, error) {
+	chosen := map[admission.Plugin]bool{}
+	for i, name := range slices.Concat(f.enabled, f.disabled) {
+		plugin, on := admission.Plugin(name), i < len(f.enabled)
+		if !slices.Contains(admission.Plugins, plugin) {
+			return nil, fmt.Errorf("unknown admission plugin %q: the optional ones are %v", name, admission.Plugins)
+		}
+		if chosen[plugin] && !on {
+			return nil, fmt.Errorf("admission plugin %s is both enabled and disabled", name)
+		}
+		chosen[plugin] = on
 	}
-	return manifests, nil
+	return chosen, nil
+}
+
+// loadManifests reads further manifests, as written. They are for a simulation, which admits them in its own time.
+func (f *inputFlags) loadManifests(cmd *cobra.Command, in *input, paths []string) (*inventory.Inventory, error) {
+	return source.Manifests(paths, cmd.InOrStdin(), in.namespace)
 }
