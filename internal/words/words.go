@@ -1,0 +1,74 @@
+// Package words has the small pieces of English and of kubectl's notation that Berth's sentences are made of.
+package words
+
+import (
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Count gives "1 node" or "2 nodes".
+func Count(n int, noun string) string { return strconv.Itoa(n) + " " + Agree(n, noun, noun+"s") }
+
+// Agree picks the form that goes with a number.
+func Agree(n int, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
+// And gives "a, b and c".
+func And(items []string) string { return join(items, " and ") }
+
+// Or gives "a, b or c".
+func Or(items []string) string { return join(items, " or ") }
+
+func join(items []string, conjunction string) string {
+	last := len(items) - 1
+	if last < 1 {
+		return strings.Join(items, "")
+	}
+	return strings.Join(items[:last], ", ") + conjunction + items[last]
+}
+
+// Some is [And] for at most limit items, and counts the rest: "a, b and 7 more".
+func Some(items []string, limit int) string {
+	if len(items) <= limit {
+		return And(items)
+	}
+	return strings.Join(items[:limit], ", ") + " and " + strconv.Itoa(len(items)-limit) + " more"
+}
+
+// Label gives key=value, with an empty value in quotes so that it can be seen.
+func Label(key, value string) string {
+	if value == "" {
+		return key + `=""`
+	}
+	return key + "=" + value
+}
+
+// Toleration writes a toleration in a taint's notation, with what is special about it in brackets.
+func Toleration(t corev1.Toleration) string {
+	text := t.Key
+	var remarks []string
+	switch {
+	case t.Key == "":
+		text, remarks = "any key", []string{"Exists"}
+	case t.Operator == corev1.TolerationOpExists:
+		remarks = []string{"Exists"}
+	default:
+		text = Label(t.Key, t.Value)
+	}
+	if t.Effect != "" {
+		text += ":" + string(t.Effect)
+	}
+	if t.TolerationSeconds != nil {
+		remarks = append(remarks, "for "+strconv.FormatInt(*t.TolerationSeconds, 10)+"s")
+	}
+	if len(remarks) > 0 {
+		text += " (" + strings.Join(remarks, ", ") + ")"
+	}
+	return text
+}
