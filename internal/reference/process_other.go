@@ -1,0 +1,7 @@
+//go:build reference && !linux
+
+package reference
+
+import "syscall"
+
+func dieWithParent() *syscall.SysProcAttr { return nil }
