@@ -11,7 +11,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/berth/berth/internal/admission"
+	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/schedconfig"
 	"github.com/berth/berth/internal/source"
 )
 
@@ -26,6 +28,7 @@ type inputFlags struct {
 	overrides     clientcmd.ConfigOverrides
 	// enabled and disabled are optional admission plugins.
 	enabled, disabled []string
+	schedulerConfig   string
 }
 
 // input is what a command works on.
@@ -35,6 +38,8 @@ type input struct {
 	manifests *inventory.Inventory
 	// admission is for pods made from templates. What it assumes joins the warnings, so read those last.
 	admission *admission.Chain
+	// profiles are for engine.New: those of --scheduler-config, or none for kube-scheduler's defaults.
+	profiles []engine.Profile
 	// namespace is that of -n, of the kubeconfig's context for a live cluster, or "default".
 	namespace     string
 	allNamespaces bool
@@ -63,6 +68,11 @@ func (f *inputFlags) addManifestFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&f.files, "filename", "f", nil, "manifests that are not applied yet: a `file`, a directory or - (repeatable)")
 }
 
+// addSchedulerFlag adds --scheduler-config to cmd and its subcommands.
+func (f *inputFlags) addSchedulerFlag(cmd *cobra.Command) {
+	cmd.PersistentFlags().StringVar(&f.schedulerConfig, "scheduler-config", "", "judge as a scheduler with this KubeSchedulerConfiguration `file` would")
+}
+
 // addAllNamespacesFlag adds -A to cmd.
 func (f *inputFlags) addAllNamespacesFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
@@ -71,6 +81,13 @@ func (f *inputFlags) addAllNamespacesFlag(cmd *cobra.Command) {
 // load reads the cluster and the manifests.
 func (f *inputFlags) load(cmd *cobra.Command) (*input, error) {
 	in := &input{namespace: cmp.Or(f.overrides.Context.Namespace, "default"), allNamespaces: f.allNamespaces}
+	if f.schedulerConfig != "" {
+		config, err := schedconfig.Load(f.schedulerConfig)
+		if err != nil {
+			return nil, err
+		}
+		in.profiles = config.Profiles
+	}
 	var err error
 	switch {
 	case f.demo:

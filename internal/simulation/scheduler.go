@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/hope"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -43,7 +44,7 @@ func (s *scheduler) Observe(change store.Change) {
 		before, after := controllers.Versions[*corev1.Pod](change)
 		if !s.wants(after) {
 			s.queue.forget(change.Key)
-		} else if !s.wants(before) || asksDifferently(before, after) {
+		} else if !s.wants(before) || hope.AsksDifferently(before, after) {
 			s.admit(after)
 		}
 	}
