@@ -14,6 +14,8 @@ package controllers
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/internal/store"
 )
 
@@ -23,6 +25,8 @@ type API interface {
 	Now() time.Time
 	// Create admits and stores a new object, which it may change and then owns.
 	Create(obj store.Object) error
+	// Recreate is Create for a copy of a pod that was admitted before.
+	Recreate(pod *corev1.Pod) error
 	// Put stores a changed copy of an object as it is.
 	Put(obj store.Object)
 	// Delete removes an object. A running pod first gets its grace period, or the one given.
@@ -58,6 +62,37 @@ type Env struct {
 	API
 	Queue
 	Journal *store.Journal
+}
+
+// Settings are the choices that the objects do not make.
+type Settings struct {
+	// NodeGracePeriod is how long a node may be silent.
+	NodeGracePeriod time.Duration
+	// JobDeadlines makes a Job's activeDeadlineSeconds count.
+	JobDeadlines bool
+}
+
+// Set has the controllers that can be asked something.
+type Set struct {
+	TaintEviction *TaintEviction
+	DaemonSets    *DaemonSets
+	StandIns      *StandIns
+}
+
+// Start adds all controllers to a manager. Those that take pods away go before those that make up for it.
+func Start(m *Manager, settings Settings) (set Set) {
+	set.TaintEviction = Add(m, newTaintEviction)
+	Add(m, func(env Env) Controller { return newNodeHealth(env, settings.NodeGracePeriod) })
+	Add(m, newGarbageCollector)
+	Add(m, newQuotas)
+	set.DaemonSets = Add(m, newDaemonSets)
+	Add(m, newReplicaSets)
+	Add(m, newDeployments)
+	Add(m, newStatefulSets)
+	Add(m, func(env Env) Controller { return newJobs(env, settings.JobDeadlines) })
+	set.StandIns = Add(m, newStandIns)
+	Add(m, func(env Env) Controller { return newBudgets(env, set.StandIns) })
+	return set
 }
 
 // Versions returns both sides of a change if it is about a T. Either may be nil.

@@ -111,6 +111,15 @@ func (q Queue) At(task Task, due time.Time) {
 	}
 }
 
+// Reached reports whether a time has come, and otherwise queues the task for it.
+func (q Queue) Reached(task Task, t time.Time) bool {
+	if t.After(q.manager.api.Now()) {
+		q.At(task, t)
+		return false
+	}
+	return true
+}
+
 // Cancel takes a task off the agenda.
 func (q Queue) Cancel(task Task) { q.manager.book(job{q.controller, task}, nil) }
 

@@ -2,8 +2,10 @@ package controllers
 
 import (
 	"slices"
+	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -87,6 +89,26 @@ func ControllerOf(obj metav1.Object) (store.Key, bool) {
 		return store.OwnerKey(obj.GetNamespace(), ref), true
 	}
 	return store.Key{}, false
+}
+
+// WorkloadOf returns what users know a pod by: its Deployment, or else its controller, or else the pod itself.
+// That need not be in the store.
+func WorkloadOf(r store.Reader, pod *corev1.Pod) store.Key {
+	owner, owned := ControllerOf(pod)
+	if !owned || owner.Kind == store.Node {
+		return store.KeyOf(pod)
+	}
+	if owner.Kind != store.ReplicaSet {
+		return owner
+	}
+	if set := r.Get(owner); set != nil {
+		if above, owned := ControllerOf(set); owned {
+			return above
+		}
+	} else if name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed {
+		return store.Key{Kind: store.Deployment, Namespace: pod.Namespace, Name: name}
+	}
+	return owner
 }
 
 // Controlled returns the objects of type T that an owner controls.

@@ -105,12 +105,12 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 	switch {
 	case pod.DeletionTimestamp != nil:
 		gone := deletedAt(pod).Add(min(options.StopsWithin, pod.DeletionTimestamp.Sub(deletedAt(pod))))
-		if pod.Status.Phase == corev1.PodPending || k.reached(task, gone) {
+		if pod.Status.Phase == corev1.PodPending || k.Reached(task, gone) {
 			k.cluster.Remove(task.Key)
 		}
 	case engine.Finished(pod) || k.unjudged.Get(task.Key) && k.rejects(pod) || !runsPods(node):
 	case starting:
-		if k.reached(task, ready) {
+		if k.Reached(task, ready) {
 			k.starting.Delete(task.Key)
 			k.Put(withContainers(pod, k.Now(), corev1.PodRunning))
 			if options.JobsRunFor > 0 && ofJob(pod) {
@@ -124,19 +124,10 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 			k.Soon(task)
 		}
 	case options.JobsRunFor > 0 && ofJob(pod):
-		if pod.Status.StartTime == nil || k.reached(task, pod.Status.StartTime.Add(options.JobsRunFor)) {
+		if pod.Status.StartTime == nil || k.Reached(task, pod.Status.StartTime.Add(options.JobsRunFor)) {
 			k.Put(withContainers(pod, k.Now(), corev1.PodSucceeded))
 		}
 	}
-}
-
-// reached reports whether a time has come, and otherwise queues the task for it.
-func (k *kubelets) reached(task controllers.Task, t time.Time) bool {
-	if t.After(k.Now()) {
-		k.At(task, t)
-		return false
-	}
-	return true
 }
 
 func ofJob(pod *corev1.Pod) bool {

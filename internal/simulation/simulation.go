@@ -7,11 +7,13 @@
 package simulation
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
@@ -20,6 +22,9 @@ import (
 
 // Options are what a simulation cannot read from the objects.
 type Options struct {
+	// Admission is what new objects go through. Nil means the API server's default plugins.
+	Admission *admission.Chain
+
 	// StartsIn is how long a pod takes from being bound to being Ready. Nil means no time.
 	StartsIn func(*corev1.Pod) time.Duration
 	// StopsWithin is how long a deleted pod takes to exit, unless its grace period ends sooner.
@@ -40,11 +45,16 @@ type Options struct {
 // Cluster is a simulated cluster. Its writes queue work, which [Cluster.Settle] and [Cluster.AdvanceTo] carry out.
 type Cluster struct {
 	store.Reader
+	controllers.Set
 	options Options
 	now     time.Time
 	journal *store.Journal
 	store   *store.Store
 	manager *controllers.Manager
+
+	admission *admission.Chain
+	// issued counts the names that were generated for each owner's pods.
+	issued store.Map[store.Key, int]
 
 	engine    *engine.Engine
 	inEngine  time.Duration
@@ -67,7 +77,13 @@ func New(inv *inventory.Inventory, options Options) *Cluster {
 		objects = append(objects, obj)
 	}
 	c.store = store.New(c.journal, objects...)
+	for _, set := range controllers.ImpliedReplicaSets(c.store, inv.Pods) {
+		c.store.Put(set)
+		objects = append(objects, set)
+	}
 	c.Reader = c.store
+	c.admission = cmp.Or(options.Admission, admission.New(nil)).On(admissionView{c})
+	c.issued = store.NewMap[store.Key, int](c.journal)
 
 	stop := c.timeEngine()
 	for _, obj := range objects {
@@ -77,6 +93,10 @@ func New(inv *inventory.Inventory, options Options) *Cluster {
 
 	c.manager = controllers.NewManager(c, c.journal)
 	controllers.Add(c.manager, c.newKubelets)
+	c.Set = controllers.Start(c.manager, controllers.Settings{
+		NodeGracePeriod: cmp.Or(options.NodeGracePeriod, controllers.DefaultNodeGracePeriod), JobDeadlines: options.JobsRunFor > 0,
+	})
+	c.StandIns.Adopt(inv.Pods)
 	controllers.Add(c.manager, c.newProvisioner)
 	c.scheduler = controllers.Add(c.manager, c.newScheduler)
 	for _, pod := range inv.Pods {

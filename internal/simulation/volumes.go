@@ -168,7 +168,7 @@ func (c *Cluster) provision(claim *corev1.PersistentVolumeClaim, node *corev1.No
 			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: name}},
 		},
 	}
-	c.stamp(volume)
+	c.identify(volume)
 	// A volume that many nodes may write to is a network share.
 	if node != nil && node.Labels[corev1.LabelTopologyZone] != "" && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
 		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{

@@ -12,12 +12,6 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-// Create admits and stores a new object, which it may change and then owns.
-func (c *Cluster) Create(obj store.Object) error {
-	c.Put(obj)
-	return nil
-}
-
 // Put stores an object as it is, and owns it from then on.
 func (c *Cluster) Put(obj store.Object) {
 	change := c.store.Put(obj)
@@ -33,6 +27,7 @@ func (c *Cluster) Remove(key store.Key) {
 		stop := c.timeEngine()
 		c.engine.Remove(change.Old)
 		stop()
+		c.issued.Delete(key)
 		c.announce(change)
 	}
 }

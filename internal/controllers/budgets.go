@@ -1,0 +1,220 @@
+package controllers
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/store"
+)
+
+// budgets keeps the status of PodDisruptionBudgets, which [Evict] and preemption go by.
+type budgets struct {
+	Env
+	standIns *StandIns
+}
+
+func newBudgets(env Env, standIns *StandIns) *budgets {
+	for _, budget := range store.List[*policyv1.PodDisruptionBudget](env, "") {
+		if s := budget.Status; s.ObservedGeneration == 0 && s.ExpectedPods == 0 && s.CurrentHealthy == 0 && s.DesiredHealthy == 0 && s.DisruptionsAllowed == 0 {
+			env.Soon(Task{Key: store.KeyOf(budget)}) // no status was recorded
+		}
+	}
+	return &budgets{env, standIns}
+}
+
+var budgetsByLabel = &store.Index{Kind: store.Budget, Terms: func(obj store.Object, terms []store.Term) []store.Term {
+	return append(terms, selectorTerm(obj.GetNamespace(), obj.(*policyv1.PodDisruptionBudget).Spec.Selector))
+}}
+
+// BudgetsOf returns the budgets that cover a pod, by name.
+func BudgetsOf(r store.Reader, pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
+	var found []*policyv1.PodDisruptionBudget
+	var room [8]store.Term
+	for _, term := range labelTerms(pod, room[:0]) {
+		for obj := range r.Find(budgetsByLabel, term) {
+			if budget := obj.(*policyv1.PodDisruptionBudget); Selects(budget.Spec.Selector, pod.Labels) {
+				found = append(found, budget)
+			}
+		}
+	}
+	slices.SortFunc(found, byName)
+	return found
+}
+
+func (b *budgets) Observe(change store.Change) {
+	switch change.Key.Kind {
+	case store.Budget:
+		if specChanged(change) {
+			b.Soon(Task{Key: change.Key})
+		}
+	case store.Pod:
+		before, after := Versions[*corev1.Pod](change)
+		relabelled := before != nil && after != nil && !maps.Equal(before.Labels, after.Labels)
+		if before != nil && (after == nil || relabelled) {
+			b.review(before)
+		}
+		if after != nil && (before == nil || relabelled || Ready(before) != Ready(after) || Active(before) != Active(after)) {
+			b.review(after)
+		}
+	}
+}
+
+func (b *budgets) review(pod *corev1.Pod) {
+	for _, budget := range BudgetsOf(b, pod) {
+		b.Soon(Task{Key: store.Key{Kind: store.Budget, Namespace: budget.Namespace, Name: budget.Name}})
+	}
+}
+
+func (b *budgets) Reconcile(task Task) {
+	budget, _ := b.Get(task.Key).(*policyv1.PodDisruptionBudget)
+	if budget == nil {
+		return
+	}
+	pods := SelectedPods(b, budget.Namespace, budget.Spec.Selector)
+	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, CurrentHealthy: count(pods, Ready)}
+	condition := metav1.Condition{Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse, Reason: policyv1.InsufficientPodsReason}
+	var err error
+	if status.ExpectedPods, status.DesiredHealthy, err = b.expectation(budget, pods); err != nil {
+		condition.Reason, condition.Message = policyv1.SyncFailedReason, err.Error()
+	} else if status.ExpectedPods > 0 && status.CurrentHealthy > status.DesiredHealthy {
+		status.DisruptionsAllowed = status.CurrentHealthy - status.DesiredHealthy
+		condition.Status, condition.Reason = metav1.ConditionTrue, policyv1.SufficientPodsReason
+	}
+	if old := budget.Status; len(old.Conditions) > 0 && old.ObservedGeneration == status.ObservedGeneration && old.CurrentHealthy == status.CurrentHealthy &&
+		old.ExpectedPods == status.ExpectedPods && old.DesiredHealthy == status.DesiredHealthy && old.DisruptionsAllowed == status.DisruptionsAllowed {
+		return
+	}
+	condition.ObservedGeneration, condition.LastTransitionTime = budget.Generation, metav1.NewTime(b.Now())
+	status.Conditions = slices.Clone(budget.Status.Conditions)
+	meta.SetStatusCondition(&status.Conditions, condition)
+	budget = new(*budget)
+	budget.Status = status
+	b.Put(budget)
+}
+
+func (b *budgets) expectation(budget *policyv1.PodDisruptionBudget, pods []*corev1.Pod) (expected, desired int32, err error) {
+	least, most := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable
+	switch {
+	case most != nil:
+		expected, err = b.scaleOf(pods)
+		return expected, max(0, expected-scaled(most, expected, true)), err
+	case least == nil:
+		return 0, 0, nil
+	case least.Type == intstr.Int:
+		return int32(len(pods)), least.IntVal, nil
+	}
+	expected, err = b.scaleOf(pods)
+	return expected, scaled(least, expected, true), err
+}
+
+// scaleOf adds up the replicas that the pods' controllers want. Bare pods count for nothing.
+func (b *budgets) scaleOf(pods []*corev1.Pod) (total int32, err error) {
+	var owners, counted []store.Key
+	for _, pod := range pods {
+		key, owned := ControllerOf(pod)
+		if !owned || slices.Contains(owners, key) {
+			continue
+		}
+		owners = append(owners, key)
+		owner := b.Get(key)
+		if key.Kind == store.ReplicaSet && owner != nil {
+			if above, _ := ControllerOf(owner); above.Kind == store.Deployment && b.Get(above) != nil {
+				key, owner = above, b.Get(above)
+			}
+		}
+		if key.Kind == store.Job || key.Kind == store.DaemonSet {
+			return 0, fmt.Errorf("%s does not implement the scale subresource", key.Kind)
+		}
+		if !slices.Contains(counted, key) {
+			counted = append(counted, key)
+			if replicas, standsIn := b.standIns.Replicas(key); standsIn {
+				total += replicas
+			} else {
+				total += Replicas(owner)
+			}
+		}
+	}
+	return total, nil
+}
+
+// Replicas returns how many pods a Deployment, ReplicaSet, StatefulSet or ReplicationController asks for, and 0 for all else.
+func Replicas(obj store.Object) int32 {
+	switch o := obj.(type) {
+	case *appsv1.Deployment:
+		return ptr.Deref(o.Spec.Replicas, 1)
+	case *appsv1.ReplicaSet:
+		return ptr.Deref(o.Spec.Replicas, 1)
+	case *appsv1.StatefulSet:
+		return ptr.Deref(o.Spec.Replicas, 1)
+	case *corev1.ReplicationController:
+		return ptr.Deref(o.Spec.Replicas, 1)
+	}
+	return 0
+}
+
+// CheckEviction returns what the Eviction API would refuse a pod with, and the budget that an eviction would draw on.
+func CheckEviction(r store.Reader, pod *corev1.Pod) (*policyv1.PodDisruptionBudget, error) {
+	if engine.Finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+		return nil, nil
+	}
+	covering := BudgetsOf(r, pod)
+	if len(covering) == 0 {
+		return nil, nil
+	}
+	if len(covering) > 1 {
+		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: 500,
+			Message: "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
+		}}
+	}
+	budget, status := covering[0], &covering[0].Status
+	if !Ready(pod) && (ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
+		status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0) {
+		return nil, nil
+	}
+	if status.DisruptionsAllowed > 0 {
+		return budget, nil
+	}
+	err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
+	cause := fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy)
+	if c := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
+		cause = fmt.Sprintf("The disruption budget %s does not allow evicting pods currently because it failed sync: %s", budget.Name, c.Message)
+	}
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: cause}}
+	return budget, err
+}
+
+// Evict does what the Eviction API does: it deletes a pod if its budget allows that.
+func Evict(api API, pod *corev1.Pod, graceSeconds *int64) error {
+	budget, err := CheckEviction(api, pod)
+	if err != nil {
+		return err
+	}
+	if budget != nil {
+		budget = new(*budget)
+		budget.Status.DisruptionsAllowed--
+		api.Put(budget)
+	}
+	Disrupt(api, pod, ByEvictionAPI, "Eviction API: evicting", graceSeconds)
+	return nil
+}
+
+// RefusalCause returns the details that the Eviction API gives with a refusal, or else its message.
+func RefusalCause(err error) string {
+	if refusal, is := errors.AsType[*apierrors.StatusError](err); is && refusal.ErrStatus.Details != nil && len(refusal.ErrStatus.Details.Causes) > 0 {
+		return refusal.ErrStatus.Details.Causes[0].Message
+	}
+	return err.Error()
+}

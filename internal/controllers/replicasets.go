@@ -1,0 +1,125 @@
+package controllers
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/workload"
+)
+
+// replicaSets keeps ReplicaSets and ReplicationControllers at their number of pods.
+type replicaSets struct{ podOwner }
+
+func newReplicaSets(env Env) *replicaSets {
+	return &replicaSets{newPodOwner(env, "replicaset-controller")}
+}
+
+func replicates(key store.Key) bool {
+	return key.Kind == store.ReplicaSet || key.Kind == store.ReplicationController
+}
+
+func (r *replicaSets) Observe(change store.Change) {
+	if owner, concerned := r.observe(change, replicates); concerned {
+		r.Soon(Task{Key: owner})
+	} else if replicates(change.Key) && specChanged(change) {
+		r.Soon(Task{Key: change.Key})
+	}
+}
+
+func (r *replicaSets) Reconcile(task Task) {
+	w, exists := workload.Of(r.Get(task.Key))
+	if !exists {
+		return
+	}
+	pods := slices.DeleteFunc(claim[*corev1.Pod](r, w), func(pod *corev1.Pod) bool { return !Active(pod) })
+	var refusal error
+	if surplus := len(pods) - int(w.Replicas); surplus > 0 {
+		r.sortForDeletion(w.Object, pods)
+		for _, pod := range pods[:surplus] {
+			r.remove(w.Object, pod)
+		}
+		pods = pods[surplus:]
+	} else if surplus < 0 && r.mayCreate(task, task.Key) {
+		for len(pods) < int(w.Replicas) && refusal == nil {
+			pod := w.NewPod("")
+			if refusal = r.create(task, w.Object, pod); refusal == nil {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	r.Cancel(task) // it has seen its own writes
+	if len(pods) < int(w.Replicas) && refusal == nil {
+		r.mayCreate(task, task.Key)
+	}
+	r.writeStatus(task, w.Object, pods, refusal)
+}
+
+func (r *replicaSets) writeStatus(task Task, obj store.Object, pods []*corev1.Pod, refusal error) {
+	total, ready := int32(len(pods)), count(pods, Ready)
+	available := func(minReadySeconds int32) int32 {
+		return count(pods, func(pod *corev1.Pod) bool { return r.available(task, pod, minReadySeconds) })
+	}
+	switch o := obj.(type) {
+	case *appsv1.ReplicaSet:
+		old, status := &o.Status, appsv1.ReplicaSetStatus{
+			Replicas: total, FullyLabeledReplicas: total, ReadyReplicas: ready,
+			AvailableReplicas: available(o.Spec.MinReadySeconds), ObservedGeneration: o.Generation,
+		}
+		if refusal != nil {
+			status.Conditions = []appsv1.ReplicaSetCondition{{
+				Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(r.Now()),
+				Reason: FailedCreate, Message: refusal.Error(),
+			}}
+		}
+		if old.Replicas != total || old.ReadyReplicas != ready || old.AvailableReplicas != status.AvailableReplicas ||
+			old.ObservedGeneration != o.Generation || len(old.Conditions) != len(status.Conditions) {
+			o = new(*o)
+			o.Status = status
+			r.Put(o)
+		}
+	case *corev1.ReplicationController:
+		o = new(*o)
+		o.Status = corev1.ReplicationControllerStatus{
+			Replicas: total, FullyLabeledReplicas: total, ReadyReplicas: ready,
+			AvailableReplicas: available(o.Spec.MinReadySeconds), ObservedGeneration: o.Generation,
+		}
+		r.Put(o)
+	}
+}
+
+// sortForDeletion puts first the pods that Kubernetes gives up first: those that
+// have come least far, the cheapest, those on crowded nodes, the youngest.
+func (r *replicaSets) sortForDeletion(owner store.Object, pods []*corev1.Pod) {
+	related := pods
+	if above, owned := ControllerOf(owner); owned {
+		related = nil
+		for sibling := range store.Dependents(r, above) {
+			related = append(related, Controlled[*corev1.Pod](r, sibling)...)
+		}
+	}
+	crowd := map[string]int32{}
+	for _, pod := range related {
+		crowd[pod.Spec.NodeName] += oneIf(Active(pod))
+	}
+	progress := func(pod *corev1.Pod) int32 {
+		return oneIf(pod.Spec.NodeName != "") + oneIf(pod.Status.Phase == corev1.PodRunning || Ready(pod)) + oneIf(Ready(pod))
+	}
+	cost := func(pod *corev1.Pod) int {
+		text, set := pod.Annotations[corev1.PodDeletionCost]
+		if !set {
+			return 0
+		}
+		value, _ := strconv.Atoi(text) // Kubernetes takes a malformed one as 0, too
+		return value
+	}
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+		return cmp.Or(cmp.Compare(progress(a), progress(b)), cmp.Compare(cost(a), cost(b)),
+			cmp.Compare(crowd[b.Spec.NodeName], crowd[a.Spec.NodeName]), byAge(b, a))
+	})
+}

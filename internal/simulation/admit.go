@@ -1,0 +1,126 @@
+package simulation
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"reflect"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/berth/berth/internal/admission"
+	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/store"
+)
+
+// Create admits and stores a new object, which it changes and then owns.
+func (c *Cluster) Create(obj store.Object) error {
+	if err := c.Admit(obj); err != nil {
+		return err
+	}
+	return c.Add(obj)
+}
+
+// Recreate implements [controllers.API].
+func (c *Cluster) Recreate(pod *corev1.Pod) error { return c.Add(pod) }
+
+// Admit is the first half of [Cluster.Create]. It changes the object as an API server would, and stores nothing.
+func (c *Cluster) Admit(obj store.Object) error {
+	c.identify(obj)
+	return c.admission.Admit(obj)
+}
+
+// Add is the second half of [Cluster.Create], for an object that has been admitted. It checks its name and its quota.
+func (c *Cluster) Add(obj store.Object) error {
+	if obj.GetUID() == "" || obj.GetName() == "" {
+		c.identify(obj)
+	}
+	key := store.KeyOf(obj)
+	if c.Get(key) != nil {
+		resource, _ := meta.UnsafeGuessKindToResource(key.Kind.GroupKind().WithVersion(""))
+		return apierrors.NewAlreadyExists(resource.GroupResource(), key.Name)
+	}
+	if pod, isPod := obj.(*corev1.Pod); isPod {
+		if err := c.admission.CheckQuota(pod); err != nil {
+			return err
+		}
+		controllers.ChargeQuotas(c, pod)
+	}
+	c.Put(obj)
+	return nil
+}
+
+// Update stores a user's change to an object, which it then owns. A new spec moves the generation, which is
+// what controllers go by. Whether the change is allowed is the caller's to check.
+func (c *Cluster) Update(obj store.Object) {
+	if old := c.Get(store.KeyOf(obj)); old != nil {
+		admission.Default(obj)
+		obj.SetGeneration(old.GetGeneration())
+		if !equality.Semantic.DeepEqual(specOf(old), specOf(obj)) {
+			obj.SetGeneration(old.GetGeneration() + 1)
+		}
+	}
+	c.Put(obj)
+}
+
+func specOf(obj store.Object) any {
+	if spec := reflect.ValueOf(obj).Elem().FieldByName("Spec"); spec.IsValid() {
+		return spec.Interface()
+	}
+	return nil
+}
+
+// identify gives a new object a name if it has none, a UID, a creation time and its first generation.
+func (c *Cluster) identify(obj store.Object) {
+	if obj.GetName() == "" && obj.GetGenerateName() != "" {
+		c.generateName(obj)
+	}
+	key := store.KeyOf(obj)
+	sum := sha256.Sum256([]byte(string(key.Kind) + "/" + key.String() + "@" + strconv.FormatInt(c.Revision(), 10)))
+	digits := hex.EncodeToString(sum[:16])
+	obj.SetUID(types.UID(digits[:8] + "-" + digits[8:12] + "-" + digits[12:16] + "-" + digits[16:20] + "-" + digits[20:]))
+	obj.SetCreationTimestamp(metav1.NewTime(c.now))
+	obj.SetGeneration(1)
+}
+
+// generateName counts by owner, so that a workload's pods get the same names whatever else goes on.
+func (c *Cluster) generateName(obj store.Object) {
+	const longestPrefix, suffixLength = 58, 5
+	prefix := obj.GetGenerateName()
+	prefix = prefix[:min(len(prefix), longestPrefix)]
+	owner, _ := controllers.ControllerOf(obj)
+	for obj.GetName() == "" || c.Get(store.KeyOf(obj)) != nil {
+		n := c.issued.Get(owner) + 1
+		c.issued.Set(owner, n)
+		sum := sha256.Sum256([]byte(obj.GetNamespace() + "/" + prefix + strconv.Itoa(n)))
+		for i := range suffixLength {
+			sum[i] &= 0x7f // one rune each
+		}
+		obj.SetName(prefix + rand.SafeEncodeString(string(sum[:suffixLength])))
+	}
+}
+
+// admissionView lets admission look things up in the cluster.
+type admissionView struct{ cluster *Cluster }
+
+func (v admissionView) List(kind, namespace string) (objects []inventory.Object) {
+	for obj := range v.cluster.List(storeKinds[kind], namespace) {
+		objects = append(objects, obj)
+	}
+	return objects
+}
+
+var storeKinds = func() map[string]store.Kind {
+	kinds := map[string]store.Kind{}
+	for _, kind := range inventory.Kinds {
+		kinds[kind.Kind] = store.Kind(kind.GroupKind().String())
+	}
+	return kinds
+}()
