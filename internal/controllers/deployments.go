@@ -106,7 +106,6 @@ func (d *deployments) Reconcile(task Task) {
 	if deployment == nil {
 		return
 	}
-	d.Cancel(task)
 	r := d.survey(task, deployment)
 	// Each move changes a ReplicaSet, which brings the Deployment up again once its pods have followed.
 	switch before, rescaled := d.rescaled.Lookup(task.Key); {

@@ -12,6 +12,7 @@ type Manager struct {
 	api         API
 	journal     *store.Journal
 	controllers []Controller
+	began       time.Time
 
 	agenda agenda
 	// sequence keeps tasks that are due together in the order in which they came.
@@ -23,7 +24,7 @@ type Manager struct {
 // NewManager returns a manager with no controllers.
 func NewManager(api API, journal *store.Journal) *Manager {
 	return &Manager{
-		api: api, journal: journal,
+		api: api, journal: journal, began: api.Now(),
 		agenda: agenda{byJob: map[job]*appointment{}},
 		held:   store.NewMap[store.Key, []job](journal),
 	}

@@ -53,7 +53,7 @@ func (o *podOwner) observe(change store.Change, ours func(store.Key) bool) (owne
 	if !concerned || !ours(owner) {
 		return store.Key{}, false
 	}
-	if Active(before) && !Active(after) && before.ResourceVersion != "" && before.CreationTimestamp.Time.Equal(o.Now()) {
+	if Active(before) && !Active(after) && before.CreationTimestamp.Time.Equal(o.Now()) {
 		o.stillborn.Set(owner, o.Now())
 	}
 	return owner, before == nil || after == nil || Active(before) != Active(after) || Ready(before) != Ready(after) ||
@@ -164,7 +164,9 @@ func (q Queue) available(task Task, pod *corev1.Pod, minReadySeconds int32) bool
 		return false
 	}
 	ready := Condition(pod, corev1.PodReady)
-	return minReadySeconds == 0 || ready == nil || q.Reached(task, ready.LastTransitionTime.Add(Seconds(minReadySeconds)))
+	// A dump's newest timestamp is its present, so by its own times its newest pod would never be old enough.
+	return minReadySeconds == 0 || ready == nil || ready.LastTransitionTime.Time.Before(q.manager.began) ||
+		q.Reached(task, ready.LastTransitionTime.Add(Seconds(minReadySeconds)))
 }
 
 // scaled resolves a number or a percentage of total.

@@ -71,7 +71,7 @@ type Observer interface {
 // New returns a cluster that holds the inventory's objects at the inventory's time. It is at rest, except that
 // the pending pods are in the scheduler's queue. The objects are shared, and never changed.
 func New(inv *inventory.Inventory, options Options) *Cluster {
-	c := &Cluster{options: options, now: inv.Now, journal: &store.Journal{}, engine: engine.New()}
+	c := &Cluster{options: options, now: justAfter(inv.Now), journal: &store.Journal{}, engine: engine.New()}
 	var objects []store.Object
 	for obj := range inv.All() {
 		objects = append(objects, obj)
@@ -103,6 +103,14 @@ func New(inv *inventory.Inventory, options Options) *Cluster {
 		c.scheduler.admit(pod)
 	}
 	return c
+}
+
+// justAfter keeps all that the simulation makes younger than all that it was given.
+func justAfter(t time.Time) time.Time {
+	if t.IsZero() {
+		t = time.Unix(0, 0).UTC()
+	}
+	return t.Add(time.Nanosecond)
 }
 
 // Watch adds an observer, until the function that it returns is called.

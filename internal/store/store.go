@@ -25,7 +25,7 @@ type Store struct {
 	indexes []*builtIndex
 	// listings has an index by namespace for each kind that has been listed.
 	listings map[Kind]*Index
-	journal *Journal
+	journal  *Journal
 
 	revision int64
 	// log holds the latest changes, the last of them at revision.
