@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Default fills in, in place, the fields that an API server defaults whenever it decodes an object. It is idempotent.
+// Default fills in, in place, the fields that an API server defaults whenever it decodes an object. It is idempotent,
+// and copies a part before it gives it a default that depends on the rest of the object, so objects may share parts.
 func Default(obj runtime.Object) {
 	switch o := obj.(type) {
 	case *corev1.Pod:
@@ -23,8 +24,8 @@ func Default(obj runtime.Object) {
 		}
 		roundToMilli(o.Status.Capacity, o.Status.Allocatable)
 	case *corev1.Namespace:
-		if o.Name != "" {
-			put(&o.Labels, corev1.LabelMetadataName, o.Name)
+		if o.Name != "" && o.Labels[corev1.LabelMetadataName] != o.Name {
+			o.Labels = withMissing(map[string]string{corev1.LabelMetadataName: o.Name}, o.Labels)
 		}
 		orElse(&o.Status.Phase, corev1.NamespaceActive)
 	case *corev1.LimitRange:

@@ -15,18 +15,34 @@ func defaultPod(pod *corev1.Pod) {
 	spec := &pod.Spec
 	defaultPodSpec(spec)
 	orPointTo(&spec.EnableServiceLinks, true)
-	for _, container := range containers(spec) {
-		container.Resources.Requests = withMissing(container.Resources.Requests, container.Resources.Limits)
-		if spec.HostNetwork {
-			container.Ports = slices.Clone(container.Ports)
-			for i := range container.Ports {
-				orElse(&container.Ports[i].HostPort, container.Ports[i].ContainerPort)
-			}
-		}
-	}
+	spec.InitContainers = withPodDefaults(spec.InitContainers, spec.HostNetwork)
+	spec.Containers = withPodDefaults(spec.Containers, spec.HostNetwork)
 	if spec.Resources != nil {
 		defaultPodLevelResources(pod)
 	}
+}
+
+// withPodDefaults derives requests from limits, and host ports from container ports. It copies the list to change it.
+func withPodDefaults(list []corev1.Container, hostNetwork bool) []corev1.Container {
+	copied := false
+	for i := range list {
+		requests := withMissing(list[i].Resources.Requests, list[i].Resources.Limits)
+		if len(requests) == len(list[i].Resources.Requests) && (!hostNetwork || len(list[i].Ports) == 0) {
+			continue
+		}
+		if !copied {
+			list, copied = slices.Clone(list), true
+		}
+		list[i].Resources.Requests = requests
+		if hostNetwork {
+			ports := slices.Clone(list[i].Ports)
+			for j := range ports {
+				orElse(&ports[j].HostPort, ports[j].ContainerPort)
+			}
+			list[i].Ports = ports
+		}
+	}
+	return list
 }
 
 // defaultPodLevelResources derives missing pod-level requests from the containers' or else from the pod-level limits.
@@ -63,12 +79,12 @@ func isHugePages(name corev1.ResourceName) bool {
 	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
 
-// containers yields the init containers, then the others, each with its index in its own list.
-func containers(spec *corev1.PodSpec) iter.Seq2[int, *corev1.Container] {
-	return func(yield func(int, *corev1.Container) bool) {
+// containers yields the init containers, then the others.
+func containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
+	return func(yield func(*corev1.Container) bool) {
 		for _, list := range [...][]corev1.Container{spec.InitContainers, spec.Containers} {
 			for i := range list {
-				if !yield(i, &list[i]) {
+				if !yield(&list[i]) {
 					return
 				}
 			}
@@ -84,7 +100,7 @@ func defaultPodSpec(spec *corev1.PodSpec) {
 	spec.DeprecatedServiceAccount = spec.ServiceAccountName
 	orPointTo(&spec.SecurityContext, corev1.PodSecurityContext{})
 	orPointTo(&spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
-	for _, container := range containers(spec) {
+	for container := range containers(spec) {
 		defaultContainer(container)
 	}
 	for i := range spec.Volumes {

@@ -17,7 +17,7 @@ func (c *Chain) setDefaultLimits(pod *corev1.Pod) {
 			if limit.Type != corev1.LimitTypeContainer {
 				continue
 			}
-			for _, container := range containers(&pod.Spec) {
+			for container := range containers(&pod.Spec) {
 				container.Resources.Limits = withMissing(container.Resources.Limits, limit.Default)
 				container.Resources.Requests = withMissing(container.Resources.Requests, limit.DefaultRequest)
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/workload"
@@ -24,7 +25,7 @@ func (c *Chain) AdmitAll(cluster, manifests *inventory.Inventory) error {
 			}
 		}
 		if err != nil {
-			refusals = append(refusals, fmt.Errorf("%s: %w", manifests.Origin(obj), err))
+			refusals = append(refusals, fmt.Errorf("%s: %w", manifests.FieldOrigin(obj, firstField(err)), err))
 		}
 		if name := obj.GetNamespace(); name != "" && name != "default" && len(cluster.Namespaces) > 0 && cluster.Saw("Namespace") &&
 			named[*corev1.Namespace](c, "Namespace", name) == nil {
@@ -32,6 +33,14 @@ func (c *Chain) AdmitAll(cluster, manifests *inventory.Inventory) error {
 		}
 	}
 	return errors.Join(refusals...)
+}
+
+// firstField is the path of the first field that a refusal names, if any.
+func firstField(err error) string {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil && len(status.ErrStatus.Details.Causes) > 0 {
+		return status.ErrStatus.Details.Causes[0].Field
+	}
+	return ""
 }
 
 // namesake finds the existing workload that obj would update.

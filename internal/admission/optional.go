@@ -121,7 +121,7 @@ func (c *Chain) namespaceTolerations(pod *corev1.Pod, key string) (tolerations [
 // extendedResources lists, sorted, those that the containers request.
 func extendedResources(spec *corev1.PodSpec) []string {
 	var names []string
-	for _, container := range containers(spec) {
+	for container := range containers(spec) {
 		for name := range container.Resources.Requests {
 			if isExtended(name) {
 				names = append(names, string(name))

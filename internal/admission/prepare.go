@@ -51,7 +51,7 @@ func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
 	if spec.Resources != nil {
 		judge(spec.Resources)
 	} else {
-		for _, container := range containers(spec) {
+		for container := range containers(spec) {
 			judge(&container.Resources)
 		}
 	}

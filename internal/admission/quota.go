@@ -77,7 +77,7 @@ func unspecified(quota *corev1.ResourceQuota, pod *corev1.Pod) string {
 			continue
 		}
 		var names []string
-		for _, container := range containers(&pod.Spec) {
+		for container := range containers(&pod.Spec) {
 			amounts := container.Resources.Requests
 			if isLimit {
 				amounts = container.Resources.Limits

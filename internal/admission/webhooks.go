@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -40,7 +40,7 @@ func (o *observations) carryOver(c *Chain, pod *corev1.Pod) {
 	for _, t := range added.tolerations {
 		if !hasToleration(pod.Spec.Tolerations, t) {
 			pod.Spec.Tolerations = append(slices.Clip(pod.Spec.Tolerations), t)
-			carried = append(carried, "toleration "+describeToleration(t))
+			carried = append(carried, "toleration "+words.Toleration(t))
 		}
 	}
 	if merged := withMissing(pod.Spec.NodeSelector, added.selector); len(merged) > len(pod.Spec.NodeSelector) {
@@ -99,21 +99,4 @@ func madeFromPresentTemplate(pod *corev1.Pod, owner workload.Workload) bool {
 		return pod.Labels[templateGenerationLabel] == o.Annotations[TemplateGenerationAnnotation]
 	}
 	return true
-}
-
-func describeToleration(t corev1.Toleration) string {
-	text := t.Key
-	if text == "" {
-		text = "of any key"
-	}
-	if t.Value != "" {
-		text += "=" + t.Value
-	}
-	if t.Effect != "" {
-		text += ":" + string(t.Effect)
-	}
-	if t.TolerationSeconds != nil {
-		text += fmt.Sprintf(" for %ds", *t.TolerationSeconds)
-	}
-	return text
 }

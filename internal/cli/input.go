@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/report"
 	"github.com/berth/berth/internal/schedconfig"
 	"github.com/berth/berth/internal/source"
 )
@@ -24,8 +24,7 @@ type inputFlags struct {
 	now           string
 	files         []string
 	allNamespaces bool
-	kubeconfig    string
-	overrides     clientcmd.ConfigOverrides
+	kubeconfigFlags
 	// enabled and disabled are optional admission plugins.
 	enabled, disabled []string
 	schedulerConfig   string
@@ -56,16 +55,17 @@ func (f *inputFlags) addClusterFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.from, "from", nil, "read the cluster from a dump: a `file`, a directory or - (repeatable)")
 	flags.BoolVar(&f.demo, "demo", false, "use the built-in example cluster")
 	flags.StringVar(&f.now, "now", "", "the present `time`, as in 2026-01-02T15:04:05Z (default: a dump's newest timestamp)")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "path to the kubeconfig `file`")
 	flags.StringSliceVar(&f.enabled, "enable-admission-plugins", nil,
 		fmt.Sprintf("optional admission `plugins` that the cluster has on, of %v (default: inferred from its pods)", admission.Plugins))
 	flags.StringSliceVar(&f.disabled, "disable-admission-plugins", nil, "optional admission `plugins` that the cluster has off")
-	clientcmd.BindOverrideFlags(&f.overrides, flags, clientcmd.RecommendedConfigOverrideFlags(""))
+	f.addKubeconfigFlags(flags)
 }
 
 // addManifestFlags adds -f to cmd.
 func (f *inputFlags) addManifestFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&f.files, "filename", "f", nil, "manifests that are not applied yet: a `file`, a directory or - (repeatable)")
+	cmd.Flags().BoolP("recursive", "R", true, "as in kubectl, but directories are always read in depth")
+	cmd.Flags().Lookup("recursive").Hidden = true
 }
 
 // addSchedulerFlag adds --scheduler-config to cmd and its subcommands.
@@ -88,32 +88,45 @@ func (f *inputFlags) load(cmd *cobra.Command) (*input, error) {
 		}
 		in.profiles = config.Profiles
 	}
-	var err error
+	plugins, err := f.admissionPlugins()
+	if err != nil {
+		return nil, err
+	}
+	if paths := slices.Concat(f.from, f.files); slices.Contains(paths[slices.Index(paths, "-")+1:], "-") {
+		return nil, errors.New("stdin can be read only once, but - is given twice")
+	}
+	if err := f.loadCluster(cmd, in); err != nil {
+		return nil, err
+	}
+	if in.manifests, err = f.loadManifests(cmd, in, f.files); err != nil {
+		return nil, err
+	}
+	in.admission = admission.Infer(in.cluster, in.manifests, plugins)
+	if err := in.admission.AdmitAll(in.cluster, in.manifests); err != nil {
+		report.Warnings(cmd.ErrOrStderr(), in.manifests.Warnings) // a misplaced field is often why another is missing
+		return nil, err
+	}
+	return in, nil
+}
+
+func (f *inputFlags) loadCluster(cmd *cobra.Command, in *input) error {
+	now, err := time.Parse(time.RFC3339, f.now)
 	switch {
+	case f.now != "" && err != nil:
+		return fmt.Errorf("--now %q is not a time such as 2026-01-02T15:04:05Z", f.now)
+	case f.demo && len(f.from) > 0:
+		return errors.New("give either --demo or --from, not both")
 	case f.demo:
 		in.cluster, err = source.Demo()
 	case len(f.from) > 0:
 		in.cluster, err = source.Dump(f.from, cmd.InOrStdin())
 	default:
-		err = errors.New("no cluster: give a kubeconfig, a dump with --from, or try --demo")
+		in.cluster, in.namespace, err = f.readLive(cmd)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil && f.now != "" {
+		in.cluster.Now = now
 	}
-	if f.now != "" {
-		if in.cluster.Now, err = time.Parse(time.RFC3339, f.now); err != nil {
-			return nil, fmt.Errorf("--now %q is not a time such as 2026-01-02T15:04:05Z", f.now)
-		}
-	}
-	if in.manifests, err = source.Manifests(f.files, cmd.InOrStdin(), in.namespace); err != nil {
-		return nil, err
-	}
-	plugins, err := f.admissionPlugins()
-	if err != nil {
-		return nil, err
-	}
-	in.admission = admission.Infer(in.cluster, in.manifests, plugins)
-	return in, in.admission.AdmitAll(in.cluster, in.manifests)
+	return err
 }
 
 func (f *inputFlags) admissionPlugins() (map[admission.Plugin]bool, error) {

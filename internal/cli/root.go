@@ -9,8 +9,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/report"
 )
 
 const (
@@ -44,7 +47,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(stderr, "error:", err)
+	lead := "error: "
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(stderr, lead+report.Safe(strings.ReplaceAll(line, "\t", "  ")))
+		lead = ""
+	}
 	return exitNoAnswer
 }
 
@@ -59,7 +66,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-	// One line a command.
+		newSnapshotCommand(),
 	)
 	return root
 }

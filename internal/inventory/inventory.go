@@ -64,16 +64,17 @@ type Inventory struct {
 	// Unseen lists the kinds of which the cluster may have more than is here.
 	Unseen []Gap
 
-	origins map[Object]Origin
+	origins    map[Object]Origin
+	fieldLines map[Object]map[string]int
 }
 
 // Gap is a kind that was not seen, or not in full.
 type Gap struct {
-	Kind string
+	Kind string `json:"kind"`
 	// Forbidden is true if the API server refused the list, and false if a dump has none of the kind.
-	Forbidden bool
+	Forbidden bool `json:"forbidden,omitempty"`
 	// Except names the one namespace in which the kind was seen, if any.
-	Except string
+	Except string `json:"except,omitempty"`
 }
 
 // Origin is where an object was read. It is zero for an object of a live cluster.

@@ -1,0 +1,187 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+)
+
+// lineError is a fault at a line of the file.
+type lineError struct {
+	line int
+	error
+}
+
+// parse returns the syntax tree of the chunk's text with its prelude, and what to add to its line numbers.
+func (c *chunk) parse() (root *yamlv3.Node, offset int, err error) {
+	offset = c.origin.Line - 1 - bytes.Count(c.prelude, []byte{'\n'})
+	decoder := yamlv3.NewDecoder(bytes.NewReader(slices.Concat(c.prelude, c.text)))
+	var doc, next yamlv3.Node
+	if err := decoder.Decode(&doc); err != nil {
+		return nil, offset, yamlError(err, offset, c.origin.Line)
+	}
+	switch err := decoder.Decode(&next); {
+	case err == nil:
+		return nil, offset, errLineBreaks
+	case !errors.Is(err, io.EOF):
+		return nil, offset, yamlError(err, offset, c.origin.Line)
+	}
+	return doc.Content[0], offset, nil
+}
+
+var yamlErrorText = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+
+func yamlError(err error, offset, firstLine int) error {
+	match := yamlErrorText.FindStringSubmatch(err.Error())
+	if match == nil {
+		return fmt.Errorf("invalid YAML: %w", err)
+	}
+	line, _ := strconv.Atoi(match[1]) // 0 where the library names none
+	cause := match[2]
+	switch {
+	case strings.Contains(cause, "exceeded max depth"):
+		return errTooDeep
+	case strings.Contains(cause, "excessive aliasing"):
+		return errAliases
+	case strings.HasPrefix(cause, "did not find expected") && line > 0 && !strings.Contains(cause, "comment") && !strings.Contains(cause, "hexdecimal"):
+		line++ // the library counts lines from 0 in its parser, and from 1 in its scanner
+		cause += ": check the indentation and brackets from this line on"
+	}
+	return lineError{max(firstLine, line+offset), errors.New("invalid YAML: " + cause)}
+}
+
+// yamlToJSON converts a chunk as kubectl would, which is by the rules of YAML 1.1.
+func (d *decoder) yamlToJSON(c *chunk) ([]byte, error) {
+	if c.prelude == nil {
+		if converted, ok := d.block.convert(c.text); ok {
+			return converted, nil
+		}
+	}
+	root, offset, err := c.parse()
+	if err != nil {
+		return nil, err
+	}
+	// The converter expands aliases, so they are measured first.
+	m := aliasMeter{sizes: map[*yamlv3.Node]int{}}
+	m.size(root)
+	if m.added > maxAliasBytes || d.aliasBytes.Add(int64(m.added+len(c.prelude)/4)) > maxAllAliasBytes {
+		return nil, errAliases
+	}
+	converted, err := yaml.YAMLToJSON(slices.Concat(c.prelude, c.text))
+	if err != nil {
+		return nil, yamlError(err, offset, c.origin.Line)
+	}
+	if _, _, err := scanJSON(converted, 0, false); errors.Is(err, errTooDeep) {
+		return nil, err
+	}
+	if c.prelude == nil {
+		return converted, nil
+	}
+	if hasOddBreak(c.text) {
+		return nil, errLineBreaks
+	}
+	items, err := itemsOf(converted)
+	if err != nil || len(items) == 0 {
+		return nil, errors.Join(errors.New("invalid YAML: not an item of the list"), err)
+	}
+	return slices.Concat([]byte{'['}, items[len(items)-1], []byte{']'}), nil
+}
+
+// aliasMeter estimates how many bytes aliases add to a document.
+type aliasMeter struct {
+	sizes map[*yamlv3.Node]int
+	added int
+}
+
+func (m *aliasMeter) size(node *yamlv3.Node) int {
+	const perNode, ceiling = 8, 2 * maxAliasBytes
+	if node.Alias != nil {
+		m.added = min(m.added+m.sizes[node.Alias], ceiling)
+		return m.sizes[node.Alias]
+	}
+	size := perNode + len(node.Value)
+	for _, child := range node.Content {
+		size = min(size+m.size(child), ceiling)
+	}
+	if node.Anchor != "" {
+		m.sizes[node] = size
+	}
+	return size
+}
+
+// layout tells where the fields of a chunk stand in the file.
+type layout struct {
+	// lines is keyed by paths such as "items[0].spec.tolerations[1]".
+	lines map[string]int
+	// repeated lists the paths that are given more than once.
+	repeated []string
+}
+
+// layout works for JSON too, as the YAML that it is. It is empty for text that does not parse.
+func (c *chunk) layout() *layout {
+	l := &layout{lines: map[string]int{}}
+	root, offset, err := c.parse()
+	if err != nil {
+		return l
+	}
+	if c.prelude != nil && len(root.Content) > 0 {
+		items := root.Content[len(root.Content)-1].Content
+		root = &yamlv3.Node{Kind: yamlv3.SequenceNode, Content: items[max(0, len(items)-1):]}
+	}
+	l.walk(root, "", offset)
+	return l
+}
+
+func (l *layout) walk(node *yamlv3.Node, path string, offset int) {
+	for i, child := range node.Content {
+		switch {
+		case node.Kind == yamlv3.SequenceNode:
+			l.lines[indexPath(path, i)] = child.Line + offset
+			l.walk(child, indexPath(path, i), offset)
+		case i%2 == 1:
+			key := node.Content[i-1]
+			path := childPath(path, key.Value)
+			if _, seen := l.lines[path]; seen && key.Value != "<<" && len(l.repeated) < 100 &&
+				slices.ContainsFunc(node.Content[:i-1], func(earlier *yamlv3.Node) bool { return earlier.Value == key.Value }) {
+				l.repeated = append(l.repeated, path)
+			}
+			l.lines[path] = key.Line + offset
+			l.walk(child, path, offset)
+		}
+	}
+}
+
+// under returns the lines of the fields below a path, keyed by their paths from there.
+func (l *layout) under(prefix string) map[string]int {
+	lines := map[string]int{}
+	for path, line := range l.lines {
+		if rest, ok := cutPath(path, prefix); ok {
+			lines[rest] = line
+		}
+	}
+	return lines
+}
+
+func cutPath(path, prefix string) (string, bool) {
+	if prefix == "" {
+		return path, true
+	}
+	return strings.CutPrefix(path, prefix+".")
+}
+
+func childPath(path, name string) string {
+	if path == "" {
+		return name
+	}
+	return path + "." + name
+}
+
+func indexPath(path string, i int) string { return path + "[" + strconv.Itoa(i) + "]" }
