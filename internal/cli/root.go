@@ -66,6 +66,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newWhyCommand(),
 		newSnapshotCommand(),
 	)
 	return root

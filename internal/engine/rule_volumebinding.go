@@ -219,10 +219,10 @@ func (f *bindingFilter) waitingClaim(claim *corev1.PersistentVolumeClaim) waitin
 	return w
 }
 
-// offersFor finds the existing volumes that would do for the claim on each node.
-func (f *bindingFilter) offersFor(claim *corev1.PersistentVolumeClaim) map[int32][]*corev1.PersistentVolume {
+// suitable returns the existing volumes that would do for the claim, the smallest first.
+func (x *storageIndex) suitable(claim *corev1.PersistentVolumeClaim) []*corev1.PersistentVolume {
 	class := storagevolume.GetPersistentVolumeClaimClass(claim)
-	suitable := func(volumes []*corev1.PersistentVolume, reserved bool) []*corev1.PersistentVolume {
+	matching := func(volumes []*corev1.PersistentVolume, reserved bool) []*corev1.PersistentVolume {
 		return slices.DeleteFunc(slices.Clone(volumes), func(volume *corev1.PersistentVolume) bool {
 			const delayBinding, attributeClasses = false, true
 			match, _ := storagevolume.FindMatchingVolume(claim, []*corev1.PersistentVolume{volume}, nil, nil, delayBinding, attributeClasses)
@@ -230,15 +230,20 @@ func (f *bindingFilter) offersFor(claim *corev1.PersistentVolumeClaim) map[int32
 		})
 	}
 	// A volume that is reserved for the claim rules out all others.
-	volumes := suitable(f.storage.onOffer[offerKey{class, keyOf(claim)}], true)
+	volumes := matching(x.onOffer[offerKey{class, keyOf(claim)}], true)
 	if len(volumes) == 0 {
-		volumes = suitable(f.storage.onOffer[offerKey{class: class}], false)
+		volumes = matching(x.onOffer[offerKey{class: class}], false)
 	}
 	slices.SortFunc(volumes, func(a, b *corev1.PersistentVolume) int {
 		return cmp.Or(a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), strings.Compare(a.Name, b.Name))
 	})
+	return volumes
+}
+
+// offersFor finds the existing volumes that would do for the claim on each node.
+func (f *bindingFilter) offersFor(claim *corev1.PersistentVolumeClaim) map[int32][]*corev1.PersistentVolume {
 	offers := map[int32][]*corev1.PersistentVolume{}
-	for _, volume := range volumes {
+	for _, volume := range f.storage.suitable(claim) {
 		for slot := range f.reachOf(volume).slots() {
 			// The pod's other claims can take no more than this many.
 			if len(offers[slot]) < len(f.pod.Spec.Volumes) {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 	csitranslation "k8s.io/csi-translation-lib"
@@ -157,4 +158,25 @@ func asSeenBy(csiNode *storagev1.CSINode, volume *corev1.PersistentVolume) *core
 		}
 	}
 	return volume
+}
+
+// Claim returns the claim of that name, or nil.
+func (e *Engine) Claim(namespace, name string) *corev1.PersistentVolumeClaim {
+	return e.storage.claims[objectKey{namespace, name}]
+}
+
+// VolumeAtOnce returns the volume that a new claim gets without waiting for a pod: the smallest that matches, or else a
+// stand-in, which any node can reach, for the one that its class provisions. It is nil if the claim waits, or gets none.
+func (e *Engine) VolumeAtOnce(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	class := e.storage.classOf(claim)
+	if claim.Spec.VolumeName != "" || waitsForConsumer(class) {
+		return e.storage.volumes.named(claim.Spec.VolumeName)
+	}
+	if volumes := e.storage.suitable(claim); len(volumes) > 0 {
+		return volumes[0]
+	}
+	if class == nil || class.Provisioner == storagevolume.NotSupportedProvisioner {
+		return nil
+	}
+	return &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "new-" + claim.Namespace + "-" + claim.Name}}
 }

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/explain"
+	"github.com/berth/berth/internal/report"
+	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/workload"
+)
+
+type whyFlags struct {
+	inputFlags
+	output, selector, node string
+	allNodes, exitCode     bool
+}
+
+func newWhyCommand() *cobra.Command {
+	var f whyFlags
+	cmd := &cobra.Command{
+		Use:   "why [TYPE/NAME...]",
+		Short: "Say why a pod is Pending, or why it is on its node, and how to fix it",
+		Long: `Say why a pod is Pending, or why it is on its node, and how to fix it.
+
+Each pod is judged alone, against the cluster as it stands, by kube-scheduler's rules.
+Every fix has been tried on a copy of the cluster. Nothing is written to the real one.`,
+		Example: `  berth why --demo                # an example cluster
+  berth why                       # every pending pod of the namespace
+  berth why deploy/api            # pending or running
+  berth why node/worker-1         # whom it lets in, keeps off and will evict
+  berth why api-0 --node worker-1 # why not there?
+  berth why -f job.yaml           # would it fit?
+  berth why -A --from dump.yaml -o json`,
+		RunE: f.run,
+	}
+	f.addClusterFlags(cmd)
+	f.addManifestFlags(cmd)
+	f.addAllNamespacesFlag(cmd)
+	f.addSchedulerFlag(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.output, "output", "o", "text", "output `format`: text, wide or json")
+	flags.StringVarP(&f.selector, "selector", "l", "", "only objects that match this label `selector`")
+	flags.StringVar(&f.node, "node", "", "judge the pods on the node of this `name` only")
+	flags.BoolVar(&f.allNodes, "all-nodes", false, "list every node, not only the best or nearest 100")
+	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if a pod does not fit or does not start")
+	return cmd
+}
+
+func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
+	if !slices.Contains([]string{"text", "wide", "json"}, f.output) {
+		return fmt.Errorf("unknown output format %q: choose text, wide or json", f.output)
+	}
+	if len(f.files) > 0 && (len(args) > 0 || f.selector != "") {
+		return errors.New("give either -f, or objects of the cluster by name or with -l, not both")
+	}
+	selector, err := labels.Parse(f.selector)
+	if err != nil {
+		return fmt.Errorf("-l: %w", err)
+	}
+	in, err := f.load(cmd)
+	if err != nil {
+		return err
+	}
+	// A newcomer to the demo does not know its namespaces.
+	namespace := in.namespace
+	if in.allNamespaces || f.demo && f.overrides.Context.Namespace == "" {
+		namespace = ""
+	}
+	refs, err := workload.ParseRefs(args, namespace)
+	if err != nil {
+		return err
+	}
+
+	e := engine.New(in.profiles...)
+	for obj := range in.cluster.All() {
+		e.Set(obj)
+	}
+	if f.node != "" && e.Node(f.node) == nil {
+		return fmt.Errorf("--node: nodes %q not found", f.node)
+	}
+	x := explain.New(e, in.cluster, explain.Options{AllNodes: f.allNodes, Node: f.node, KubectlFlags: f.kubectlFlags(), Admission: in.admission})
+	var result *explain.Result
+	switch {
+	case len(f.files) > 0:
+		result, err = x.Manifests(in.manifests)
+	case len(refs) > 0:
+		result, err = x.Objects(refs, selector)
+	default:
+		result = x.Pending(namespace, selector)
+	}
+	if err != nil {
+		report.Warnings(cmd.ErrOrStderr(), in.warnings())
+		return err
+	}
+	result.Warnings = in.warnings()
+
+	switch out := cmd.OutOrStdout(); {
+	case f.output == "json":
+		err = report.WhyJSON(out, result)
+	case len(result.Pods)+len(result.Workloads)+len(result.Nodes) == 0:
+		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
+		_, err = fmt.Fprintln(out, report.Safe(nothingPending(namespace, x.PendingCount())))
+	default:
+		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
+		err = report.WhyText(out, result, report.WhyStyle{Wide: f.output == "wide", OneNode: f.node != "", Colour: showsColour(out)})
+	}
+	if err == nil && f.exitCode && result.BadNews() {
+		return errBadNews
+	}
+	return err
+}
+
+func nothingPending(namespace string, elsewhere int) string {
+	text := "No pod is Pending"
+	if namespace != "" {
+		text += " in namespace " + namespace
+	}
+	if elsewhere > 0 {
+		return fmt.Sprintf("%s; %s elsewhere %s: see berth why -A.", text, words.Count(elsewhere, "pod"), words.Agree(elsewhere, "is", "are"))
+	}
+	return text + "."
+}
+
+// kubectlFlags repeats the flags that chose the cluster, so that a pasted command cannot land in another one.
+func (f *inputFlags) kubectlFlags() (flags []string) {
+	if f.kubeconfig != "" {
+		flags = append(flags, "--kubeconfig", f.kubeconfig)
+	}
+	if f.overrides.CurrentContext != "" {
+		flags = append(flags, "--context", f.overrides.CurrentContext)
+	}
+	return flags
+}
+
+func showsColour(out io.Writer) bool {
+	file, isFile := out.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
+}

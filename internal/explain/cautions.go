@@ -1,0 +1,139 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/wellknown"
+	"github.com/berth/berth/internal/words"
+)
+
+// cautions are clauses on how a pod that fits may land where its author did not mean it to.
+func (d *diagnosis) cautions(chosen *corev1.Node) (clauses []string) {
+	for _, clause := range [...]string{d.termsAreAlternatives(), d.toleratesTooMuch(), d.notDrawnToPool(chosen)} {
+		if clause != "" {
+			clauses = append(clauses, clause)
+		}
+	}
+	return clauses
+}
+
+// termsAreAlternatives spots exclusions that were put into separate terms, so that each lets in what the other keeps out.
+func (d *diagnosis) termsAreAlternatives() string {
+	required := engine.RequiredNodeAffinity(&d.pod.Spec)
+	if required == nil || len(required.NodeSelectorTerms) < 2 {
+		return ""
+	}
+	onlyExcludes := func(term corev1.NodeSelectorTerm) bool {
+		return !slices.ContainsFunc(slices.Concat(term.MatchExpressions, term.MatchFields), func(r corev1.NodeSelectorRequirement) bool {
+			return r.Operator != corev1.NodeSelectorOpNotIn && r.Operator != corev1.NodeSelectorOpDoesNotExist
+		})
+	}
+	var slipped []string
+	for _, n := range d.feasible {
+		for _, term := range required.NodeSelectorTerms {
+			if unmet, _ := engine.Unmet(&term, n.Node); len(unmet) > 0 && onlyExcludes(term) {
+				slipped = append(slipped, fmt.Sprintf("%s (despite %s)", n.Node.Name, unmet[0]))
+				break
+			}
+		}
+	}
+	if len(slipped) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("its nodeSelectorTerms are alternatives, and a node need match only one, so it may also land on %s. To demand all the rules, put them in one term",
+		words.Some(slipped, sampleSize))
+}
+
+// toleratesTooMuch spots a toleration without a key that opens nodes which no ordinary pod should use.
+func (d *diagnosis) toleratesTooMuch() string {
+	keyed := slices.DeleteFunc(slices.Clone(d.pod.Spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == "" })
+	if len(keyed) == len(d.pod.Spec.Tolerations) || d.owner.Kind == "DaemonSet" {
+		return ""
+	}
+	var opened []string
+	for _, n := range d.feasible {
+		at := slices.IndexFunc(n.Node.Spec.Taints, func(taint corev1.Taint) bool { return engine.Repels(taint) && !engine.Tolerates(keyed, taint) })
+		switch {
+		case n.Node.Spec.Unschedulable:
+			opened = append([]string{n.Node.Name + " (cordoned)"}, opened...)
+		case at >= 0:
+			opened = append(opened, fmt.Sprintf("%s (%s)", n.Node.Name, n.Node.Spec.Taints[at].ToString()))
+		}
+	}
+	if len(opened) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("its toleration with operator Exists and no key matches every taint, even a cordon's, so it may land on %s, and come back to a node that is being drained",
+		words.Some(opened, sampleSize))
+}
+
+// notDrawnToPool spots a toleration for a pool with nothing that sends the pod there.
+func (d *diagnosis) notDrawnToPool(chosen *corev1.Node) string {
+	if d.owner.Kind == "DaemonSet" || prefersNodes(&d.pod.Spec) {
+		return ""
+	}
+	var tolerated *corev1.Taint
+	open := 0
+	for _, n := range d.feasible {
+		if taint := poolTaint(d.pod, n.Node); taint == nil {
+			open++
+		} else if tolerated == nil || n.Node == chosen {
+			tolerated = taint
+		}
+	}
+	if tolerated == nil || open == 0 {
+		return ""
+	}
+	return fmt.Sprintf("nothing draws it to the nodes with the taint %s: a toleration only permits, so it may as well land on %s without it. A nodeSelector or node affinity would keep it there",
+		tolerated.ToString(), words.Count(open, "node"))
+}
+
+func prefersNodes(spec *corev1.PodSpec) bool {
+	return spec.Affinity != nil && spec.Affinity.NodeAffinity != nil && len(spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
+}
+
+// poolTaint returns a taint that sets the node aside for some pods, and that this one names in a toleration.
+func poolTaint(pod *corev1.Pod, node *corev1.Node) *corev1.Taint {
+	for i, taint := range node.Spec.Taints {
+		t := engine.Toleration(pod.Spec.Tolerations, taint)
+		if t != nil && t.Key != "" && t.TolerationSeconds == nil && engine.Repels(taint) && wellknown.AboutTaint(taint.Key).Class < wellknown.Reserved {
+			return &node.Spec.Taints[i]
+		}
+	}
+	return nil
+}
+
+// evictionOf says which of the node's present taints evicts the pod, if one does.
+func evictionOf(pod *corev1.Pod, node *corev1.Node) *Eviction {
+	deadline, evicts := engine.Eviction(pod.Spec.Tolerations, node.Spec.Taints)
+	if !evicts {
+		return nil
+	}
+	eviction := &Eviction{Taint: deadline.Taint.ToString(), AfterSeconds: int64(deadline.After / time.Second)}
+	if added := deadline.Taint.TimeAdded; added != nil {
+		met := added.Time
+		if started := pod.Status.StartTime; started != nil && started.After(met) {
+			met = started.Time
+		}
+		eviction.At = new(met.Add(deadline.After).UTC())
+	}
+	return eviction
+}
+
+// when completes "it is evicted".
+func (e *Eviction) when() string {
+	switch after := time.Duration(e.AfterSeconds) * time.Second; {
+	case after == 0:
+		return "at once"
+	case e.At != nil:
+		return fmt.Sprintf("at %s, after the %s that it tolerates", e.At.Format(time.RFC3339), seconds(e.AfterSeconds))
+	}
+	return seconds(e.AfterSeconds) + " after it met the taint"
+}
+
+func seconds(n int64) string { return words.Count(int(n), "second") }

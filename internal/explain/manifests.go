@@ -1,0 +1,192 @@
+package explain
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/workload"
+)
+
+// maxWaiting bounds the replicas, past the first that does not fit, that a fix is tried on.
+const maxWaiting = 1000
+
+// Manifests judges each admitted pod and workload alone, as if the other objects among them had been applied. One that
+// exists is judged as its update: its present pods are no rivals.
+func (x *Explainer) Manifests(manifests *inventory.Inventory) (*Result, error) {
+	defer x.engine.Rollback(x.engine.Checkpoint())
+	for obj := range manifests.All() {
+		switch o := obj.(type) {
+		case *corev1.Pod:
+		case *corev1.PersistentVolumeClaim:
+			x.addClaim(o)
+		default:
+			x.engine.Set(obj)
+		}
+	}
+	result := &Result{Pods: []*Answer{}}
+	for obj := range manifests.All() {
+		mark := x.engine.Checkpoint()
+		source := manifests.Origin(obj).String()
+		if pod, isPod := obj.(*corev1.Pod); isPod {
+			x.engine.Remove(pod)
+			template := &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+			named := *pod
+			named.Name = workload.RefOf(pod).Name
+			x.addEphemeralClaims(&named)
+			result.Pods = append(result.Pods, x.unapplied([]*corev1.Pod{&named}, &owner{Ref: workload.RefOf(pod), object: pod, template: template, source: source}))
+		} else if w, isWorkload := workload.Of(obj); isWorkload {
+			for _, pod := range x.owners().Pods(w.Ref) {
+				x.engine.Remove(pod)
+			}
+			o, a := x.ownerFor(w), &WorkloadAnswer{Namespace: w.Namespace, Workload: w.String(), Source: source}
+			o.source, result.Workloads = source, append(result.Workloads, a)
+			x.tryReplicas(w, o, a, result)
+		}
+		x.engine.Rollback(mark)
+	}
+	if len(result.Pods)+len(result.Workloads) == 0 {
+		return nil, errors.New("the manifests hold no pod and no workload")
+	}
+	return result, nil
+}
+
+// addClaim adds a claim that does not exist yet. It gets its volume at once, unless its class waits for the pod.
+func (x *Explainer) addClaim(claim *corev1.PersistentVolumeClaim) {
+	if x.engine.Claim(claim.Namespace, claim.Name) != nil {
+		return
+	}
+	x.engine.Set(claim)
+	if volume := x.engine.VolumeAtOnce(claim); volume != nil {
+		bind(x.engine, claim, volume)
+	}
+}
+
+// addEphemeralClaims makes the claims that a controller would make for a new pod.
+func (x *Explainer) addEphemeralClaims(pod *corev1.Pod) {
+	for _, v := range pod.Spec.Volumes {
+		if name, _ := engine.ClaimName(pod, &v); v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
+			claim := &corev1.PersistentVolumeClaim{ObjectMeta: claimMeta(pod, name), Spec: *v.Ephemeral.VolumeClaimTemplate.Spec.DeepCopy()}
+			_ = x.admit(claim) // a refused claim is then found unbound
+			x.addClaim(claim)
+		}
+	}
+}
+
+// tryReplicas places a workload's replicas one after another. It answers for the first, and for the first that does not fit.
+func (x *Explainer) tryReplicas(w workload.Workload, o *owner, a *WorkloadAnswer, result *Result) {
+	defer x.engine.Rollback(x.engine.Checkpoint())
+	a.Wanted = int(w.Replicas)
+	next := x.replicaMaker(w)
+	set, isDaemonSet := w.Object.(*appsv1.DaemonSet)
+	if isDaemonSet {
+		covered := x.coverage(set, o, a)
+		next = func(i int) (*corev1.Pod, error) {
+			pod := workload.DaemonPod(set, w.Name+"-on-"+covered[i].Name, covered[i].Name)
+			return pod, x.admit(pod)
+		}
+		if len(covered) == 0 {
+			return
+		}
+	}
+	var waiting []*corev1.Pod
+	var nodes []string
+	for i := 0; i < max(a.Wanted, 1) && len(waiting) < maxWaiting; i++ {
+		pod, err := next(i)
+		if err != nil {
+			a.Verdict, a.Cause, a.stalled = "would get no pod", "the API server would refuse it: "+clause(err.Error()), true
+			return
+		}
+		x.addEphemeralClaims(pod)
+		decision := x.engine.Place(pod)
+		if node := pod.Spec.NodeName; node != "" && x.engine.Node(node) != nil && !slices.ContainsFunc(x.engine.Blockers(pod, node), heededByKubelets) {
+			decision = engine.Decision{Node: node}
+		}
+		if i == 0 && decision.Node != "" {
+			result.Pods = append(result.Pods, x.unapplied([]*corev1.Pod{pod}, o))
+		}
+		if decision.Node == "" || len(waiting) > 0 && !isDaemonSet {
+			waiting = append(waiting, pod)
+		} else if i < a.Wanted {
+			x.engine.Assume(pod, decision)
+			a.Placed, nodes = a.Placed+1, append(nodes, decision.Node)
+		}
+	}
+	if len(waiting) > 0 {
+		result.Pods = append(result.Pods, x.unapplied(waiting, o))
+	}
+	slices.Sort(nodes)
+	switch {
+	case isDaemonSet && a.Placed < a.Wanted:
+		a.Verdict += fmt.Sprintf(", and has room on %d of them", a.Placed)
+	case !isDaemonSet:
+		a.Verdict = fmt.Sprintf("has room for %d of its %s", a.Placed, words.Count(a.Wanted, "replica"))
+		if len(nodes) > 0 {
+			a.Verdict += ", on " + words.Some(slices.Compact(nodes), sampleSize+1)
+		}
+	}
+}
+
+// replicaMaker returns a function that makes and admits a workload's i-th pod, and gives the engine its claims.
+func (x *Explainer) replicaMaker(w workload.Workload) func(i int) (*corev1.Pod, error) {
+	sample, made := w.Sample()
+	for _, obj := range made {
+		if _, isClaim := obj.(*corev1.PersistentVolumeClaim); !isClaim {
+			x.engine.Set(obj)
+		}
+	}
+	refusal := x.admit(sample)
+	return func(i int) (*corev1.Pod, error) {
+		set, isStateful := w.Object.(*appsv1.StatefulSet)
+		if !isStateful {
+			pod := *sample
+			pod.Name = strings.TrimSuffix(w.Name, "-") + "-" + strconv.Itoa(i+1)
+			return &pod, refusal
+		}
+		if set.Spec.Ordinals != nil {
+			i += int(set.Spec.Ordinals.Start)
+		}
+		pod, claims := workload.StatefulPod(set, i)
+		for _, claim := range claims {
+			if err := x.admit(claim); err != nil {
+				return nil, err
+			}
+			x.addClaim(claim)
+		}
+		return pod, x.admit(pod)
+	}
+}
+
+// unapplied answers for the first of some pods that do not exist yet.
+func (x *Explainer) unapplied(pods []*corev1.Pod, o *owner) *Answer {
+	pod := pods[0]
+	s := &subject{pod: pod, replicas: pods, owner: o}
+	if pod.Spec.NodeName != "" {
+		s.heeds = heededByKubelets
+	}
+	a := x.pending(s)
+	if a.Source = o.source; o.Kind != "Pod" {
+		a.Owner = o.String()
+	}
+	if pod.Spec.NodeName != "" {
+		a.SchedulerMessage = ""
+		a.Notes = append(a.Notes, "It names its node, so no scheduler sees it and NoSchedule taints do not count. If it does not fit, the kubelet fails it.")
+	}
+	return a
+}
+
+// heededByKubelets reports whether a blocker stops a pod that comes to a node without the scheduler.
+func heededByKubelets(b engine.Blocker) bool {
+	if taint, isTaint := b.(engine.Untolerated); isTaint {
+		return taint.Effect == corev1.TaintEffectNoExecute
+	}
+	return slices.Contains([]string{engine.NodeName, engine.NodeAffinity, engine.NodePorts, engine.NodeResourcesFit}, b.Rule())
+}

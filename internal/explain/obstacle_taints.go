@@ -1,0 +1,265 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/nearmiss"
+	"github.com/berth/berth/internal/wellknown"
+	"github.com/berth/berth/internal/words"
+)
+
+type untolerated engine.Untolerated
+
+func (o untolerated) key() obstacleKey {
+	if wellknown.AboutTaint(o.Key).Transient() { // these come in two effects, or with a time for a value
+		return obstacleKey{kind: "taint", subject: o.Key}
+	}
+	return obstacleKey{"taint", o.Key, o.Value, string(o.Effect)}
+}
+
+// nearMiss finds the toleration that was meant for this taint. One that matches another node's taint is no slip.
+func (o untolerated) nearMiss(d *diagnosis, pod *corev1.Pod) (nearmiss.Miss, bool) {
+	miss, found := nearmiss.Toleration(pod.Spec.Tolerations, *o.Taint)
+	if !found || miss.Toleration.Key == "" || wellknown.AboutTaint(o.Key).Transient() {
+		return miss, false
+	}
+	key := obstacleKey{"toleration", miss.Toleration.Key, miss.Toleration.Value, string(miss.Toleration.Effect)}
+	inUse := d.anyNode(key, func(node *corev1.Node) bool {
+		return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return engine.Tolerates([]corev1.Toleration{miss.Toleration}, taint)
+		})
+	})
+	return miss, !inUse || !miss.Value && !miss.Key
+}
+
+// anyNode reports whether some node passes a test, whose result is remembered under key.
+func (d *diagnosis) anyNode(key obstacleKey, test func(*corev1.Node) bool) bool {
+	found, known := d.met[key]
+	if !known {
+		found = slices.ContainsFunc(d.verdict.Nodes, func(n engine.NodeVerdict) bool { return test(n.Node) })
+		d.met[key] = found
+	}
+	return found
+}
+
+func (o untolerated) distance(d *diagnosis) float64 {
+	about := wellknown.AboutTaint(o.Key)
+	miss, near := o.nearMiss(d, d.pod)
+	switch {
+	case near && (!miss.Value || nearmiss.Value(miss.Toleration.Value, o.Value)):
+		return bySlip
+	case near || about.Transient():
+		return forNow
+	case about.Class == wellknown.Reserved:
+		return byReserve
+	}
+	return byDesign
+}
+
+func (o untolerated) describe(d *diagnosis, g *group, _ []obstacle) finding {
+	has := g.verb("has", "have")
+	f := finding{Blocker: Blocker{Rule: engine.TaintToleration, Detail: "taint " + o.ToString()}}
+	about := wellknown.AboutTaint(o.Key)
+	miss, near := o.nearMiss(d, d.pod)
+	switch {
+	case d.Discreet:
+		f.predicate = has + " a taint that it does not tolerate"
+		return f
+	case near:
+		parts := miss.Parts()
+		f.Hint = fmt.Sprintf("the pod tolerates %s: the %s %s",
+			words.Toleration(miss.Toleration), words.And(parts), words.Agree(len(parts), "differs", "differ"))
+		f.predicate = fmt.Sprintf("%s the taint %s (its toleration has %s)", has, o.ToString(), wrongParts(miss))
+	case about.Transient():
+		f.predicate = fmt.Sprintf("%s the taint %s, which %s", g.verb("still has", "still have"), o.Key, removal(about))
+	default:
+		f.predicate = fmt.Sprintf("%s the taint %s, which it does not tolerate", has, o.ToString())
+	}
+	if about.Transient() {
+		f.notes = append(f.notes, fmt.Sprintf("%s means that %s.", o.Key, about.Explanation()))
+		f.notes = append(f.notes, conditionNotes(g.nodes[0].Node)...)
+	} else if about.Means != "" && !near {
+		f.Hint = about.Means
+	}
+	return f
+}
+
+func removal(about wellknown.Taint) string {
+	if about.Class == wellknown.Departing {
+		return "marks a node on its way out"
+	}
+	return about.Remover + " has not removed"
+}
+
+func wrongParts(miss nearmiss.Miss) string {
+	var parts []string
+	if miss.Key {
+		parts = append(parts, "the key "+miss.Toleration.Key)
+	}
+	if miss.Value {
+		parts = append(parts, fmt.Sprintf("the value %q", miss.Toleration.Value))
+	}
+	if miss.Effect {
+		parts = append(parts, "the effect "+string(miss.Toleration.Effect))
+	}
+	return words.And(parts)
+}
+
+// conditionNotes relays what an unhealthy node says of itself.
+func conditionNotes(node *corev1.Node) (notes []string) {
+	for _, c := range node.Status.Conditions {
+		healthy := (c.Type == corev1.NodeReady) == (c.Status == corev1.ConditionTrue)
+		if said := strings.Trim(c.Reason+": "+c.Message, ": ."); !healthy && said != "" && (c.Type == corev1.NodeReady || c.Status == corev1.ConditionTrue) {
+			notes = append(notes, fmt.Sprintf("%s reports %s=%s (%s).", node.Name, c.Type, c.Status, said))
+		}
+	}
+	return notes
+}
+
+func (o untolerated) remedies(t *trial) []change {
+	switch about := wellknown.AboutTaint(o.Key); about.Class {
+	case wellknown.Departing:
+		return t.addNode()
+	case wellknown.Sick:
+		return append(t.addNode(), o.await(t, about, "repair "+t.node.Name)...)
+	case wellknown.Starting:
+		remedies := o.await(t, about, "get "+about.Remover+" working")
+		for _, remove := range o.remove(t, costRisky) {
+			remove.effects = []string{fmt.Sprintf("Only if %s is not meant to run here: pods will start on a node that it has not prepared.", about.Remover)}
+			remedies = append(remedies, remove)
+		}
+		return remedies
+	case wellknown.Reserved:
+		tolerate := o.tolerate(t)
+		tolerate.cost = costLastResort
+		tolerate.effects = append(tolerate.effects, fmt.Sprintf("Warning: %s. Do this only for a pod that belongs there.", about.Means))
+		return []change{tolerate}
+	}
+	if t.toleratedOnPurpose(*o.Taint) || t.drawnTo(t.node) {
+		return append([]change{o.tolerate(t)}, o.remove(t, costForeign+costForeign)...)
+	}
+	return append([]change{o.tolerate(t)}, o.remove(t, costLoosen)...)
+}
+
+// tolerationFor tolerates one taint and no more.
+func tolerationFor(taint corev1.Taint) corev1.Toleration {
+	if taint.Value == "" {
+		return corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect}
+	}
+	return corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
+}
+
+func (o untolerated) tolerate(t *trial) change {
+	c := change{kind: "tolerate " + o.ToString(), summary: "tolerate " + o.ToString(), cost: costPlain, template: func(p *corev1.PodTemplateSpec) {
+		p.Spec.Tolerations = append(p.Spec.Tolerations, tolerationFor(*o.Taint))
+	}}
+	miss, near := o.nearMiss(t.diagnosis, t.pod)
+	switch {
+	case near && miss.Effect:
+		c.cost = costSlip // the old one may serve elsewhere, so it stays
+	case near && !t.owner.isLivePod():
+		mended := miss.Toleration
+		if mended.Key = o.Key; miss.Value {
+			mended.Value = o.Value
+		}
+		c.cost, c.summary = costSlip, fmt.Sprintf("mend the toleration's %s to match %s", words.And(miss.Parts()), o.ToString())
+		c.template = func(p *corev1.PodTemplateSpec) {
+			if i := slices.IndexFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&miss.Toleration) }); i >= 0 {
+				p.Spec.Tolerations[i] = mended
+			}
+		}
+	case near:
+		c.cost = costSlip
+	case !t.drawnTo(t.node) && t.owner.Kind != "DaemonSet" && !t.everywhere(o):
+		c.cost = costForeign
+		c.effects = []string{"The taint may be there to keep those nodes for other work: ask whoever owns them."}
+	}
+	if wellknown.IsSpot(t.node) && !t.drawnTo(t.node) {
+		c.effects = append(c.effects, "Those are spot machines, which the cloud may take back at short notice.")
+	}
+	return c
+}
+
+// drawnTo reports whether the pod asks for this node over others, by a label or by a device.
+func (d *diagnosis) drawnTo(node *corev1.Node) bool {
+	for name := range engine.Requests(d.pod) {
+		if _, has := node.Status.Allocatable[name]; has && isDevice(name) {
+			return true
+		}
+	}
+	return selects(&d.pod.Spec, node) && d.anyNode(obstacleKey{kind: "unselected"}, func(other *corev1.Node) bool { return !selects(&d.pod.Spec, other) })
+}
+
+// toleratedOnPurpose reports whether any pod names the taint in a toleration. If none does, the taint is likely forgotten.
+func (d *diagnosis) toleratedOnPurpose(taint corev1.Taint) bool {
+	key := obstacleKey{kind: "named", subject: taint.Key}
+	if _, known := d.met[key]; !known {
+		d.met[key] = slices.ContainsFunc(d.cluster.Pods, func(pod *corev1.Pod) bool {
+			return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == taint.Key })
+		})
+	}
+	return d.met[key]
+}
+
+func (o untolerated) lifted(node string) func(*engine.Engine) {
+	return editNode(node, func(n *corev1.Node) {
+		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return untolerated{&taint}.key() == o.key() })
+	})
+}
+
+func (o untolerated) remove(t *trial, cost float64) []change {
+	if t.fresh {
+		return nil
+	}
+	c := change{
+		kind: "untaint", summary: fmt.Sprintf("remove the taint %s from %s", o.ToString(), t.node.Name), cost: cost,
+		cluster: o.lifted(t.node.Name), touches: t.node.Name, commands: []string{t.kubectl("", "taint", "nodes", t.node.Name, o.Key+":"+string(o.Effect)+"-")},
+		effects: []string{"Any pod may then land there."},
+	}
+	if !t.toleratedOnPurpose(*o.Taint) {
+		c.effects = []string{"No pod names this taint in a toleration, so it may have been forgotten. Any pod may then land there."}
+	}
+	if others := t.spread[o.key()] - 1; others > 0 {
+		c.effects = append(c.effects, fmt.Sprintf("%s %s it too.", words.Count(others, "other node"), words.Agree(others, "has", "have")))
+	}
+	return []change{c}
+}
+
+// await is the fix for a taint that only its owner should remove.
+func (o untolerated) await(t *trial, about wellknown.Taint, task string) []change {
+	if t.fresh {
+		return nil
+	}
+	return []change{{
+		kind: "repair", summary: fmt.Sprintf("%s, so that the taint %s goes", task, o.Key), cost: costPlain, manual: true,
+		cluster: o.lifted(t.node.Name),
+		effects: []string{fmt.Sprintf("Do not tolerate it: %s. Start with: %s", about.Means, t.kubectl("", "describe", "node", t.node.Name))},
+	}}
+}
+
+// cordon stands for both spec.unschedulable and the taint that mirrors it.
+type cordon struct{}
+
+func (cordon) key() obstacleKey            { return obstacleKey{kind: "cordon"} }
+func (cordon) distance(*diagnosis) float64 { return forNow - 0.1 }
+
+func (cordon) describe(_ *diagnosis, g *group, _ []obstacle) finding {
+	return finding{Blocker: Blocker{Rule: engine.NodeUnschedulable, Detail: "cordoned"}, predicate: g.verb("is", "are") + " cordoned"}
+}
+
+func (cordon) remedies(t *trial) []change {
+	return append(t.addNode(), change{
+		kind: "uncordon", summary: "uncordon " + t.node.Name, cost: costPlain,
+		commands: []string{t.kubectl("", "uncordon", t.node.Name)},
+		effects:  []string{"First make sure that nobody is draining it or working on it."},
+		cluster: editNode(t.node.Name, func(n *corev1.Node) {
+			n.Spec.Unschedulable = false
+			n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
+		}),
+	})
+}

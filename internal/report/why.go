@@ -1,0 +1,285 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/explain"
+	"github.com/berth/berth/internal/words"
+)
+
+// WhyStyle says how much of an answer to write, and how.
+type WhyStyle struct {
+	// Wide adds every listed node, every group, and the YAML of every fix. OneNode has the nodes in place of the groups.
+	Wide, OneNode bool
+	Colour        bool
+}
+
+// What fits on a screen.
+const (
+	groupsShown = 5
+	scoresShown = 4
+)
+
+type whyPage struct {
+	*page
+	WhyStyle
+	started bool
+}
+
+// WhyText writes the answers for a terminal. Replicas with the same trouble are told once.
+func WhyText(w io.Writer, result *explain.Result, style WhyStyle) error {
+	p := &whyPage{page: newPage(w, style.Colour), WhyStyle: style}
+	pods := result.Pods
+	for _, workload := range result.Workloads {
+		p.workload(workload)
+		var own, others []*explain.Answer
+		for _, pod := range pods {
+			if pod.Namespace == workload.Namespace && pod.Owner == workload.Workload {
+				own = append(own, pod)
+			} else {
+				others = append(others, pod)
+			}
+		}
+		// Of a manifest's replicas, the one that does not fit is the news.
+		if workload.Source != "" && len(own) > 1 {
+			own = own[1:]
+		}
+		p.pods(own)
+		pods = others
+	}
+	p.pods(pods)
+	for _, node := range result.Nodes {
+		p.node(node)
+	}
+	return p.Flush()
+}
+
+// lead starts an answer with its one sentence.
+func (p *whyPage) lead(subject, verdict, cause string) {
+	if p.started {
+		p.blank()
+	}
+	p.started = true
+	switch {
+	case strings.HasPrefix(cause, "but "):
+		cause = ", " + cause
+	case cause != "":
+		cause = ": " + cause
+	}
+	p.headline(subject + " " + verdict + cause + ".")
+}
+
+func (p *whyPage) workload(a *explain.WorkloadAnswer) {
+	subject := a.Workload + " in " + a.Namespace
+	if a.Source != "" {
+		subject += " (" + a.Source + ")"
+	}
+	p.lead(subject, a.Verdict, a.Cause)
+	p.groups(a.Groups, "GET NO POD BECAUSE OF")
+	p.notes(a.Notes)
+	p.fixes(a.Fixes)
+}
+
+func (p *whyPage) pods(answers []*explain.Answer) {
+	type trouble struct{ namespace, owner, verdict, cause string }
+	troubleOf := func(a *explain.Answer) trouble {
+		if a.Owner == "" {
+			return trouble{a.Namespace, a.Name, a.Source, ""}
+		}
+		return trouble{a.Namespace, a.Owner, a.Verdict, a.Cause}
+	}
+	alike := map[trouble]int{}
+	for _, a := range answers {
+		alike[troubleOf(a)]++
+	}
+	for _, a := range answers {
+		if count := alike[troubleOf(a)]; count > 0 {
+			delete(alike, troubleOf(a))
+			p.pod(a, count-1)
+		}
+	}
+}
+
+func (p *whyPage) pod(a *explain.Answer, others int) {
+	subject := a.Namespace + "/" + a.Name
+	switch {
+	case others > 0:
+		subject += fmt.Sprintf(", like %d more of %s,", others, a.Owner)
+	case a.Source != "" && a.Owner == "":
+		subject += " (" + a.Source + ")"
+	}
+	p.lead(subject, a.Verdict, a.Cause)
+	feasible := slices.DeleteFunc(slices.Clone(a.Nodes), func(n explain.NodeVerdict) bool { return !n.Feasible })
+	if !p.OneNode && (p.Wide || a.Status != explain.Bound || len(feasible) == 0) {
+		p.groups(a.Groups, "BLOCKED BY")
+	}
+	if p.Wide || p.OneNode || len(feasible) > 1 && a.Status == explain.Bound && !a.BadNews() {
+		p.scores(feasible, a.Node)
+	}
+	if p.Wide || p.OneNode {
+		p.blockers(a)
+	}
+	notes := slices.Clone(a.Notes)
+	if a.RecordedMessage != "" {
+		notes = append(notes, "The scheduler last said: "+a.RecordedMessage)
+	}
+	if a.SchedulerMessage != "" && (p.Wide || a.RecordedMessage != "") {
+		notes = append(notes, "On what was read, it would say: "+a.SchedulerMessage)
+	}
+	for _, text := range a.NotJudged {
+		notes = append(notes, "Not judged: "+text+".")
+	}
+	p.notes(notes)
+	p.fixes(a.Fixes)
+}
+
+func (p *whyPage) groups(groups []explain.Group, heading string) {
+	if len(groups) == 0 {
+		return
+	}
+	rows := [][]string{{"NODES", "", heading}}
+	for i, g := range groups {
+		if i == groupsShown && !p.Wide && len(groups) > groupsShown+1 {
+			rest := 0
+			for _, g := range groups[i:] {
+				rest += g.Count
+			}
+			rows = append(rows, []string{fmt.Sprintf("%5d", rest), "others", "more than these: see -o wide"})
+			break
+		}
+		first := len(rows)
+		for _, b := range g.Blockers {
+			if rows = append(rows, []string{"", "", b.Detail}); g.More {
+				rows[len(rows)-1][2] += ", and more"
+			}
+			if b.Hint != "" {
+				rows = append(rows, []string{"", "", "  " + b.Hint})
+			}
+		}
+		if first == len(rows) {
+			rows = append(rows, []string{"", "", "various: see --node NAME"})
+		}
+		rows[first][0], rows[first][1] = fmt.Sprintf("%5d", g.Count), g.Nodes
+	}
+	p.blank()
+	p.table("  ", rows)
+}
+
+var scoreHeadings = map[string]string{
+	"TaintToleration": "TAINTS", "NodeAffinity": "NODE AFFINITY", "PodTopologySpread": "SPREAD", "InterPodAffinity": "POD AFFINITY",
+	"NodeResourcesFit": "ROOM", "NodeResourcesBalancedAllocation": "BALANCE", "ImageLocality": "IMAGE",
+}
+
+// scores shows the best nodes and the chosen one, by the rules that tell them apart.
+func (p *whyPage) scores(nodes []explain.NodeVerdict, chosen string) {
+	var shown []explain.NodeVerdict
+	for i, n := range nodes {
+		if n.Score != nil && (p.Wide || i < scoresShown || n.Name == chosen) {
+			shown = append(shown, n)
+		}
+	}
+	if len(shown) == 0 {
+		return
+	}
+	rules := slices.DeleteFunc(slices.Sorted(maps.Keys(shown[0].Score.Plugins)), func(rule string) bool {
+		return !p.Wide && !p.OneNode && !slices.ContainsFunc(shown, func(n explain.NodeVerdict) bool { return n.Score.Plugins[rule] != shown[0].Score.Plugins[rule] })
+	})
+	rows := [][]string{{"NODE", "SCORE"}}
+	for _, rule := range rules {
+		rows[0] = append(rows[0], scoreHeadings[rule])
+	}
+	for _, n := range shown {
+		row := []string{n.Name, strconv.FormatInt(n.Score.Total, 10)}
+		for _, rule := range rules {
+			row = append(row, strconv.FormatInt(n.Score.Plugins[rule], 10))
+		}
+		if row = append(row, ""); n.Name == chosen {
+			row[len(row)-1] = "<-"
+		}
+		rows = append(rows, row)
+	}
+	rows[0] = append(rows[0], "")
+	p.blank()
+	p.table("  ", rows)
+}
+
+// blockers lists all that stands in the way on each node.
+func (p *whyPage) blockers(a *explain.Answer) {
+	rows := [][]string{{"NODE", "RULE", "DETAIL"}}
+	for _, n := range a.Nodes {
+		name := n.Name
+		for _, b := range n.Blockers {
+			rows, name = append(rows, []string{name, b.Rule, b.Detail}), ""
+		}
+	}
+	if len(rows) > 1 {
+		p.blank()
+		p.table("  ", rows)
+	}
+	if a.NodesOmitted > 0 && !p.OneNode {
+		p.line("  %s not listed: see --all-nodes.", words.Count(a.NodesOmitted, "more node")+words.Agree(a.NodesOmitted, " is", " are"))
+	}
+}
+
+func (p *page) notes(notes []string) {
+	if len(notes) > 0 {
+		p.blank()
+	}
+	for _, note := range notes {
+		p.paragraph("  ", note)
+	}
+}
+
+func (p *whyPage) fixes(fixes []explain.Fix) {
+	for i, fix := range fixes {
+		p.blank()
+		if i == 0 {
+			p.fix("  ", "Fix, tried on a copy of the cluster", fix, true)
+		} else {
+			p.fix("  ", "Or, also tried", fix, p.Wide)
+		}
+	}
+}
+
+// fix writes one fix under a heading. Its YAML leads where commands would not do or not last, and else follows if asked for.
+func (p *page) fix(indent, heading string, fix explain.Fix, withYAML bool) {
+	opens := words.Count(len(fix.Opens)+fix.OpensOmitted, "node")
+	if len(fix.Opens) <= 2 {
+		opens = words.And(fix.Opens)
+	}
+	if opens = " (opens " + opens + ")"; len(fix.Opens) == 1 && (strings.HasPrefix(fix.Opens[0], explain.NewNodePrefix) || strings.Contains(fix.Summary, fix.Opens[0])) {
+		opens = ""
+	}
+	p.paragraph(indent, heading+": "+fix.Summary+opens+".")
+	indent += "  "
+	leads := len(fix.Edits) > 0 && (fix.ManagedBy != "" || len(fix.Commands) == 0)
+	if leads {
+		p.edits(indent, fix.Edits)
+	}
+	if leads && len(fix.Commands) > 0 {
+		p.paragraph(indent, "For now, though "+fix.ManagedBy+" will undo it:")
+	}
+	for _, command := range fix.Commands {
+		p.line("%s%s", indent, command)
+	}
+	if len(fix.Effects) > 0 {
+		p.paragraph(indent, strings.Join(fix.Effects, " "))
+	}
+	if !leads && withYAML {
+		p.edits(indent, fix.Edits)
+	}
+}
+
+func (p *page) edits(indent string, edits []explain.Edit) {
+	for _, edit := range edits {
+		p.paragraph(indent, fmt.Sprintf("In the manifest of %s, at %s:", edit.Object, edit.Path))
+		for line := range strings.Lines(edit.YAML) {
+			p.line("%s  %s", indent, strings.TrimSuffix(line, "\n"))
+		}
+	}
+}

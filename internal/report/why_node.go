@@ -1,0 +1,50 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/explain"
+)
+
+const tenantsShown = 12
+
+func (p *whyPage) node(a *explain.NodeAnswer) {
+	p.lead("node/"+a.Name, a.Verdict, "")
+	if len(a.Taints) > 0 {
+		rows := [][]string{{"TAINT", "WHAT IT DOES"}}
+		for _, taint := range a.Taints {
+			rows = append(rows, []string{taint.Taint, taint.Meaning})
+		}
+		p.blank()
+		p.table("  ", rows)
+	}
+	p.tenants("ON A CLOCK", a.OnClock)
+	p.tenants("HERE", a.Here)
+	p.tenants("KEPT OFF, AND PENDING", a.KeptOff)
+	var room []string
+	for _, r := range a.Room {
+		room = append(room, fmt.Sprintf("%s %s of %s", r.Resource, r.Free, r.Allocatable))
+	}
+	if len(room) > 0 {
+		room = []string{"Free: " + strings.Join(room, ", ") + "."}
+	}
+	p.notes(append(room, a.Notes...))
+}
+
+func (p *whyPage) tenants(heading string, tenants []explain.NodeTenant) {
+	if len(tenants) == 0 {
+		return
+	}
+	rows := [][]string{{heading, "PODS", ""}}
+	for i, t := range tenants {
+		if i == tenantsShown && !p.Wide {
+			rows = append(rows, []string{fmt.Sprintf("%d more: see -o wide", len(tenants)-i), "", ""})
+			break
+		}
+		rows = append(rows, []string{t.Workload + " in " + t.Namespace, strconv.Itoa(t.Pods), t.Detail})
+	}
+	p.blank()
+	p.table("  ", rows)
+}
