@@ -67,6 +67,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		newWhyCommand(),
+		newPlanCommand(),
 		newSnapshotCommand(),
 	)
 	return root

@@ -154,7 +154,7 @@ func (d *DaemonSets) observeSet(change store.Change) {
 	switch set, _ := change.New.(*appsv1.DaemonSet); {
 	case set == nil:
 		d.daemons.Delete(change.Key)
-	case templateChanged(change):
+	case TemplateChanged(change):
 		d.daemons.Set(change.Key, newDaemon(set, workload.TemplateHash(&set.Spec.Template)))
 	case specChanged(change):
 		d.daemons.Set(change.Key, newDaemon(set, d.daemons.Get(change.Key).revision))

@@ -46,7 +46,7 @@ func (d *deployments) Observe(change store.Change) {
 			d.rescaled.Delete(change.Key)
 			d.Cancel(Task{Key: change.Key})
 		} else if specChanged(change) {
-			if templateChanged(change) {
+			if TemplateChanged(change) {
 				d.current.Set(change.Key, "")
 			}
 			if before != nil && Replicas(before) != Replicas(after) {
@@ -143,7 +143,7 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 		r.latest = r.sets[at]
 		return r
 	}
-	if at = slices.IndexFunc(sets, func(set *appsv1.ReplicaSet) bool { return sameTemplate(deployment, set) }); at >= 0 && (touched || Replicas(sets[at]) > 0) {
+	if at = slices.IndexFunc(sets, func(set *appsv1.ReplicaSet) bool { return SameTemplate(deployment, set) }); at >= 0 && (touched || Replicas(sets[at]) > 0) {
 		r.latest = r.sets[at]
 	} else if !touched && len(sets) > 0 {
 		r.latest = slices.MaxFunc(r.sets, func(a, b *generation) int {
@@ -161,7 +161,8 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 	return r
 }
 
-func sameTemplate(deployment *appsv1.Deployment, set *appsv1.ReplicaSet) bool {
+// SameTemplate reports whether a ReplicaSet is the one for a Deployment's template.
+func SameTemplate(deployment *appsv1.Deployment, set *appsv1.ReplicaSet) bool {
 	ours, theirs := deployment.Spec.Template, set.Spec.Template
 	ours.Labels, theirs.Labels = maps.Clone(ours.Labels), maps.Clone(theirs.Labels)
 	delete(ours.Labels, appsv1.DefaultDeploymentUniqueLabelKey)

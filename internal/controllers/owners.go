@@ -148,8 +148,8 @@ func specChanged(change store.Change) bool {
 	return change.New != nil && (change.Old == nil || change.Old.GetGeneration() != change.New.GetGeneration())
 }
 
-// templateChanged reports whether a workload is new or has a new pod template, which starts a rollout.
-func templateChanged(change store.Change) bool {
+// TemplateChanged reports whether a workload is new or has a new pod template, which starts a rollout.
+func TemplateChanged(change store.Change) bool {
 	if !specChanged(change) || change.Old == nil {
 		return change.Old == nil
 	}

@@ -45,7 +45,7 @@ func (s *statefulSets) Observe(change store.Change) {
 	if after == nil {
 		s.updates.Delete(change.Key)
 	} else if specChanged(change) {
-		if templateChanged(change) {
+		if TemplateChanged(change) {
 			s.updates.Set(change.Key, update{after.Name + "-" + workload.TemplateHash(&after.Spec.Template), cmp.Or(s.updates.Get(change.Key).from, before)})
 		}
 		s.Soon(Task{Key: change.Key})

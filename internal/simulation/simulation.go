@@ -24,6 +24,8 @@ import (
 type Options struct {
 	// Admission is what new objects go through. Nil means the API server's default plugins.
 	Admission *admission.Chain
+	// Profiles configure the scheduler. None means kube-scheduler's defaults.
+	Profiles []engine.Profile
 
 	// StartsIn is how long a pod takes from being bound to being Ready. Nil means no time.
 	StartsIn func(*corev1.Pod) time.Duration
@@ -71,7 +73,7 @@ type Observer interface {
 // New returns a cluster that holds the inventory's objects at the inventory's time. It is at rest, except that
 // the pending pods are in the scheduler's queue. The objects are shared, and never changed.
 func New(inv *inventory.Inventory, options Options) *Cluster {
-	c := &Cluster{options: options, now: justAfter(inv.Now), journal: &store.Journal{}, engine: engine.New()}
+	c := &Cluster{options: options, now: justAfter(inv.Now), journal: &store.Journal{}, engine: engine.New(options.Profiles...)}
 	var objects []store.Object
 	for obj := range inv.All() {
 		objects = append(objects, obj)

@@ -1,0 +1,152 @@
+// Package plan plays steps such as a taint, a drain or a failure on a private
+// copy of a cluster, on a virtual clock, and judges what comes of them.
+//
+// Invariants:
+//   - It always ends: what would go on for ever is recognised and reported.
+//   - The same cluster and steps give the same result, but for the real time in its stats.
+//   - What would happen without the steps, too, is marked, and is no bad news.
+package plan
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/admission"
+	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/workload"
+)
+
+// Options are a plan's assumptions, and what it is asked beyond its steps.
+type Options struct {
+	Admission *admission.Chain
+	Profiles  []engine.Profile
+
+	// ReadyAfter is how long a pod takes from being placed to being Ready, unless its probes wait longer.
+	ReadyAfter time.Duration
+	// StopAfter is how long a pod takes to exit. Nil means its whole grace period.
+	StopAfter *time.Duration
+	// JobDuration is how long a Job's pod runs. Zero means that it outlasts the plan.
+	JobDuration time.Duration
+	// NodeGracePeriod is how long a node may be silent. Zero means Kubernetes' default.
+	NodeGracePeriod time.Duration
+
+	// Capacity asks how many more replicas of a workload fit, once the steps are done.
+	Capacity *workload.Ref
+	// TrackNodes asks for each node's history.
+	TrackNodes bool
+}
+
+// planner holds what all the runs of one plan share.
+type planner struct {
+	*simulation.Cluster
+	inventory *inventory.Inventory
+	options   Options
+}
+
+// Run plays the steps and all that follows from them. With none, it places the pending pods.
+// The error is that of a step that kubectl or the API server would refuse.
+func Run(inv *inventory.Inventory, steps []Step, options Options) (result *Result, err error) {
+	p := newPlanner(inv, options)
+	if len(steps) == 0 {
+		r := p.newRun(p.census())
+		r.withoutSteps = true
+		r.finish()
+		return r.result(nil)
+	}
+
+	// What is due already happens before the first step does.
+	opening := p.newRun(census{})
+	p.TaintEviction.Resume()
+	opening.settle()
+	opening.stop()
+
+	start := p.census()
+	var control *outcome
+	p.Try(func() {
+		r := p.newRun(start)
+		r.nodes, r.terse = nil, true
+		r.finish()
+		control = r.outcome(nil)
+		control.events = r.events
+	})
+	var ways []way
+	var harm Harm
+	p.Try(func() {
+		r := p.newRun(start)
+		r.continueFrom(opening)
+		if err = r.play(steps); err == nil {
+			if result, err = r.result(control); err == nil && result.BadNews && r.sweep == nil {
+				ways, harm = r.saferWays(steps), r.judged.harm()
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	result.Safer = p.try(ways, steps, start, control, harm)
+	result.Stats.PlaceSeconds = p.TimeInEngine().Seconds()
+	return result, nil
+}
+
+func newPlanner(inv *inventory.Inventory, options Options) *planner {
+	options.NodeGracePeriod = cmp.Or(options.NodeGracePeriod, controllers.DefaultNodeGracePeriod)
+	stopsWithin := time.Duration(1<<63 - 1)
+	if options.StopAfter != nil {
+		stopsWithin = *options.StopAfter
+	}
+	return &planner{inventory: inv, options: options, Cluster: simulation.New(inv, simulation.Options{
+		Admission: options.Admission, Profiles: options.Profiles, PlaceForOtherSchedulers: true,
+		StartsIn:    func(pod *corev1.Pod) time.Duration { return max(options.ReadyAfter, probeDelay(pod)) },
+		StopsWithin: stopsWithin, JobsRunFor: options.JobDuration, NodeGracePeriod: options.NodeGracePeriod,
+	})}
+}
+
+func probeDelay(pod *corev1.Pod) time.Duration {
+	var longest int32
+	for i := range pod.Spec.Containers {
+		container := &pod.Spec.Containers[i]
+		for _, probe := range [...]*corev1.Probe{container.StartupProbe, container.ReadinessProbe} {
+			if probe != nil {
+				longest = max(longest, probe.InitialDelaySeconds)
+			}
+		}
+	}
+	return controllers.Seconds(longest)
+}
+
+// census has each workload's pods at one moment.
+type census map[store.Key]headcount
+
+type headcount struct{ ready, wanted int }
+
+func (p *planner) census() census {
+	counts := make(census)
+	for obj := range p.List(store.Pod, "") {
+		pod := obj.(*corev1.Pod)
+		key := controllers.WorkloadOf(p, pod)
+		count := counts[key]
+		if controllers.Ready(pod) && alive(store.Get[*corev1.Node](p, "", pod.Spec.NodeName)) {
+			count.ready++
+		}
+		// Where no object says what is wanted, it is what is there.
+		if controllers.Active(pod) {
+			count.wanted++
+		}
+		counts[key] = count
+	}
+	for key, count := range counts {
+		if wanted, known := p.asksFor(key); known {
+			counts[key] = headcount{count.ready, wanted}
+		}
+	}
+	return counts
+}
+
+// alive takes a node that the dump has left out to be so.
+func alive(node *corev1.Node) bool { return node == nil || !controllers.Silent(node) }

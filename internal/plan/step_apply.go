@@ -1,0 +1,236 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/spf13/pflag"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/berth/berth/internal/admission"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/workload"
+)
+
+// mostReplicas is as many pods as Kubernetes supports in a cluster.
+const mostReplicas = 150_000
+
+type apply struct{ manifests *inventory.Inventory }
+
+func addFileFlag(flags *pflag.FlagSet) *[]string {
+	flags.BoolP("recursive", "R", true, "directories are always read with all below them")
+	_ = flags.MarkHidden("recursive") // it was just defined
+	return flags.StringSliceP("filename", "f", nil, "the manifests: a `file`, a directory or - (repeatable)")
+}
+
+func defineApply(flags *pflag.FlagSet) builder {
+	files := addFileFlag(flags)
+	return func(args []string, scope Scope) (action, error) {
+		if len(*files) == 0 || len(args) > 0 {
+			return nil, errors.New("write: apply -f FILE")
+		}
+		manifests, err := scope.Manifests(*files, scope.Namespace)
+		return &apply{manifests}, err
+	}
+}
+
+func (a *apply) play(r *run) error {
+	r.warnings = append(r.warnings, a.manifests.Warnings...)
+	var inert []string
+	for written := range a.manifests.All() {
+		if inventory.KindOf(written) == nil {
+			kind := written.GetObjectKind().GroupVersionKind()
+			if !scheme.Scheme.IsGroupRegistered(kind.Group) && !slices.Contains(inert, kind.Kind) {
+				inert = append(inert, kind.Kind)
+			}
+			continue
+		}
+		obj := written.DeepCopyObject().(store.Object)
+		var err error
+		if old := r.Get(store.KeyOf(obj)); old != nil {
+			err = r.update(old, merged(old, obj))
+		} else if err = checkSize(obj); err == nil {
+			err = r.Create(withoutStatus(obj))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", a.manifests.Origin(written), err)
+		}
+	}
+	if len(inert) > 0 {
+		r.warn("Objects of the kinds %s were applied to no effect: what their controllers would do is not modelled.", words.Some(inert, 5))
+	}
+	return nil
+}
+
+func statusOf(obj store.Object) reflect.Value { return reflect.ValueOf(obj).Elem().FieldByName("Status") }
+
+// withoutStatus drops what an API server does not take from a manifest. A node registers with its status.
+func withoutStatus(obj store.Object) store.Object {
+	if _, isNode := obj.(*corev1.Node); !isNode && statusOf(obj).IsValid() {
+		statusOf(obj).SetZero()
+	}
+	return obj
+}
+
+// merged returns the object that applying a manifest to an existing one gives. The manifest's
+// spec replaces the old, but for what a server or kubectl itself is known to have put there.
+func merged(old, manifest store.Object) store.Object {
+	obj := manifest
+	switch o := old.DeepCopyObject().(type) {
+	case *corev1.Pod:
+		written := manifest.(*corev1.Pod)
+		o.Spec.SchedulingGates = written.Spec.SchedulingGates
+		for _, toleration := range written.Spec.Tolerations {
+			o.Spec.Tolerations = append(slices.DeleteFunc(o.Spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&toleration) }), toleration)
+		}
+		obj = o
+	case *corev1.Node:
+		if written := manifest.(*corev1.Node); written.Spec.Taints != nil {
+			o.Spec.Taints = written.Spec.Taints
+		}
+		obj = o
+	case *batchv1.Job:
+		written := manifest.(*batchv1.Job)
+		o.Spec.Parallelism, o.Spec.Suspend = cmp.Or(written.Spec.Parallelism, o.Spec.Parallelism), written.Spec.Suspend
+		obj = o
+	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume:
+		obj = o.(store.Object)
+	}
+	obj.SetLabels(labels.Merge(old.GetLabels(), manifest.GetLabels()))
+	obj.SetAnnotations(labels.Merge(old.GetAnnotations(), manifest.GetAnnotations()))
+	obj.SetOwnerReferences(old.GetOwnerReferences())
+	if field := replicasOf(obj); field != nil && *field == nil {
+		*field = *replicasOf(old)
+	}
+	if before, isWorkload := workload.Of(old); isWorkload && before.Template.Annotations[restartedAtAnnotation] != "" {
+		if after, _ := workload.Of(obj); after.Template.Annotations[restartedAtAnnotation] == "" {
+			metav1.SetMetaDataAnnotation(&after.Template.ObjectMeta, restartedAtAnnotation, before.Template.Annotations[restartedAtAnnotation])
+		}
+	}
+	return obj
+}
+
+// update checks and stores a user's change to an object.
+func (r *run) update(old, obj store.Object) error {
+	obj.SetUID(old.GetUID())
+	obj.SetCreationTimestamp(old.GetCreationTimestamp())
+	if statusOf(obj).IsValid() {
+		statusOf(obj).Set(statusOf(old))
+	}
+	admission.Default(obj)
+	if err := cmp.Or(checkSize(obj), admission.ValidateUpdate(old, obj), checkPodUpdate(old, obj)); err != nil {
+		return err
+	}
+	r.Update(obj)
+	return nil
+}
+
+func checkSize(obj store.Object) error {
+	if w, isWorkload := workload.Of(obj); isWorkload && w.Replicas > mostReplicas {
+		return fmt.Errorf("%s asks for %d pods; a plan takes up to %d, as many as Kubernetes supports in a cluster", w.Ref, w.Replicas, mostReplicas)
+	}
+	return nil
+}
+
+func checkPodUpdate(old, obj store.Object) error {
+	before, isPod := old.(*corev1.Pod)
+	if !isPod {
+		return nil
+	}
+	allowed, after := before.Spec, obj.(*corev1.Pod).Spec
+	allowed.Tolerations, allowed.SchedulingGates = after.Tolerations, after.SchedulingGates
+	if engine.Gated(before) {
+		allowed.NodeSelector, allowed.Affinity = after.NodeSelector, after.Affinity
+	}
+	dropsOne := slices.ContainsFunc(before.Spec.Tolerations, func(had corev1.Toleration) bool {
+		return !slices.ContainsFunc(after.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&had) })
+	})
+	if dropsOne || !equality.Semantic.DeepEqual(&allowed, &after) {
+		return fmt.Errorf("pod %q: a plan can only add tolerations to an existing pod, change their seconds and remove scheduling gates", before.Name)
+	}
+	return nil
+}
+
+type patch struct {
+	selection
+	apply func(original []byte, model store.Object) ([]byte, error)
+}
+
+func definePatch(flags *pflag.FlagSet) builder {
+	text := flags.StringP("patch", "p", "", "the `patch`, in JSON or YAML")
+	kind := flags.String("type", "strategic", "the `kind` of patch: strategic, merge or json")
+	return func(args []string, scope Scope) (action, error) {
+		if *text == "" {
+			return nil, errors.New("must specify --patch containing the contents of the patch")
+		}
+		changes, err := yaml.YAMLToJSON([]byte(*text))
+		if err != nil {
+			return nil, fmt.Errorf("unable to parse %q: %w", *text, err)
+		}
+		p := &patch{}
+		switch *kind {
+		case "strategic":
+			p.apply = func(original []byte, model store.Object) ([]byte, error) {
+				return strategicpatch.StrategicMergePatch(original, changes, model)
+			}
+		case "merge":
+			p.apply = func(original []byte, _ store.Object) ([]byte, error) { return jsonpatch.MergePatch(original, changes) }
+		case "json":
+			operations, err := jsonpatch.DecodePatch(changes)
+			if err != nil {
+				return nil, fmt.Errorf("%q is not a list of JSON patch operations: %w", *text, err)
+			}
+			p.apply = func(original []byte, _ store.Object) ([]byte, error) { return operations.Apply(original) }
+		default:
+			return nil, fmt.Errorf("--type must be one of [json merge strategic], not %q", *kind)
+		}
+		return p, p.parse(args, scope.Namespace)
+	}
+}
+
+func (p *patch) play(r *run) error {
+	objects, err := p.objects(r)
+	for _, old := range objects {
+		obj, err := p.patched(old)
+		if err != nil {
+			return fmt.Errorf("patching %s: %w", typeAndName(store.KeyOf(old)), err)
+		}
+		if err := r.update(old, obj); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (p *patch) patched(old store.Object) (store.Object, error) {
+	original, err := json.Marshal(old)
+	if err != nil {
+		return nil, err
+	}
+	obj := inventory.KindOf(old).New()
+	result, err := p.apply(original, obj)
+	if err != nil {
+		return nil, err
+	}
+	unknown, err := kjson.UnmarshalStrict(result, obj)
+	if store.KeyOf(obj) != store.KeyOf(old) && err == nil {
+		err = errors.New("its name and namespace cannot change")
+	}
+	return obj, cmp.Or(err, errors.Join(unknown...))
+}

@@ -1,0 +1,290 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/plan"
+	"github.com/berth/berth/internal/words"
+)
+
+// section is a part of a plan's answer, in a shape that text, Markdown and the page can all show.
+type section struct {
+	Title string `json:"title"`
+	// Head names the columns of Rows.
+	Head  []string   `json:"head,omitempty"`
+	Rows  [][]string `json:"rows,omitempty"`
+	Items []item     `json:"items,omitempty"`
+	// Omitted is a sentence about what was folded away.
+	Omitted string `json:"omitted,omitempty"`
+	// Aside marks what is not part of the verdict.
+	Aside bool `json:"aside,omitempty"`
+}
+
+type item struct {
+	Subject string    `json:"subject,omitempty"`
+	Text    string    `json:"text"`
+	Recipes []*recipe `json:"recipes,omitempty"`
+}
+
+// recipe is commands with a line about them.
+type recipe struct {
+	Text     string   `json:"text"`
+	Commands []string `json:"commands"`
+}
+
+// folding says how much of each list is shown.
+type folding struct{ rows, items, timeline int }
+
+var (
+	folded   = folding{rows: 20, items: 5, timeline: 40}
+	unfolded = folding{math.MaxInt, math.MaxInt, math.MaxInt}
+)
+
+// Plan writes a plan's answer as text: first the verdict, then the timeline. Unless wide is set, long lists are folded.
+func Plan(w io.Writer, result *plan.Result, wide, colour bool) error {
+	p, f := newPage(w, colour), folded
+	if wide {
+		f = unfolded
+	}
+	p.headline(result.Summary)
+	for _, s := range f.sections(result) {
+		p.blank()
+		p.line("%s", s.Title)
+		if len(s.Head) > 0 {
+			p.table("  ", append([][]string{strings.Split(strings.ToUpper(strings.Join(s.Head, "\n")), "\n")}, s.Rows...))
+		}
+		for _, it := range s.Items {
+			p.item(it)
+		}
+		if s.Omitted != "" {
+			p.paragraph("  ", s.Omitted+" (-o wide shows all).")
+		}
+	}
+	return p.Flush()
+}
+
+func (p *page) item(it item) {
+	if it.Subject == "" {
+		p.paragraph("  ", it.Text)
+	} else {
+		p.line("  %s", it.Subject)
+		p.paragraph("    ", it.Text)
+	}
+	for _, r := range it.Recipes {
+		if r.Text != "" {
+			p.paragraph("    ", r.Text)
+		}
+		for _, command := range r.Commands {
+			p.line("      %s", command)
+		}
+	}
+}
+
+func (f folding) sections(result *plan.Result) []section {
+	anyway := func(is bool) func(plan.Pending) bool { return func(p plan.Pending) bool { return p.Anyway != is } }
+	sections := slices.Concat(
+		[]section{f.capacity(result), f.failures(result.Failures), f.workloads(result.Workloads)},
+		f.findings(result.Findings),
+		[]section{f.pending("Left Pending", slices.DeleteFunc(slices.Clone(result.Pending), anyway(false)))},
+		safer(result.Safer),
+		[]section{f.anyway(result), steps(result.Steps), f.timeline(result), assumptions(result.Assumptions)},
+	)
+	return slices.DeleteFunc(sections, func(s section) bool { return len(s.Rows)+len(s.Items) == 0 })
+}
+
+// cut shortens a list, and words what it has left out.
+func cut[T any](list []T, most int, noun string) ([]T, string) {
+	if len(list) <= most || len(list) == most+1 {
+		return list, ""
+	}
+	return list[:most], fmt.Sprintf("And %d more %ss", len(list)-most, noun)
+}
+
+func (f folding) workloads(workloads []plan.Workload) section {
+	s := section{Title: "Ready replicas", Head: []string{"Workload", "Before", "Worst", "After", "Outcome"}}
+	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w plan.Workload) bool { return w.Anyway })
+	workloads, s.Omitted = cut(workloads, f.rows, "workload")
+	for _, w := range workloads {
+		s.Rows = append(s.Rows, []string{w.Workload, strconv.Itoa(w.ReadyBefore), strconv.Itoa(w.ReadyAtWorst), strconv.Itoa(w.ReadyAfter), w.Outcome})
+	}
+	return s
+}
+
+var findingTitles = map[plan.FindingType]string{
+	plan.BlockedDrain:     "Blocked drain",
+	plan.BlockedStep:      "Blocked step",
+	plan.EvictionLoop:     "Eviction loops",
+	plan.StuckRollout:     "Stuck rollouts",
+	plan.NotReplaced:      "Pods that are not made",
+	plan.JobFailed:        "Jobs that fail",
+	plan.PodLost:          "Pods lost for good",
+	plan.DataLost:         "Local data lost",
+	plan.BudgetBroken:     "Budgets broken",
+	plan.NotPlaceable:     "Could not be placed again",
+	plan.DaemonSetMisses:  "DaemonSets that would miss nodes",
+	plan.EvictionHeldBack: "Evictions held back",
+	plan.JobInterrupted:   "Jobs interrupted",
+}
+
+func (f folding) findings(findings []plan.Finding) (sections []section) {
+	for _, finding := range findings {
+		if finding.Anyway {
+			continue
+		}
+		if title := findingTitles[finding.Type]; len(sections) == 0 || sections[len(sections)-1].Title != title {
+			sections = append(sections, section{Title: title})
+		}
+		s := &sections[len(sections)-1]
+		s.Items = append(s.Items, item{Subject: finding.Subject, Text: finding.Message})
+	}
+	for i := range sections {
+		sections[i].Items, sections[i].Omitted = cut(sections[i].Items, f.items, "such finding")
+	}
+	return sections
+}
+
+// pending gives one item to the pods that have the same reason, and first those of which most is known.
+func (f folding) pending(title string, pending []plan.Pending) section {
+	type group struct {
+		item
+		pods []string
+	}
+	var groups []*group
+	byCause := map[[2]string]*group{}
+	for _, p := range pending {
+		cause := [2]string{p.Workload, p.Reason}
+		if strings.Contains(p.Workload, "/pod/") {
+			cause[0] = ""
+		}
+		if byCause[cause] == nil {
+			byCause[cause] = &group{item: item{Text: p.Reason}}
+			groups = append(groups, byCause[cause])
+		}
+		g := byCause[cause]
+		g.pods = append(g.pods, p.Pod)
+		if len(g.Recipes) == 0 && len(p.Fixes) > 0 {
+			g.Recipes = []*recipe{{"Fix, tried: " + p.Fixes[0].Summary, p.Fixes[0].Commands}}
+		}
+	}
+	s, left := section{Title: title}, len(pending)
+	shown, omitted := cut(groups, f.items, "")
+	for _, g := range shown {
+		g.Subject, left = words.Some(g.pods, min(f.items, 2)), left-len(g.pods)
+		if f == unfolded {
+			g.Subject = words.And(g.pods)
+		}
+		s.Items = append(s.Items, g.item)
+	}
+	if omitted != "" {
+		s.Omitted = fmt.Sprintf("And %d more pods", left)
+	}
+	return s
+}
+
+func safer(ways []plan.Safer) []section {
+	s := section{Title: words.Agree(len(ways), "A safer way, tried too", "Safer ways, tried too")}
+	for _, way := range ways {
+		text := way.Summary + ". Then " + way.Outcome + "."
+		if way.Outcome == plan.NoHarm {
+			text = way.Summary + ". That does no harm, and takes " + plan.Span(way.Seconds) + "."
+		}
+		s.Items = append(s.Items, item{Text: text, Recipes: []*recipe{{Commands: way.Commands}}})
+	}
+	return []section{s}
+}
+
+// anyway lists, in short, the trouble that is none of the steps' doing.
+func (f folding) anyway(result *plan.Result) section {
+	s := section{Title: "With or without this change", Aside: true}
+	var pods []string
+	for _, p := range result.Pending {
+		if p.Anyway {
+			pods = append(pods, p.Pod)
+		}
+	}
+	if len(pods) > 0 {
+		s.Items = append(s.Items, item{Text: fmt.Sprintf("%s Pending: %s. `berth why -A` explains.",
+			words.Count(len(pods), "pod")+words.Agree(len(pods), " is", " are"), words.Some(pods, f.items))})
+	}
+	for _, w := range result.Workloads {
+		if w.Anyway {
+			s.Items = append(s.Items, item{Text: fmt.Sprintf("%s goes from %d ready to %d: %s.", w.Workload, w.ReadyBefore, w.ReadyAfter, w.Outcome)})
+		}
+	}
+	for _, finding := range result.Findings {
+		if finding.Anyway {
+			s.Items = append(s.Items, item{Text: finding.Subject + ": " + finding.Message})
+		}
+	}
+	s.Items, s.Omitted = cut(s.Items, f.items, "such thing")
+	return s
+}
+
+// steps is only shown if one of them is never reached: the timeline has the others.
+func steps(steps []plan.StepResult) section {
+	s := section{Title: "Steps that are never reached"}
+	for _, step := range steps {
+		if step.Status == plan.NotReached {
+			s.Items = append(s.Items, item{Text: step.Command})
+		}
+	}
+	return s
+}
+
+func (f folding) failures(sweep *plan.Sweep) section {
+	if sweep == nil {
+		return section{}
+	}
+	s := section{Title: "Each failure, the worst first", Head: []string{sweep.Each, "Nodes", "Ready pods lost", "What comes of it"}}
+	ranked, omitted := cut(sweep.Ranked, f.rows, "failure")
+	if harmful := sweep.Harmful - len(ranked); omitted != "" {
+		s.Omitted = fmt.Sprintf("%s, of which %d %s bad news", omitted, max(0, harmful), words.Agree(harmful, "is", "are"))
+	}
+	for _, failure := range ranked {
+		outcome := failure.Summary
+		if len(failure.Workloads) > 0 {
+			outcome += " (" + words.Some(failure.Workloads, min(f.items, 3)) + ")"
+		}
+		s.Rows = append(s.Rows, []string{failure.Name, strconv.Itoa(failure.Nodes), strconv.Itoa(failure.ReadyLost), outcome})
+	}
+	if sweep.Each == "node" {
+		s.Head = slices.Delete(s.Head, 1, 2)
+		for i := range s.Rows {
+			s.Rows[i] = slices.Delete(s.Rows[i], 1, 2)
+		}
+	}
+	return s
+}
+
+func (f folding) capacity(result *plan.Result) section {
+	c := result.Capacity
+	if c == nil {
+		return section{}
+	}
+	s := section{Title: "Capacity"}
+	if c.Summary != result.Summary {
+		s.Items = append(s.Items, item{Text: c.Summary})
+	}
+	for _, limit := range c.Limits {
+		if limit.Nodes > 0 {
+			s.Items = append(s.Items, item{Text: fmt.Sprintf("Used up on %s: %s.", words.Count(limit.Nodes, "node"), limit.What)})
+		}
+	}
+	if c.Reason != "" {
+		s.Items = append(s.Items, item{Text: "The next pod: " + c.Reason})
+	}
+	return s
+}
+
+func assumptions(assumed []string) section {
+	s := section{Title: "Assumed", Aside: true}
+	for _, text := range assumed {
+		s.Items = append(s.Items, item{Text: text})
+	}
+	return s
+}
