@@ -99,6 +99,7 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 	}
 	options := f.options
 	options.Admission, options.Profiles, options.TrackNodes = in.admission, in.profiles, f.output == "html"
+	options.KubectlFlags = f.kubectlFlags()
 	if cmd.Flags().Changed("stop-after") {
 		options.StopAfter = &f.stopAfter
 	}
@@ -179,5 +180,5 @@ func (f *planFlags) write(cmd *cobra.Command, result *plan.Result) error {
 		return report.PlanMarkdown(out, result)
 	}
 	report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-	return report.Plan(out, result, f.output == "wide", false)
+	return report.Plan(out, result, f.output == "wide", showsColour(out))
 }

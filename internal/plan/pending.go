@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,21 +10,68 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/explain"
+	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/store"
 )
 
-// diagnose says why each pod is left Pending.
+// A diagnosis looks at every node, and a fix at each of them many times. These bound the nodes that one plan looks at.
+const (
+	diagnosisEffort = 100_000
+	fixEffort       = 10_000
+)
+
+// diagnose says why each pod is left Pending: first those that the steps are to blame for.
 func (r *run) diagnose(left []waiting) []Pending {
+	left = slices.Concat(
+		slices.DeleteFunc(slices.Clone(left), func(w waiting) bool { return w.anyway }),
+		slices.DeleteFunc(slices.Clone(left), func(w waiting) bool { return !w.anyway }))
 	pending, reasons := make([]Pending, len(left)), map[string]string{}
+	fixes := min(max(5, fixEffort/max(1, r.Count(store.Node))), 50)
 	for i, w := range left {
-		kind := likeness(w.pod)
+		p, kind := &pending[i], likeness(w.pod)
 		if reasons[kind] == "" {
 			reasons[kind] = r.reasonFor(w.pod)
 			r.checkJudged(w.pod)
+			if !w.anyway && len(reasons) <= fixes {
+				p.Fixes = r.fixesFor(w.pod)
+			}
 		}
-		pending[i] = Pending{Pod: store.KeyOf(w.pod).String(), Workload: nameOf(w.workload), Reason: reasons[kind], Anyway: w.anyway}
+		p.Pod, p.Workload, p.Reason, p.Anyway = store.KeyOf(w.pod).String(), nameOf(w.workload), reasons[kind], w.anyway
 	}
 	return pending
+}
+
+// fixesFor puts last the fixes that would merely take back what the steps did to a node.
+func (r *run) fixesFor(pod *corev1.Pod) []explain.Fix {
+	var others, undoing []explain.Fix
+	for _, fix := range r.explainer().Pod(pod).Fixes {
+		if slices.ContainsFunc(strings.Fields(strings.Join(fix.Commands, " ")), func(word string) bool {
+			return r.changedNodes[word] != nil
+		}) {
+			undoing = append(undoing, fix)
+		} else {
+			others = append(others, fix)
+		}
+	}
+	return append(others, undoing...)
+}
+
+// explainer knows the cluster as it is now, with the owners and the pods that the run has made.
+func (r *run) explainer() *explain.Explainer {
+	if r.explains == nil || r.explainsRevision != r.Revision() {
+		now := &inventory.Inventory{Now: r.Now(), Unseen: r.inventory.Unseen, Others: r.inventory.Others}
+		for _, kind := range inventory.Kinds {
+			for obj := range r.List(store.Kind(kind.GroupKind().String()), "") {
+				if kind.Kind != "Event" { // what was said then is out of date
+					now.Add(obj, inventory.Origin{})
+				}
+			}
+		}
+		r.explains = explain.New(r.Engine(), now, explain.Options{Admission: r.options.Admission, KubectlFlags: r.options.KubectlFlags})
+		r.explainsRevision = r.Revision()
+	}
+	return r.explains
 }
 
 // likeness is the same for pods that are Pending for the same reason.
@@ -53,6 +101,11 @@ func (r *run) reasonFor(pod *corev1.Pod) string {
 	}
 	if r.terse {
 		return ""
+	}
+	if r.diagnoses++; r.diagnoses <= max(20, diagnosisEffort/max(1, r.Count(store.Node))) {
+		if cause := r.explainer().Cause(pod); cause != "" {
+			return "It fits no node: " + cause + "."
+		}
 	}
 	return r.Engine().Message(pod)
 }

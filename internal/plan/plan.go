@@ -9,6 +9,8 @@ package plan
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +28,8 @@ import (
 type Options struct {
 	Admission *admission.Chain
 	Profiles  []engine.Profile
+	// KubectlFlags go into suggested commands, so that they reach the cluster that was read.
+	KubectlFlags []string
 
 	// ReadyAfter is how long a pod takes from being placed to being Ready, unless its probes wait longer.
 	ReadyAfter time.Duration
@@ -47,11 +51,16 @@ type planner struct {
 	*simulation.Cluster
 	inventory *inventory.Inventory
 	options   Options
+	// volumesUnseen says that the rules about volumes are off, since they would refuse every pod that has one.
+	volumesUnseen bool
 }
 
 // Run plays the steps and all that follows from them. With none, it places the pending pods.
 // The error is that of a step that kubectl or the API server would refuse.
 func Run(inv *inventory.Inventory, steps []Step, options Options) (result *Result, err error) {
+	if !inv.Saw("Node") {
+		return nil, errors.New("no nodes were seen, and a plan needs them: add them to the dump, or ask for the right to list them")
+	}
 	p := newPlanner(inv, options)
 	if len(steps) == 0 {
 		r := p.newRun(p.census())
@@ -100,11 +109,39 @@ func newPlanner(inv *inventory.Inventory, options Options) *planner {
 	if options.StopAfter != nil {
 		stopsWithin = *options.StopAfter
 	}
-	return &planner{inventory: inv, options: options, Cluster: simulation.New(inv, simulation.Options{
+	blind := volumesUnseen(inv)
+	if blind {
+		options.Profiles = withoutVolumeRules(options.Profiles)
+	}
+	return &planner{inventory: inv, options: options, volumesUnseen: blind, Cluster: simulation.New(inv, simulation.Options{
 		Admission: options.Admission, Profiles: options.Profiles, PlaceForOtherSchedulers: true,
 		StartsIn:    func(pod *corev1.Pod) time.Duration { return max(options.ReadyAfter, probeDelay(pod)) },
 		StopsWithin: stopsWithin, JobsRunFor: options.JobDuration, NodeGracePeriod: options.NodeGracePeriod,
 	})}
+}
+
+func volumesUnseen(inv *inventory.Inventory) bool {
+	if inv.Saw("PersistentVolumeClaim") {
+		return !inv.Saw("PersistentVolume") &&
+			slices.ContainsFunc(inv.PersistentVolumeClaims, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName != "" })
+	}
+	return !inv.Saw("StorageClass") && !inv.Saw("PersistentVolume") || slices.ContainsFunc(inv.Pods, hasClaims)
+}
+
+func hasClaims(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+}
+
+func withoutVolumeRules(profiles []engine.Profile) []engine.Profile {
+	if profiles = slices.Clone(profiles); len(profiles) == 0 {
+		profiles = append(profiles, engine.DefaultProfile())
+	}
+	for i := range profiles {
+		profiles[i].Filters = slices.DeleteFunc(slices.Clone(profiles[i].Filters), func(rule string) bool {
+			return slices.Contains([]string{engine.VolumeBinding, engine.VolumeZone, engine.VolumeRestrictions, engine.NodeVolumeLimits}, rule)
+		})
+	}
+	return profiles
 }
 
 func probeDelay(pod *corev1.Pod) time.Duration {

@@ -54,8 +54,8 @@ type track struct {
 	struck bool
 	// overBudget says that its budget was broken, or blocks a drain.
 	overBudget bool
-	emptyDirs dataLoss
-	hostPaths dataLoss
+	emptyDirs  dataLoss
+	hostPaths  dataLoss
 	// refusal is why its latest pod was not created.
 	refusal string
 	standIn store.Key
@@ -97,7 +97,9 @@ func (r *run) nodeAlive(name string) bool {
 	return !r.removedNodes[name] && alive(store.Get[*corev1.Node](r, "", name))
 }
 
-func (r *run) serves(pod *corev1.Pod) bool { return controllers.Ready(pod) && r.nodeAlive(pod.Spec.NodeName) }
+func (r *run) serves(pod *corev1.Pod) bool {
+	return controllers.Ready(pod) && r.nodeAlive(pod.Spec.NodeName)
+}
 
 // Changed implements [simulation.Observer].
 func (r *run) Changed(change store.Change) {
@@ -172,7 +174,11 @@ func (r *run) podChanged(before, after *corev1.Pod) {
 
 func (r *run) checkJudged(pod *corev1.Pod) {
 	const mostWarnings = 20
-	for _, note := range r.Engine().NotJudged(pod) {
+	notes := r.Engine().NotJudged(pod)
+	if r.volumesUnseen && hasClaims(pod) {
+		notes = append(notes, "its volumes, which were not seen and may tie it to a zone or a node")
+	}
+	for _, note := range notes {
 		if len(r.warnings) >= mostWarnings {
 			r.warn("More pods have something that was not judged; `berth why` names it for each.")
 			return

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -112,15 +113,9 @@ type Pending struct {
 	// Reason is the diagnosis or, past the first kinds of pods, kube-scheduler's message.
 	Reason string `json:"reason"`
 	// Fixes are given once for pods that are alike, and for the first few kinds.
-	Fixes []Fix `json:"fixes,omitempty"`
+	Fixes []explain.Fix `json:"fixes,omitempty"`
 	// Anyway says that it, or a pod in its place, is Pending without the steps, too.
 	Anyway bool `json:"anyway,omitempty"`
-}
-
-// Fix is a change that was tried, and lets a pod be placed.
-type Fix struct {
-	Summary  string   `json:"summary"`
-	Commands []string `json:"commands"`
 }
 
 // Event is one thing that happens.
@@ -185,7 +180,9 @@ func typeAndName(key store.Key) string {
 	return strings.ToLower(kind) + "/" + key.Name
 }
 
-func seconds(d time.Duration) float64 { return float64(d.Round(time.Millisecond).Milliseconds()) / 1000 }
+func seconds(d time.Duration) float64 {
+	return float64(d.Round(time.Millisecond).Milliseconds()) / 1000
+}
 
 // Span writes a number of seconds as people say it: "45s", "5m50s", "2h".
 func Span(seconds float64) string {

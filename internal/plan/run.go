@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -39,6 +40,10 @@ type run struct {
 	warnings []string
 	// judged is set once the run has its result.
 	judged *outcome
+
+	explains         *explain.Explainer
+	explainsRevision int64
+	diagnoses        int
 }
 
 type cause struct {

@@ -226,6 +226,11 @@ func (p *planner) try(ways []way, steps []Step, start census, control *outcome, 
 				return
 			}
 			if left := r.outcome(control).harm(); left.compare(harm) < 0 && left.Findings[BlockedStep] == 0 {
+				for i, command := range w.commands {
+					if rest, is := strings.CutPrefix(command, "kubectl "); is {
+						w.commands[i] = strings.TrimSpace(kubectl(p.options.KubectlFlags...)) + " " + rest
+					}
+				}
 				safer = append(safer, Safer{w.summary, steps[w.replaces].Command, w.commands, left.String(), left, r.end()})
 			}
 		})

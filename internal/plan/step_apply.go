@@ -78,7 +78,9 @@ func (a *apply) play(r *run) error {
 	return nil
 }
 
-func statusOf(obj store.Object) reflect.Value { return reflect.ValueOf(obj).Elem().FieldByName("Status") }
+func statusOf(obj store.Object) reflect.Value {
+	return reflect.ValueOf(obj).Elem().FieldByName("Status")
+}
 
 // withoutStatus drops what an API server does not take from a manifest. A node registers with its status.
 func withoutStatus(obj store.Object) store.Object {

@@ -103,7 +103,9 @@ func parseTaint(text string) (corev1.Taint, error) {
 
 // covers matches by key and effect, where no effect stands for all. The value plays no part.
 func covers(pattern corev1.Taint) func(corev1.Taint) bool {
-	return func(t corev1.Taint) bool { return t.Key == pattern.Key && (pattern.Effect == "" || t.Effect == pattern.Effect) }
+	return func(t corev1.Taint) bool {
+		return t.Key == pattern.Key && (pattern.Effect == "" || t.Effect == pattern.Effect)
+	}
 }
 
 func (t *taint) play(r *run) error {

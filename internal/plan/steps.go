@@ -82,12 +82,21 @@ func (v Verb) Flags() (*pflag.FlagSet, func(args []string, scope Scope) (Step, e
 	build := v.define(flags)
 	return flags, func(args []string, scope Scope) (Step, error) {
 		action, err := build(args, scope)
-		return Step{Command: spell(slices.Concat([]string{v.Name()}, args), flags), action: action}, err
+		if err != nil {
+			return Step{}, err
+		}
+		return Step{Command: spell(slices.Concat([]string{v.Name()}, args), flags), action: action}, nil
 	}
 }
 
 // spell writes a step so that a shell would read it back the same.
 func spell(args []string, flags *pflag.FlagSet) string {
+	// Taints and labels read best after the flags that choose their objects.
+	var changes []string
+	if args[0] == "taint" || args[0] == "label" {
+		objects, rest, _ := splitChanges(args, "", "=:")
+		args, changes = objects, rest
+	}
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Changed {
 			return
@@ -107,7 +116,7 @@ func spell(args []string, flags *pflag.FlagSet) string {
 			}
 		}
 	})
-	return shellescape.QuoteCommand(args)
+	return shellescape.QuoteCommand(append(args, changes...))
 }
 
 // ParseSteps reads a runbook: a step a line, with or without "kubectl" or "berth plan" before it.

@@ -156,6 +156,8 @@ func (w *Workload) judge(t *track, without *Workload) {
 		parts = append(parts, "never below strength")
 	case len(parts) == 0 && w.ReadyAfter > w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d more ready after %s", w.ReadyAfter-w.ReadyBefore, Span(w.Ready[len(w.Ready)-1][0])))
+	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore && t.key.Kind == store.DaemonSet:
+		parts = append(parts, "on "+words.Count(w.ReadyBefore-w.ReadyAfter, "node")+" fewer")
 	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d fewer wanted", w.ReadyBefore-w.ReadyAfter))
 	}

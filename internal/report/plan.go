@@ -38,10 +38,10 @@ type recipe struct {
 }
 
 // folding says how much of each list is shown.
-type folding struct{ rows, items, timeline int }
+type folding struct{ rows, items, lines int }
 
 var (
-	folded   = folding{rows: 20, items: 5, timeline: 40}
+	folded   = folding{rows: 20, items: 5, lines: 40}
 	unfolded = folding{math.MaxInt, math.MaxInt, math.MaxInt}
 )
 
@@ -168,7 +168,8 @@ func (f folding) pending(title string, pending []plan.Pending) section {
 		g := byCause[cause]
 		g.pods = append(g.pods, p.Pod)
 		if len(g.Recipes) == 0 && len(p.Fixes) > 0 {
-			g.Recipes = []*recipe{{"Fix, tried: " + p.Fixes[0].Summary, p.Fixes[0].Commands}}
+			fix := p.Fixes[0]
+			g.Recipes = []*recipe{{strings.Join(append([]string{"Fix, tried too: " + fix.Summary + "."}, fix.Effects...), " "), fix.Commands}}
 		}
 	}
 	s, left := section{Title: title}, len(pending)

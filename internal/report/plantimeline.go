@@ -55,7 +55,7 @@ func (f folding) timeline(result *plan.Result) section {
 	s := section{Title: "Timeline", Head: []string{"At", "What happens"}, Aside: true}
 	var happenings []*happening
 	for i, alike := range levels {
-		most := f.timeline
+		most := f.lines
 		if i == len(levels)-1 {
 			most = len(events)
 		}

@@ -207,7 +207,8 @@ func allowPolicies(list allowList) {
 var allowedAnnotations = slices.Concat(admission.DefaultClassAnnotations, []string{
 	admission.NodeSelectorAnnotation, admission.DefaultTolerationsAnnotation, admission.AllowedTolerationsAnnotation,
 	admission.TemplateGenerationAnnotation, "deployment.kubernetes.io/revision",
-	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, corev1.MigratedPluginsAnnotationKey, corev1.BetaStorageClassAnnotation,
+	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt",
+	corev1.MigratedPluginsAnnotationKey, corev1.BetaStorageClassAnnotation,
 	storagevolume.AnnBindCompleted, storagevolume.AnnBoundByController, storagevolume.AnnSelectedNode,
 	storagevolume.AnnStorageProvisioner, storagevolume.AnnBetaStorageProvisioner,
 	"cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt",
