@@ -69,6 +69,7 @@ func newRootCommand() *cobra.Command {
 		newWhyCommand(),
 		newPlanCommand(),
 		newSnapshotCommand(),
+		newRunCommand(),
 	)
 	return root
 }

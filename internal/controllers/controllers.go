@@ -81,7 +81,7 @@ type Set struct {
 
 // Start adds all controllers to a manager. Those that take pods away go before those that make up for it.
 func Start(m *Manager, settings Settings) (set Set) {
-	set.TaintEviction = Add(m, newTaintEviction)
+	set.TaintEviction = Add(m, NewTaintEviction)
 	Add(m, func(env Env) Controller { return newNodeHealth(env, settings.NodeGracePeriod) })
 	Add(m, newGarbageCollector)
 	Add(m, newQuotas)

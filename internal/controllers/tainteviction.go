@@ -16,7 +16,8 @@ type TaintEviction struct {
 	deadlines store.Map[store.Key, time.Time]
 }
 
-func newTaintEviction(env Env) *TaintEviction {
+// NewTaintEviction is for [Add].
+func NewTaintEviction(env Env) *TaintEviction {
 	return &TaintEviction{env, store.NewMap[store.Key, time.Time](env.Journal)}
 }
 

@@ -1,0 +1,53 @@
+package scheduler
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/explain"
+	"github.com/berth/berth/internal/inventory"
+)
+
+// Diagnoses come at most five a second, and take at most a twentieth of the loop's time.
+const (
+	diagnosisInterval = 200 * time.Millisecond
+	diagnosisRest     = 19
+)
+
+// diagnoses is the line of pods whose refusal has yet to be explained.
+type diagnoses struct {
+	// line holds names, so that it keeps no deleted pod in memory.
+	line    []name
+	inLine  map[name]bool
+	resting bool
+}
+
+func (d *diagnoses) ask(w *waiter) {
+	if n := nameOf(w.pod); !d.inLine[n] && len(d.line) < eventBacklog {
+		d.line, d.inLine[n] = append(d.line, n), true
+	}
+}
+
+// diagnoseNext is for when no pod can be tried.
+func (t *term) diagnoseNext() bool {
+	d := &t.diagnoses
+	if d.resting || len(d.line) == 0 {
+		return false
+	}
+	n := d.line[0]
+	d.line = d.line[1:]
+	delete(d.inLine, n)
+	w := t.waiters[n]
+	if w == nil || w.assumed != nil || w.pod.Status.NominatedNodeName != "" {
+		return true
+	}
+	began := time.Now()
+	cause := explain.New(t.engine, &inventory.Inventory{}, explain.Options{Discreet: !t.Candid}).Cause(w.pod)
+	if cause != "" && w.status.diagnosed.isNews(cause) {
+		t.events.record(event{pod: w.pod, kind: corev1.EventTypeWarning, reason: "Diagnosis", action: "Scheduling", message: "Fits no node: " + cause})
+	}
+	d.resting = true
+	t.after(max(diagnosisInterval, diagnosisRest*time.Since(began)), func() { d.resting = false })
+	return true
+}

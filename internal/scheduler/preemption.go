@@ -1,0 +1,87 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/store"
+)
+
+// makeRoom preempts for a pod that fits nowhere, if that can help, and returns kube-scheduler's message for it.
+func (t *term) makeRoom(w *waiter) (message string) {
+	refusal := t.engine.Refusal(w.pod)
+	if slices.ContainsFunc(w.victims, t.stillActive) { // their deletion has yet to show
+		return refusal.Message
+	}
+	w.victims = nil
+	t.metrics.preemptions.Inc()
+	if refusal.Preemption != nil {
+		t.preempt(w, refusal.Preemption)
+	} else if !refusal.AwaitsVictims {
+		t.nominate(w, "")
+	}
+	return refusal.Message
+}
+
+func (t *term) stillActive(pod *corev1.Pod) bool {
+	current, _ := t.objects[store.Pod][nameOf(pod)].(*corev1.Pod)
+	return controllers.Active(current) && current.UID == pod.UID
+}
+
+func (t *term) nominate(w *waiter, node string) {
+	if w.pod.Status.NominatedNodeName != node {
+		t.showWaiting(w, w.pod, node)
+	}
+}
+
+func (t *term) preempt(w *waiter, preemption *engine.Preemption) {
+	pod, node := w.pod, preemption.Node
+	t.Log.Info("Preempting", "pod", nameOf(pod), "node", node, "victims", len(preemption.Victims))
+	t.metrics.victims.Observe(float64(len(preemption.Victims)))
+	t.nominate(w, node)
+	w.victims = preemption.Victims
+	for _, victim := range preemption.Victims {
+		t.inTurn(&t.chores, func() {
+			if slices.Contains(w.victims, victim) && t.stillActive(victim) {
+				t.evictFor(w, victim, node)
+			}
+		})
+	}
+	// The room that lesser pods were promised there may be gone.
+	for _, lesser := range t.engine.NominatedFor(node) {
+		if other := t.waiters[nameOf(lesser)]; other != nil && priorityOf(lesser) < priorityOf(pod) {
+			other.victims = nil
+			t.nominate(other, "")
+			t.syncStatus(other)
+			t.retry(other)
+		}
+	}
+}
+
+func (t *term) evictFor(w *waiter, victim *corev1.Pod, node string) {
+	pod := w.pod
+	t.write(&t.chores, func(ctx context.Context) error {
+		return t.api.disrupt(ctx, victim, corev1.PodReasonPreemptionByScheduler, pod.Spec.SchedulerName+": preempting to accommodate a higher priority pod")
+	}, func(err error) {
+		if err == nil {
+			t.events.record(event{
+				pod: victim, related: pod, kind: corev1.EventTypeNormal, reason: "Preempted", action: "Preempting",
+				message: fmt.Sprintf("Preempted by pod %s on node %s", pod.UID, node),
+			})
+			return
+		}
+		t.Log.Warn("Could not preempt", "pod", nameOf(pod), "victim", nameOf(victim), "error", err)
+		if slices.Contains(w.victims, victim) {
+			// Without the nomination, victims that are already leaving do not keep the pod from preempting again.
+			w.victims = nil
+			t.nominate(w, "")
+			t.syncStatus(w)
+			t.retry(w)
+		}
+	})
+}
