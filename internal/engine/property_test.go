@@ -34,7 +34,9 @@ type savepoint struct {
 	present map[string]runtime.Object
 }
 
-func identity(obj runtime.Object) string { return fmt.Sprintf("%T %s", obj, keyOf(obj.(metav1.Object))) }
+func identity(obj runtime.Object) string {
+	return fmt.Sprintf("%T %s", obj, keyOf(obj.(metav1.Object)))
+}
 
 func pick[T any](h *history, list []T) T { return list[h.IntN(len(list))] }
 

@@ -45,6 +45,11 @@ func forEachTerm(pod *corev1.Pod, visit func(term *corev1.PodAffinityTerm, kind 
 	}
 }
 
+// ForEachAffinityTerm visits the pod affinity and anti-affinity terms, required and preferred.
+func ForEachAffinityTerm(spec *corev1.PodSpec, visit func(*corev1.PodAffinityTerm)) {
+	forEachTerm(&corev1.Pod{Spec: *spec}, func(term *corev1.PodAffinityTerm, _ termKind, _ int32) { visit(term) })
+}
+
 // clauseOf does not read the term's label keys: the API server has merged them into its selector.
 func clauseOf(term *corev1.PodAffinityTerm, owner *corev1.Pod) clauseSource {
 	return clauseSource{labels: term.LabelSelector, namespaceLabels: term.NamespaceSelector, namespaces: term.Namespaces, home: owner.Namespace}

@@ -32,38 +32,51 @@ func (d *diagnosis) autoscales() bool {
 		})
 }
 
-// autoscalerNotes says what the autoscalers are doing about the pod. If a node is on its way, served says so.
-func (d *diagnosis) autoscalerNotes() (notes []string, served string) {
+// awaitsAutoscaler tells what the autoscalers are doing about the pod, and reports whether a node is on its way.
+func (d *diagnosis) awaitsAutoscaler(a *Answer) bool {
+	note := func(format string, args ...any) { a.Notes = append(a.Notes, fmt.Sprintf(format, args...)) }
 	events := d.events(workload.RefOf(d.pod), d.pod.UID, func(e *corev1.Event) bool { return autoscalerOf(e) != "" })
-	refused := false
 	if len(events) > 0 {
 		e := events[0]
 		who, said := autoscalerOf(e), clause(e.Message)
 		switch lower := strings.ToLower(said); {
 		case e.Reason == "TriggeredScaleUp" || e.Reason == "Nominated":
-			return []string{fmt.Sprintf("%s says: %s.", who, said)}, "a node is coming"
+			a.Verdict += " yet, but a node is coming"
+			note("%s says: %s.", who, said)
+			return true
 		case strings.Contains(lower, "max node group size") || strings.Contains(lower, "limit") || strings.Contains(lower, "quota"):
-			notes = append(notes, fmt.Sprintf("%s adds no node, as a limit is reached: %s.", who, said))
+			note("%s adds no node, as a limit is reached: %s.", who, said)
 		default:
-			notes = append(notes, fmt.Sprintf("%s adds no node: %s.", who, said))
-		}
-		refused = true
-	}
-	pools := d.pools()
-	for _, pool := range pools[:min(len(pools), 2)] {
-		switch name := "Karpenter's NodePool " + pool.name; {
-		case len(pool.obstacles) == 0 && pool.limit == "" && refused:
-			return append(notes, name+" matches its labels and tolerations, so the trouble is likely in the instance types, which Berth cannot see."), ""
-		case len(pool.obstacles) == 0 && pool.limit == "":
-			return append(notes, "That holds if one of the pool's instance types is large enough, which Berth cannot see."), name + " can launch one"
-		case len(pool.obstacles) == 0:
-			return append(notes, fmt.Sprintf("%s could serve it, but has reached its limit of %s.", name, pool.limit)), ""
-		default:
-			notes = append(notes, fmt.Sprintf("%s could serve it but for %s.", name, words.Some(pool.obstacles, sampleSize)))
+			note("%s adds no node: %s.", who, said)
 		}
 	}
-	if len(notes) == 0 && d.autoscales() {
-		notes = append(notes, "No autoscaler has reported on this pod, so Berth cannot tell whether a node is coming, or whether a pool that is empty now would suit it.")
+	if len(d.pools()) == 0 {
+		if len(events) == 0 && d.autoscales() {
+			note("No autoscaler has reported on this pod, so Berth cannot tell whether a node is coming, or whether a pool that is empty now would suit it.")
+		}
+		return false
 	}
-	return notes, ""
+
+	pool := d.pools()[0]
+	name, hindrance := "Karpenter's NodePool "+pool.name, ""
+	switch {
+	case len(pool.obstacles) > 0:
+		hindrance = fmt.Sprintf("%s could serve it but for %s", name, words.Some(pool.obstacles, sampleSize))
+	case pool.limit != "":
+		hindrance = fmt.Sprintf("%s could serve it, but has reached its limit of %s", name, pool.limit)
+	case len(events) > 0:
+		note("%s matches its labels and tolerations, so the trouble is likely in the instance types, which Berth cannot see.", name)
+		return false
+	default:
+		a.Verdict += " yet, but " + name + " can launch one"
+		note("That takes an instance type that is large enough, which Berth cannot see.")
+		return true
+	}
+	// The pool is the story if it comes nearer than any node that is there.
+	if len(pool.obstacles) == 0 || len(pool.obstacles) == 1 && (len(d.groups) == 0 || d.groups[0].distance >= byChoice) {
+		a.Cause = hindrance
+	} else {
+		note("%s.", hindrance)
+	}
+	return false
 }

@@ -95,11 +95,14 @@ func (d *diagnosis) evidence() (groups []Group, notes []string) {
 			return append(groups, Group{Count: countNodes(d.shown()[i:]), Nodes: "others", Blockers: []Blocker{}, More: true}), notes
 		}
 		folded := Group{Count: len(g.nodes), Nodes: d.nameNodes(g.members()), More: g.more}
+		if g.ruledOut && i > 0 && i == len(d.shown())-1 && len(folded.Nodes) > roomForNames*2/3 && len(g.nodes) > 1 {
+			folded.Nodes = "the others"
+		}
 		for _, f := range d.findingsOf(g) {
 			if f.Detail == "" {
 				continue
 			}
-			if g.ruledOut && i > 0 {
+			if i > 0 && (g.ruledOut || g.distance >= byReserve) {
 				f.Hint = "" // these nodes are not where to look
 			}
 			if folded.Blockers = append(folded.Blockers, f.Blocker); i == 0 || i < sampleSize && !g.ruledOut {

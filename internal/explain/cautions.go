@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,14 +13,19 @@ import (
 	"github.com/berth/berth/internal/words"
 )
 
-// cautions are clauses on how a pod that fits may land where its author did not mean it to.
-func (d *diagnosis) cautions(chosen *corev1.Node) (clauses []string) {
-	for _, clause := range [...]string{d.termsAreAlternatives(), d.toleratesTooMuch(), d.notDrawnToPool(chosen)} {
-		if clause != "" {
-			clauses = append(clauses, clause)
-		}
-	}
-	return clauses
+// caution is a way in which a pod that fits may land where its author did not mean it to.
+type caution struct{ clause, advice string }
+
+func (c caution) String() string {
+	return strings.ToUpper(c.clause[:1]) + c.clause[1:] + ". " + c.advice
+}
+
+func (d *diagnosis) cautions(chosen *corev1.Node) []caution {
+	return slices.DeleteFunc([]caution{
+		{d.termsAreAlternatives(), "To demand all the rules, put them into one term's matchExpressions."},
+		{d.toleratesTooMuch(), "It can then come straight back to a node that is being drained. Tolerate only the taints that it needs, by key."},
+		{d.notDrawnToPool(chosen), "A toleration only permits. If the pod belongs there, add a nodeSelector or a node affinity."},
+	}, func(c caution) bool { return c.clause == "" })
 }
 
 // termsAreAlternatives spots exclusions that were put into separate terms, so that each lets in what the other keeps out.
@@ -45,7 +51,7 @@ func (d *diagnosis) termsAreAlternatives() string {
 	if len(slipped) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("its nodeSelectorTerms are alternatives, and a node need match only one, so it may also land on %s. To demand all the rules, put them in one term",
+	return fmt.Sprintf("its nodeSelectorTerms are alternatives, and a node need match only one, so it may also land on %s",
 		words.Some(slipped, sampleSize))
 }
 
@@ -68,7 +74,7 @@ func (d *diagnosis) toleratesTooMuch() string {
 	if len(opened) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("its toleration with operator Exists and no key matches every taint, even a cordon's, so it may land on %s, and come back to a node that is being drained",
+	return fmt.Sprintf("its toleration with operator Exists and no key matches every taint, even a cordon's, so it may land on %s",
 		words.Some(opened, sampleSize))
 }
 
@@ -89,7 +95,7 @@ func (d *diagnosis) notDrawnToPool(chosen *corev1.Node) string {
 	if tolerated == nil || open == 0 {
 		return ""
 	}
-	return fmt.Sprintf("nothing draws it to the nodes with the taint %s: a toleration only permits, so it may as well land on %s without it. A nodeSelector or node affinity would keep it there",
+	return fmt.Sprintf("nothing draws it to the nodes with the taint %s, so it may as well land on %s without it",
 		tolerated.ToString(), words.Count(open, "node"))
 }
 

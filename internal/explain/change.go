@@ -56,6 +56,7 @@ type trial struct {
 	node    *corev1.Node
 	// fresh is set if one of the changes adds the node.
 	fresh, launched bool
+	unwanted        bool
 }
 
 func editsTemplate(changes []change) bool {

@@ -40,7 +40,7 @@ type operation struct {
 
 // patchTo returns the JSON patch that turns the owner's template into another.
 func (o *owner) patchTo(template *corev1.PodTemplateSpec) []operation {
-	differences, _ := jsondiff.Compare(o.template, template, jsondiff.LCS()) // API types always encode
+	differences, _ := jsondiff.Compare(o.template, template) // API types always encode
 	prefix := strings.Join(append([]string{""}, o.path...), "/")
 	var patch []operation
 	for _, d := range differences {
@@ -64,6 +64,9 @@ func (x *Explainer) patchCommands(o *owner, template *corev1.PodTemplateSpec, pe
 	case o.source != "":
 		return nil, nil
 	case o.Kind == "Pod" && slices.ContainsFunc(patch, func(op operation) bool { return op.Op != "add" || !strings.HasPrefix(op.Path, "/spec/tolerations") }):
+		template = template.DeepCopy()
+		unmergeLabelKeys(&template.Spec)
+		patch = o.patchTo(template)
 		recreate()
 		return commands, []string{"That part of a pod cannot be changed, so the command deletes the pod and creates it anew."}
 	case o.Kind != "Pod" && len(o.path) == 0:

@@ -51,7 +51,7 @@ func (d *diagnosis) fixOf(changes []change) Fix {
 }
 
 func summaryOf(changes []change) string {
-	var parts, qualifiers []string
+	var parts, qualifiers, outcomes []string
 	for _, c := range changes {
 		if c.qualifies {
 			qualifiers = append(qualifiers, c.summary)
@@ -60,12 +60,14 @@ func summaryOf(changes []change) string {
 	for _, c := range changes {
 		switch {
 		case c.adds != "" && len(qualifiers) > 0:
-			parts = append(parts, c.summary+", but "+words.And(qualifiers))
+			parts = append(parts, c.summary+", but with "+words.And(qualifiers))
+		case c.launched && !c.manual:
+			outcomes = append(outcomes, c.summary)
 		case !c.qualifies && c.summary != "":
 			parts = append(parts, c.summary)
 		}
 	}
-	return strings.Join(parts, ", and ")
+	return strings.Join(append(parts, outcomes...), ", and ")
 }
 
 // replicaEffect places the alike replicas one after another on the changed cluster, and says so if not all fit.
@@ -91,7 +93,7 @@ func (d *diagnosis) replicaEffect(changes []change) []string {
 
 // clusterEffects says whom else a change to the nodes lets in or drives out.
 func (d *diagnosis) clusterEffects(changes []change) (effects []string) {
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.cluster == nil })
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.cluster == nil || c.launched })
 	if len(changes) == 0 {
 		return nil
 	}

@@ -97,7 +97,7 @@ func (d *diagnosis) zonesFor(pool *nodePool) []string {
 func (d *diagnosis) prospectOf(pool *nodePool, node *corev1.Node) prospect {
 	p := prospect{name: pool.Metadata.Name, pool: pool}
 	p.launch = change{
-		kind: "launch " + p.name, summary: "let Karpenter launch a node from the NodePool " + p.name, cost: costSlip, adds: node.Name, launched: true,
+		kind: "launch " + p.name, summary: "Karpenter can then launch a node from its NodePool " + p.name, cost: costSlip, adds: node.Name, launched: true,
 		effects: []string{"This assumes that one of the pool's instance types is large enough."},
 		cluster: func(e *engine.Engine) { e.Set(node) },
 	}
@@ -116,8 +116,10 @@ func (d *diagnosis) prospectOf(pool *nodePool, node *corev1.Node) prospect {
 				p.obstacles = append(p.obstacles, "its "+f.Detail+", which the pod does not tolerate")
 			case *demand:
 				p.obstacles = append(p.obstacles, "the pod's "+f.Detail)
+			case shortage:
+				p.obstacles = append(p.obstacles, "the request for "+o.key().subject)
 			default:
-				p.obstacles = append(p.obstacles, "this: "+f.Detail)
+				p.obstacles = append(p.obstacles, "a rule ("+f.Detail+")")
 			}
 		}
 	})

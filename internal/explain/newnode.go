@@ -17,10 +17,13 @@ const NewNodePrefix = "new-node-"
 
 // addNode offers a healthy, empty node like the trial's, with the same DaemonSets on it.
 func (t *trial) addNode() []change {
-	if t.fresh || t.only != nil || t.owner.Kind == "DaemonSet" || wellknown.IsControlPlane(t.node) {
+	if t.fresh || t.unwanted || t.only != nil || t.owner.Kind == "DaemonSet" || wellknown.IsControlPlane(t.node) {
 		return nil
 	}
 	like := t.node
+	if like.Labels[wellknown.KarpenterPool] != "" && len(t.pools()) > 0 {
+		return nil // the NodePool is tried in its own right
+	}
 	node := like.DeepCopy()
 	node.Name, node.Spec.Unschedulable = NewNodePrefix+"like-"+like.Name, false
 	if _, labelled := node.Labels[corev1.LabelHostname]; labelled {
@@ -52,7 +55,7 @@ func (t *trial) labelNewNode(key, value string) []change {
 		return nil
 	}
 	return []change{{
-		kind: "new label " + key, summary: "with " + words.Label(key, value), qualifies: true, cost: 0.1, cluster: setLabel(t.node.Name, key, value),
+		kind: "new label " + key, summary: words.Label(key, value), qualifies: true, cost: 0.1, cluster: setLabel(t.node.Name, key, value),
 	}}
 }
 
@@ -62,7 +65,7 @@ func (t *trial) enlargeNewNode(o shortage) []change {
 	}
 	size := o.Allocatable + o.Needed - o.Free
 	return []change{{
-		kind: "new size " + string(o.Resource), summary: fmt.Sprintf("with at least %s %s allocatable", o.amount(size), o.Resource), qualifies: true,
+		kind: "new size " + string(o.Resource), summary: fmt.Sprintf("at least %s %s allocatable", o.amount(size), o.Resource), qualifies: true,
 		cost: 0.5, cluster: editNode(t.node.Name, func(n *corev1.Node) { allot(n, o.Resource, size) }),
 	}}
 }

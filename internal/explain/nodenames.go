@@ -23,9 +23,11 @@ func shortLabel(key, value string) string {
 	return key[strings.LastIndexByte(key, '/')+1:] + "=" + value
 }
 
+// roomForNames is the width up to which nodes are named one by one.
+const roomForNames = 32
+
 // nameNodes says in a few words which nodes these are.
 func (x *Explainer) nameNodes(nodes []*corev1.Node) string {
-	const roomForNames = 32
 	names := namesOf(nodes[:min(len(nodes), sampleSize+1)])
 	if listed := strings.Join(names, ", "); len(nodes) == 1 || len(nodes) <= sampleSize && len(listed) <= roomForNames {
 		return listed

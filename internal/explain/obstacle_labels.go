@@ -185,8 +185,8 @@ func (o *demand) remedies(t *trial) []change {
 	_, labelled := t.node.Labels[o.Key]
 	if canLabel && !labelled && !wellknown.StatesAFact(o.Key) && o.nearKey == "" {
 		label := t.labelNode(o.Key, value)
-		if !o.unmet {
-			label.cost = costRisky // the nodes that have the label have it for a reason
+		if !o.unmet || t.autoscales() {
+			label.cost = costRisky // other nodes have the label for a reason, or a pool that is empty now may
 		}
 		remedies = append(remedies, label)
 	}

@@ -182,7 +182,7 @@ func (o repelled) describe(d *diagnosis, g *group, all []obstacle) finding {
 		return finding{} // told once, as the pod's own
 	case o.Theirs:
 		f.Detail = fmt.Sprintf("%s %s anti-affinity against %s, by %s", named, words.Agree(len(others), "has", "have"), selector, key)
-		f.predicate = fmt.Sprintf("%s a pod whose anti-affinity repels pods with %s, as this one is (%s)", where, selector, named)
+		f.predicate = fmt.Sprintf("%s a pod (%s) whose anti-affinity repels this one, for its label %s", where, named, selector)
 		f.notes = []string{"Anti-affinity works in both directions: this rule is not the pod's own, so changing its affinity will not help."}
 	default:
 		f.Detail = fmt.Sprintf("anti-affinity against %s, by %s", selector, key)

@@ -88,7 +88,7 @@ func (o shortage) describe(d *diagnosis, g *group, all []obstacle) finding {
 				return f
 			}
 		}
-		if !g.ruledOut && isDevice(o.Resource) {
+		if !g.ruledOut && isDevice(o.Resource) && (len(d.pools()) == 0 || d.drawnTo(g.nodes[0].Node)) {
 			f.notes = append(f.notes, d.providerNote(o.Resource, g.nodes[0].Node))
 		}
 	}
@@ -145,8 +145,12 @@ func (o shortage) lower(t *trial) []change {
 	if edit == nil {
 		return nil
 	}
+	request := "its " + string(o.Resource) + " request"
+	if container, _ := countingContainer(t.pod, o.Resource); container != "" {
+		request = "the " + string(o.Resource) + " request of " + container
+	}
 	c := change{
-		kind: "lower " + string(o.Resource), summary: fmt.Sprintf("lower the %s request from %s to %s", o.Resource, o.amount(o.Needed), o.amount(total)),
+		kind: "lower " + string(o.Resource), summary: fmt.Sprintf("lower %s from %s to %s", request, o.amount(o.Needed), o.amount(total)),
 		cost: costPlain + 0.5 + (costForeign-1)*(1-share), template: edit,
 		effects: []string{fmt.Sprintf("Only if it can do its work with that much %s.", o.Resource)},
 	}

@@ -25,11 +25,20 @@ func editConstraint(key, kind, summary string, cost float64, edit func(*corev1.T
 }
 
 func softenSpread(key string) change {
-	return editConstraint(key, "soften", "make the spread over "+key+" a preference (ScheduleAnyway)", costLoosen+0.5,
+	c := editConstraint(key, "soften", "make the spread over "+key+" a preference, with ScheduleAnyway", costLoosen+0.5,
 		func(c *corev1.TopologySpreadConstraint) {
 			c.WhenUnsatisfiable, c.MinDomains = corev1.ScheduleAnyway, nil
 		},
 		"Nothing then guarantees the spread.")
+	soften := c.template
+	c.template = func(p *corev1.PodTemplateSpec) {
+		// A key can have only one preference.
+		p.Spec.TopologySpreadConstraints = slices.DeleteFunc(p.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+			return c.TopologyKey == key && c.WhenUnsatisfiable == corev1.ScheduleAnyway
+		})
+		soften(p)
+	}
+	return c
 }
 
 type noTopologyLabel engine.NoTopologyLabel
@@ -97,16 +106,16 @@ func (o tooSkewed) describe(d *diagnosis, g *group, all []obstacle) finding {
 	}
 	f := finding{
 		Blocker: Blocker{Rule: engine.PodTopologySpread, Detail: fmt.Sprintf(
-			"topology spread over %s: would make %d against %d, and maxSkew is %d", c.TopologyKey, o.Count, o.Fewest, c.MaxSkew)},
+			"spread over %s: would be %d against %d, over maxSkew %d", c.TopologyKey, o.Count, o.Fewest, c.MaxSkew)},
 		predicate: fmt.Sprintf("would exceed maxSkew %d of its spread over %s", c.MaxSkew, c.TopologyKey),
 	}
 	domains := d.engine.SpreadDomains(d.pod, c)
 	slices.SortStableFunc(domains, func(a, b engine.SpreadDomain) int { return int(a.Pods - b.Pods) })
 	var counts []string
 	for _, domain := range domains {
-		counts = append(counts, domain.Value+" has "+strconv.Itoa(int(domain.Pods)))
+		counts = append(counts, strconv.Itoa(int(domain.Pods))+" in "+domain.Value)
 	}
-	f.Hint = "of " + engine.FormatSelector(c.LabelSelector) + ", " + words.Some(counts, 2*sampleSize)
+	f.Hint = "pods with " + engine.FormatSelector(c.LabelSelector) + ": " + words.Some(counts, sampleSize+1)
 	switch {
 	case len(d.feasible) > 0 || len(domains) == 0:
 	case len(domains) < int(ptr.Deref(c.MinDomains, 1)):
@@ -134,7 +143,7 @@ func (o tooSkewed) blameEmptiest(d *diagnosis, emptiest engine.SpreadDomain, f *
 		in := g.obstacles[first][at]
 		node := one.nodes[0].Node.Name
 		if node == emptiest.Value {
-			node = "it"
+			node = "that node"
 		}
 		f.whole = fmt.Sprintf("its spread over %s (maxSkew %d) lets it go only to %s, which has %s, but %s %s",
 			o.Constraint.TopologyKey, o.Constraint.MaxSkew, emptiest.Value, words.Count(int(emptiest.Pods), "such pod"),
@@ -151,7 +160,7 @@ func (o tooSkewed) remedies(t *trial) []change {
 	key := c.TopologyKey
 	remedies := []change{
 		softenSpread(key),
-		editConstraint(key, "honor taints", "set nodeTaintsPolicy: Honor, so that the spread leaves out nodes that the pod cannot use", costSlip,
+		editConstraint(key, "honor taints", "set nodeTaintsPolicy: Honor, so that the spread leaves out nodes that the pod cannot use", costPlain+0.2,
 			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = honor }),
 	}
 	if ptr.Deref(c.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore {

@@ -53,6 +53,8 @@ func (o untolerated) distance(d *diagnosis) float64 {
 	switch {
 	case near && (!miss.Value || nearmiss.Value(miss.Toleration.Value, o.Value)):
 		return bySlip
+	case about.Class == wellknown.Departing:
+		return byDesign + 1
 	case near || about.Transient():
 		return forNow
 	case about.Class == wellknown.Reserved:
@@ -76,7 +78,7 @@ func (o untolerated) describe(d *diagnosis, g *group, _ []obstacle) finding {
 			words.Toleration(miss.Toleration), words.And(parts), words.Agree(len(parts), "differs", "differ"))
 		f.predicate = fmt.Sprintf("%s the taint %s (its toleration has %s)", has, o.ToString(), wrongParts(miss))
 	case about.Transient():
-		f.predicate = fmt.Sprintf("%s the taint %s, which %s", g.verb("still has", "still have"), o.Key, removal(about))
+		f.predicate = fmt.Sprintf("%s the taint %s, which %s", has, o.Key, whoRemoves(about))
 	default:
 		f.predicate = fmt.Sprintf("%s the taint %s, which it does not tolerate", has, o.ToString())
 	}
@@ -89,7 +91,7 @@ func (o untolerated) describe(d *diagnosis, g *group, _ []obstacle) finding {
 	return f
 }
 
-func removal(about wellknown.Taint) string {
+func whoRemoves(about wellknown.Taint) string {
 	if about.Class == wellknown.Departing {
 		return "marks a node on its way out"
 	}
@@ -126,9 +128,9 @@ func (o untolerated) remedies(t *trial) []change {
 	case wellknown.Departing:
 		return t.addNode()
 	case wellknown.Sick:
-		return append(t.addNode(), o.await(t, about, "repair "+t.node.Name)...)
+		return append(t.addNode(), o.await(t, costLoosen+0.5, "repair "+t.node.Name)...)
 	case wellknown.Starting:
-		remedies := o.await(t, about, "get "+about.Remover+" working")
+		remedies := o.await(t, costPlain, "get "+about.Remover+" working")
 		for _, remove := range o.remove(t, costRisky) {
 			remove.effects = []string{fmt.Sprintf("Only if %s is not meant to run here: pods will start on a node that it has not prepared.", about.Remover)}
 			remedies = append(remedies, remove)
@@ -206,19 +208,23 @@ func (d *diagnosis) toleratedOnPurpose(taint corev1.Taint) bool {
 	return d.met[key]
 }
 
+func (o untolerated) is(taint corev1.Taint) bool { return untolerated{&taint}.key() == o.key() }
+
 func (o untolerated) lifted(node string) func(*engine.Engine) {
-	return editNode(node, func(n *corev1.Node) {
-		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return untolerated{&taint}.key() == o.key() })
-	})
+	return editNode(node, func(n *corev1.Node) { n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, o.is) })
 }
 
 func (o untolerated) remove(t *trial, cost float64) []change {
 	if t.fresh {
 		return nil
 	}
+	removal := o.Key + ":" + string(o.Effect) + "-"
+	if wellknown.AboutTaint(o.Key).Transient() {
+		removal = o.Key + "-"
+	}
 	c := change{
-		kind: "untaint", summary: fmt.Sprintf("remove the taint %s from %s", o.ToString(), t.node.Name), cost: cost,
-		cluster: o.lifted(t.node.Name), touches: t.node.Name, commands: []string{t.kubectl("", "taint", "nodes", t.node.Name, o.Key+":"+string(o.Effect)+"-")},
+		kind: "untaint " + o.Key, summary: fmt.Sprintf("remove the taint %s from %s", o.ToString(), t.node.Name), cost: cost,
+		cluster: o.lifted(t.node.Name), touches: t.node.Name, commands: []string{t.kubectl("", "taint", "nodes", t.node.Name, removal)},
 		effects: []string{"Any pod may then land there."},
 	}
 	if !t.toleratedOnPurpose(*o.Taint) {
@@ -231,14 +237,14 @@ func (o untolerated) remove(t *trial, cost float64) []change {
 }
 
 // await is the fix for a taint that only its owner should remove.
-func (o untolerated) await(t *trial, about wellknown.Taint, task string) []change {
+func (o untolerated) await(t *trial, cost float64, task string) []change {
 	if t.fresh {
 		return nil
 	}
 	return []change{{
-		kind: "repair", summary: fmt.Sprintf("%s, so that the taint %s goes", task, o.Key), cost: costPlain, manual: true,
+		kind: "repair " + o.Key, summary: fmt.Sprintf("%s, so that the taint %s goes", task, o.Key), cost: cost, manual: true,
 		cluster: o.lifted(t.node.Name),
-		effects: []string{fmt.Sprintf("Do not tolerate it: %s. Start with: %s", about.Means, t.kubectl("", "describe", "node", t.node.Name))},
+		effects: []string{"Do not tolerate it, as the node is not fit for pods while it stands. Start with: " + t.kubectl("", "describe", "node", t.node.Name)},
 	}}
 }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/workload"
 )
@@ -63,6 +64,26 @@ func written(tolerations []corev1.Toleration) []corev1.Toleration {
 		return nil
 	}
 	return slices.Clip(tolerations[:end])
+}
+
+// unmergeLabelKeys takes out what the API server has merged into a pod's selectors, and would refuse in a new pod.
+func unmergeLabelKeys(spec *corev1.PodSpec) {
+	unmerge := func(selector *metav1.LabelSelector, keys ...[]string) {
+		if selector == nil {
+			return
+		}
+		for _, key := range slices.Backward(slices.Concat(keys...)) {
+			if last := len(selector.MatchExpressions) - 1; last >= 0 && selector.MatchExpressions[last].Key == key {
+				selector.MatchExpressions = selector.MatchExpressions[:last]
+			}
+		}
+	}
+	for _, c := range spec.TopologySpreadConstraints {
+		unmerge(c.LabelSelector, c.MatchLabelKeys)
+	}
+	engine.ForEachAffinityTerm(spec, func(term *corev1.PodAffinityTerm) {
+		unmerge(term.LabelSelector, term.MatchLabelKeys, term.MismatchLabelKeys)
+	})
 }
 
 // managerOf names the tool that applies an object again and again, and so undoes a patch.

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -91,30 +92,33 @@ func nodeVerdict(n *engine.NodeVerdict) NodeVerdict {
 func (d *diagnosis) fits(a *Answer) {
 	a.Status, a.Node, a.Ties = Schedulable, cmp.Or(d.verdict.Node, d.feasible[0].Node.Name), d.verdict.Ties
 	a.Verdict = fmt.Sprintf("fits %d of %s, and would go to %s", len(d.feasible), words.Count(len(d.verdict.Nodes), "node"), a.Node)
+	if len(d.feasible) == len(d.verdict.Nodes) {
+		a.Verdict = words.Agree(len(d.feasible), "fits the only node, ", "fits every node, and would go to ") + a.Node
+	}
 	switch {
 	case d.only != nil:
 		a.Verdict, a.Node, a.Ties = "fits "+d.feasible[0].Node.Name, d.feasible[0].Node.Name, 0
 	case a.Ties > 0:
-		a.Verdict += fmt.Sprintf(" or to %s just as good", words.Agree(a.Ties, "one other that is", fmt.Sprintf("one of %d others that are", a.Ties)))
+		a.Verdict += fmt.Sprintf(" (tied with %s)", words.Count(a.Ties, "other"))
 	}
 	node := d.engine.Node(a.Node)
 	cautions := d.cautions(node)
 	if a.Eviction = evictionOf(d.pod, node); a.Eviction != nil {
 		a.Eviction.At = nil
-		cautions = append([]string{fmt.Sprintf(
-			"it tolerates the taint %s on %s for only %d seconds, so it will be evicted, and a replacement can land there again",
-			a.Eviction.Taint, node.Name, a.Eviction.AfterSeconds)}, cautions...)
-		a.Notes = append(a.Notes, "The scheduler ignores tolerationSeconds. To keep pods off such a node, give it the same taint as NoSchedule too.")
+		cautions = slices.Insert(cautions, 0, caution{
+			fmt.Sprintf("it tolerates that node's taint %s for only %s, so it will be evicted, and a replacement can land there again",
+				a.Eviction.Taint, seconds(a.Eviction.AfterSeconds)),
+			"The scheduler ignores tolerationSeconds. To keep new pods off such a node, give it the same taint as NoSchedule too.",
+		})
 	}
-	if len(cautions) > 0 {
-		a.Cause = "but " + cautions[0]
-		for _, caution := range cautions[1:] {
-			a.Notes = append(a.Notes, sentence(caution))
+	for i, c := range cautions {
+		if i == 0 {
+			a.Cause, a.Notes = "but "+c.clause, append(a.Notes, c.advice)
+		} else {
+			a.Notes = append(a.Notes, c.String())
 		}
 	}
 }
-
-func sentence(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] + "." }
 
 func (d *diagnosis) fitsNowhere(a *Answer) {
 	a.Status, a.Cause = Unschedulable, d.cause()
@@ -140,10 +144,7 @@ func (d *diagnosis) fitsNowhere(a *Answer) {
 		a.Fixes = []Fix{d.fixOf([]change{respawn})}
 		return
 	}
-	notes, served := d.autoscalerNotes()
-	a.Notes = append(a.Notes, notes...)
-	if served != "" {
-		a.Verdict += " yet, but " + served
+	if d.awaitsAutoscaler(a) {
 		return
 	}
 	if a.Fixes = d.fixes(); len(a.Fixes) == 0 && len(d.groups) > 0 {

@@ -73,8 +73,8 @@ func (x *Explainer) judgeAgain(pod *corev1.Pod, node *corev1.Node, a *Answer) {
 			fit, d.feasible[0].Node.Name, edge(d.feasible[0], d.feasible[rank]))
 	}
 	a.Notes = append(a.Notes, d.pastTaints(node)...)
-	for _, caution := range d.cautions(node) {
-		a.Notes = append(a.Notes, sentence(caution))
+	for _, c := range d.cautions(node) {
+		a.Notes = append(a.Notes, c.String())
 	}
 	if a.Eviction = evictionOf(pod, node); a.Eviction != nil {
 		a.Notes = append([]string{fmt.Sprintf("The taint %s evicts it %s.", a.Eviction.Taint, a.Eviction.when())}, a.Notes...)
@@ -102,7 +102,7 @@ var scoredFor = map[string]string{
 	engine.NodeAffinity:                    "its preferred node affinity",
 	engine.PodTopologySpread:               "spreading its replicas",
 	engine.InterPodAffinity:                "preferred pod affinity",
-	engine.NodeResourcesFit:                "how full it is",
+	engine.NodeResourcesFit:                "its free room",
 	engine.NodeResourcesBalancedAllocation: "the balance of cpu and memory",
 	engine.ImageLocality:                   "having its image",
 }

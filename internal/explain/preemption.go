@@ -54,7 +54,7 @@ func (d *diagnosis) whyNoPreemption() []string {
 	case strings.Contains(message, "preemptionPolicy=Never"):
 		return []string{"It does not preempt, as its preemptionPolicy is Never."}
 	case isFull:
-		return []string{fmt.Sprintf("Preemption cannot help: pods of a priority below its %d do not hold enough there.", priority)}
+		return []string{fmt.Sprintf("Preemption cannot help: too little there is held by pods with a priority below its own, which is %d.", priority)}
 	default:
 		return []string{fmt.Sprintf("Its priority of %d does not help: removing pods of lower priority would not lift this.", priority)}
 	}

@@ -109,9 +109,9 @@ func (d *diagnosis) deadlock() string {
 	limit := r.Spec.Strategy.RollingUpdate.MaxUnavailable
 	allowance := "maxUnavailable is " + limit.String()
 	if limit != nil && limit.Type == intstr.String {
-		allowance = fmt.Sprintf("maxUnavailable, %s of %d, rounds down to %d", limit, *r.Spec.Replicas, r.allowed)
+		allowance = fmt.Sprintf("maxUnavailable (%s of %d) rounds down to %d", limit, *r.Spec.Replicas, r.allowed)
 	}
-	return "the rollout waits for itself. The new pod needs an old one's place, but " + allowance + ", so none may go first"
+	return "its rollout waits for itself, as it needs an old pod's place, but " + allowance + ", so none may go first"
 }
 
 // staleReplacement offers to delete a StatefulSet's pod that was made from a template which has since been mended.

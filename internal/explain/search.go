@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/berth/berth/internal/admission"
 )
 
 // The bounds of the search for fixes.
@@ -23,10 +25,12 @@ type attempt struct {
 	changes []change
 	node    string
 	cost    float64
+	// unwanted is set if the pod's own wishes rule the node out.
+	unwanted bool
 }
 
 func (a attempt) with(c change) attempt {
-	return attempt{append(slices.Clip(a.changes), c), cmp.Or(c.adds, a.node), a.cost + c.cost}
+	return attempt{append(slices.Clip(a.changes), c), cmp.Or(c.adds, a.node), a.cost + c.cost, a.unwanted}
 }
 
 // search finds the cheapest sets of changes that let the pod in. It starts from one node of each near group, and
@@ -34,7 +38,7 @@ func (a attempt) with(c change) attempt {
 func (d *diagnosis) search(given ...change) (found [][]change) {
 	var open []attempt
 	for i, g := range d.groups[:min(len(d.groups), maxTargets)] {
-		open = append(open, attempt{given, roomiest(g).Name, float64(i) / 100})
+		open = append(open, attempt{given, roomiest(g).Name, float64(i) / 100, g.ruledOut && i > 0})
 	}
 	for _, n := range d.feasible[:min(len(d.feasible), 1)] {
 		open = append(open, attempt{changes: given, node: n.Node.Name})
@@ -101,7 +105,7 @@ func roomiest(g *group) *corev1.Node {
 // remediesFor returns the ways to go on from an attempt, or that it has opened its node.
 func (d *diagnosis) remediesFor(a attempt) (remedies []change, opened bool) {
 	d.try(a.changes, 0, func(pod *corev1.Pod) {
-		t := &trial{diagnosis: d, changes: a.changes, pod: pod, node: d.engine.Node(a.node)}
+		t := &trial{diagnosis: d, changes: a.changes, pod: pod, node: d.engine.Node(a.node), unwanted: a.unwanted}
 		for _, c := range a.changes {
 			t.fresh, t.launched = t.fresh || c.adds != "", t.launched || c.launched
 		}
@@ -139,6 +143,21 @@ func (d *diagnosis) minimal(changes []change, keep int) []change {
 // admissible is false if the API server would refuse the changed pod: for a LimitRange, say, or a toleration that
 // the namespace does not allow.
 func (d *diagnosis) admissible(changes []change) bool {
-	return d.Admission == nil || !editsTemplate(changes) ||
-		d.Admission.Admit(changedPod(d.pod, changes)) == nil || d.Admission.Admit(d.pod.DeepCopy()) != nil
+	if !editsTemplate(changes) {
+		return true
+	}
+	// Full admission announces what it assumes, which is noise unless the namespace sets limits.
+	check := admission.Validate
+	if slices.ContainsFunc(d.cluster.LimitRanges, func(limits *corev1.LimitRange) bool { return limits.Namespace == d.pod.Namespace }) ||
+		slices.ContainsFunc(d.cluster.Namespaces, func(n *corev1.Namespace) bool {
+			return n.Name == d.pod.Namespace && n.Annotations[admission.AllowedTolerationsAnnotation] != ""
+		}) {
+		check = d.admit
+	}
+	accepts := func(pod *corev1.Pod) bool {
+		pod = pod.DeepCopy()
+		unmergeLabelKeys(&pod.Spec)
+		return check(pod) == nil
+	}
+	return accepts(changedPod(d.pod, changes)) || !accepts(d.pod)
 }

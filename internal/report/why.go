@@ -276,8 +276,12 @@ func (p *page) fix(indent, heading string, fix explain.Fix, withYAML bool) {
 }
 
 func (p *page) edits(indent string, edits []explain.Edit) {
-	for _, edit := range edits {
-		p.paragraph(indent, fmt.Sprintf("In the manifest of %s, at %s:", edit.Object, edit.Path))
+	for i, edit := range edits {
+		if i > 0 && edit.Object == edits[i-1].Object {
+			p.paragraph(indent, "and at "+edit.Path+":")
+		} else {
+			p.paragraph(indent, fmt.Sprintf("In the manifest of %s, at %s:", edit.Object, edit.Path))
+		}
 		for line := range strings.Lines(edit.YAML) {
 			p.line("%s  %s", indent, strings.TrimSuffix(line, "\n"))
 		}

@@ -355,7 +355,7 @@ items:
 - {apiVersion: v1, kind: Pod, metadata: {<<: *worker-7c5b9f6d48-pod, name: worker-7c5b9f6d48-9wq2m}, spec: {<<: *worker-spec, nodeName: spot-2, tolerations: [*worker-toleration, *not-ready, *unreachable]}, status: *running}
 - {apiVersion: v1, kind: Pod, metadata: {<<: *worker-7c5b9f6d48-pod, name: worker-7c5b9f6d48-t6hzc}, spec: {<<: *worker-spec, nodeName: spot-3, tolerations: [*worker-toleration, *not-ready, *unreachable]}, status: *running}
 
-# Pending twice over: no toleration, and more memory than a node has
+# Pending twice over: no toleration, and more memory than a node has left
 - apiVersion: batch/v1
   kind: Job
   metadata: {name: report, namespace: batch}

@@ -33,9 +33,9 @@ func join(items []string, conjunction string) string {
 	return strings.Join(items[:last], ", ") + conjunction + items[last]
 }
 
-// Some is [And] for at most limit items, and counts the rest: "a, b and 7 more".
+// Some is [And] for the first few items, and counts the rest if they are several: "a, b and 7 more".
 func Some(items []string, limit int) string {
-	if len(items) <= limit {
+	if len(items) <= limit+1 {
 		return And(items)
 	}
 	return strings.Join(items[:limit], ", ") + " and " + strconv.Itoa(len(items)-limit) + " more"
