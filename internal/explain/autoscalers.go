@@ -25,11 +25,14 @@ func autoscalerOf(e *corev1.Event) string {
 
 // autoscales reports whether anything suggests that the cluster adds nodes by itself.
 func (d *diagnosis) autoscales() bool {
-	return len(d.pools()) > 0 || slices.ContainsFunc(d.cluster.Events, func(e *corev1.Event) bool { return autoscalerOf(e) != "" }) ||
-		d.anyNode(obstacleKey{kind: "managed"}, func(node *corev1.Node) bool {
-			_, _, managed := wellknown.Pool(node)
-			return managed
-		})
+	if d.elastic == nil {
+		d.elastic = new(slices.ContainsFunc(d.cluster.Events, func(e *corev1.Event) bool { return autoscalerOf(e) != "" }) ||
+			slices.ContainsFunc(d.cluster.Nodes, func(node *corev1.Node) bool {
+				_, _, managed := wellknown.Pool(node)
+				return managed
+			}))
+	}
+	return *d.elastic || len(d.pools()) > 0
 }
 
 // awaitsAutoscaler tells what the autoscalers are doing about the pod, and reports whether a node is on its way.

@@ -45,6 +45,7 @@ type Explainer struct {
 	index   *workload.Index
 	history map[workload.Ref][]*corev1.Event
 	waiting [][]*corev1.Pod
+	elastic *bool
 }
 
 // New returns an Explainer that judges by the engine's state. The inventory, which may be empty, only tells of owners,
