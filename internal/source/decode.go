@@ -73,7 +73,7 @@ func (d *decoder) decodeChunk(c *chunk) result {
 	w := decoding{decoder: d, chunk: c}
 	text, err := c.text, error(nil)
 	if c.isYAML {
-		text, err = d.yamlToJSON(c)
+		text, err = w.yamlToJSON()
 	}
 	switch {
 	case err != nil:

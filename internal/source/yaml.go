@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 
 	yamlv3 "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
+
+	"github.com/berth/berth/internal/inventory"
 )
 
 // lineError is a fault at a line of the file.
@@ -59,9 +62,10 @@ func yamlError(err error, offset, firstLine int) error {
 }
 
 // yamlToJSON converts a chunk as kubectl would, which is by the rules of YAML 1.1.
-func (d *decoder) yamlToJSON(c *chunk) ([]byte, error) {
+func (w *decoding) yamlToJSON() ([]byte, error) {
+	c := w.chunk
 	if c.prelude == nil {
-		if converted, ok := d.block.convert(c.text); ok {
+		if converted, ok := w.block.convert(c.text); ok {
 			return converted, nil
 		}
 	}
@@ -72,10 +76,17 @@ func (d *decoder) yamlToJSON(c *chunk) ([]byte, error) {
 	// The converter expands aliases, so they are measured first.
 	m := aliasMeter{sizes: map[*yamlv3.Node]int{}}
 	m.size(root)
-	if m.added > maxAliasBytes || d.aliasBytes.Add(int64(m.added+len(c.prelude)/4)) > maxAllAliasBytes {
+	if m.added > maxAliasBytes || w.aliasBytes.Add(int64(m.added+len(c.prelude)/4)) > maxAllAliasBytes {
 		return nil, errAliases
 	}
-	converted, err := yaml.YAMLToJSON(slices.Concat(c.prelude, c.text))
+	text := slices.Concat(c.prelude, c.text)
+	if line := inlineMergedLists(root); line > 0 {
+		w.warn(inventory.Origin{File: c.origin.File, Line: line + offset}, "kubectl refuses this merge of an alias to a list; it was read as YAML defines it.")
+		if text, err = yamlv3.Marshal(root); err != nil {
+			return nil, err
+		}
+	}
+	converted, err := yaml.YAMLToJSON(text)
 	if err != nil {
 		return nil, yamlError(err, offset, c.origin.Line)
 	}
@@ -95,6 +106,18 @@ func (d *decoder) yamlToJSON(c *chunk) ([]byte, error) {
 	return slices.Concat([]byte{'['}, items[len(items)-1], []byte{']'}), nil
 }
 
+// inlineMergedLists rewrites each "<<: *list" as "<<: [...]", which the converter takes, and returns the line of one.
+func inlineMergedLists(node *yamlv3.Node) (line int) {
+	for i, child := range node.Content {
+		if i > 0 && node.Content[i-1].Tag == "!!merge" && child.Alias != nil && child.Alias.Kind == yamlv3.SequenceNode {
+			node.Content[i], line = &yamlv3.Node{Kind: yamlv3.SequenceNode, Content: child.Alias.Content}, child.Line
+		} else {
+			line = max(line, inlineMergedLists(child))
+		}
+	}
+	return line
+}
+
 // aliasMeter estimates how many bytes aliases add to a document.
 type aliasMeter struct {
 	sizes map[*yamlv3.Node]int
@@ -104,8 +127,9 @@ type aliasMeter struct {
 func (m *aliasMeter) size(node *yamlv3.Node) int {
 	const perNode, ceiling = 8, 2 * maxAliasBytes
 	if node.Alias != nil {
-		m.added = min(m.added+m.sizes[node.Alias], ceiling)
-		return m.sizes[node.Alias]
+		size := cmp.Or(m.sizes[node.Alias], ceiling) // one that is not measured yet contains itself
+		m.added = min(m.added+size, ceiling)
+		return size
 	}
 	size := perNode + len(node.Value)
 	for _, child := range node.Content {
