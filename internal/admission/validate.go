@@ -10,6 +10,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,6 +46,15 @@ func Validate(obj inventory.Object) error {
 		if o.Scheduling != nil {
 			v.add(metavalidation.ValidateLabels(o.Scheduling.NodeSelector, field.NewPath("scheduling", "nodeSelector"))...)
 			v.tolerations(o.Scheduling.Tolerations, field.NewPath("scheduling", "tolerations"))
+		}
+	case *storagev1.StorageClass:
+		oneOf(&v, field.NewPath("volumeBindingMode"), *o.VolumeBindingMode, storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
+	case *corev1.PersistentVolumeClaim:
+		if len(o.Spec.AccessModes) == 0 {
+			v.add(field.Required(spec.Child("accessModes"), "at least 1 access mode is required"))
+		}
+		if _, sized := o.Spec.Resources.Requests[corev1.ResourceStorage]; !sized {
+			v.add(field.Required(spec.Child("resources").Key("storage"), ""))
 		}
 	case *corev1.PersistentVolume:
 		if affinity := o.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {

@@ -36,18 +36,33 @@ func (v *validator) workload(w workload.Workload) {
 		oneOf(v, restartPolicy, w.Template.Spec.RestartPolicy, corev1.RestartPolicyAlways)
 	}
 	v.labels(w.Template.Labels, template.Child("labels"))
-	if set, stateful := w.Object.(*appsv1.StatefulSet); stateful {
-		oneOf(v, spec.Child("podManagementPolicy"), set.Spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement, appsv1.ParallelPodManagement)
-	}
 	v.podSpec(&w.Template.Spec, template.Child("spec"))
-	if deployment, ok := w.Object.(*appsv1.Deployment); ok {
-		v.strategy(&deployment.Spec.Strategy, spec.Child("strategy"))
+	switch o := w.Object.(type) {
+	case *appsv1.Deployment:
+		v.strategy(&o.Spec.Strategy, spec.Child("strategy"))
+	case *appsv1.DaemonSet:
+		if o.Spec.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
+			v.daemonUpdate(o.Spec.UpdateStrategy.RollingUpdate, spec.Child("updateStrategy", "rollingUpdate"))
+		}
+	case *appsv1.StatefulSet:
+		if policy := o.Spec.PodManagementPolicy; policy != appsv1.OrderedReadyPodManagement && policy != appsv1.ParallelPodManagement {
+			v.invalid(spec.Child("podManagementPolicy"), policy, "must be 'OrderedReady' or 'Parallel'")
+		}
+	}
+}
+
+func (v *validator) daemonUpdate(update *appsv1.RollingUpdateDaemonSet, path *field.Path) {
+	switch unavailable, surge := v.share(update.MaxUnavailable, path.Child("maxUnavailable")), v.share(update.MaxSurge, path.Child("maxSurge")); {
+	case unavailable == 0 && surge == 0:
+		v.add(field.Required(path.Child("maxUnavailable"), "cannot be 0 when maxSurge is 0"))
+	case unavailable != 0 && surge != 0:
+		v.invalid(path.Child("maxSurge"), update.MaxSurge, "may not be set when maxUnavailable is non-zero")
 	}
 }
 
 func (v *validator) selectsTemplate(w workload.Workload, template *field.Path) {
 	path := field.NewPath("spec", "selector")
-	if w.Selector == nil {
+	if w.Selector == nil && w.Kind != "DaemonSet" {
 		v.add(field.Required(path, ""))
 	}
 	v.labelSelector(w.Selector, path)

@@ -2,6 +2,7 @@ package source
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,7 @@ func findGaps(inv *inventory.Inventory, listed map[string]bool) {
 		inv.Now = slices.MaxFunc([]time.Time{inv.Now, record.Now}, time.Time.Compare)
 		inv.Unseen = slices.DeleteFunc(record.Unseen, func(gap inventory.Gap) bool {
 			kind := inventory.KindNamed(gap.Kind)
-			return kind == nil || !gap.Forbidden && inv.Count(kind) > 0 // another file may have supplied it
+			return kind != nil && !gap.Forbidden && inv.Count(kind) > 0 // another file may have supplied it
 		})
 		warnForbidden(inv)
 	} else {
@@ -87,7 +88,11 @@ func warnForbidden(inv *inventory.Inventory) {
 	var nowhere, elsewhere []string
 	namespace := ""
 	for _, gap := range inv.Unseen {
-		switch resource := inventory.KindNamed(gap.Kind).Resource; {
+		resource := strings.ToLower(gap.Kind) + "s"
+		if kind := inventory.KindNamed(gap.Kind); kind != nil {
+			resource = kind.Resource
+		}
+		switch {
 		case !gap.Forbidden:
 		case gap.Kind == "Node":
 			inv.Warn("No node was seen, so no pod's fit can be judged: that takes the right to list nodes. Berth's ClusterRole, berth-reader, grants it.")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"path"
 	"slices"
@@ -60,6 +61,9 @@ func Live(ctx context.Context, config *rest.Config, namespace string, progress f
 	inv, err := l.readAll(ctx)
 	if apierrors.IsUnauthorized(err) {
 		return nil, fmt.Errorf("the cluster at %s does not accept your credentials: log in again, and try kubectl get nodes", config.Host)
+	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		err = fmt.Errorf("no reply within %v; --request-timeout allows longer (%w)", client.Client.Timeout, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
