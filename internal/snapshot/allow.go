@@ -87,9 +87,12 @@ func allowPods(list allowList) {
 	allow[corev1.PreferredSchedulingTerm](list, "Weight Preference")
 	allow[corev1.WeightedPodAffinityTerm](list, "Weight PodAffinityTerm")
 	allow[corev1.PodAffinityTerm](list, "LabelSelector Namespaces NamespaceSelector TopologyKey MatchLabelKeys MismatchLabelKeys")
-	allow[corev1.PodStatus](list, "Phase Reason Conditions NominatedNodeName StartTime QOSClass InitContainerStatuses ContainerStatuses")
+	allow[corev1.PodStatus](list, "Phase Reason Message Conditions NominatedNodeName StartTime QOSClass InitContainerStatuses ContainerStatuses")
 	allow[corev1.PodCondition](list, "Type Status Reason Message LastTransitionTime")
-	allow[corev1.ContainerStatus](list, "Name Ready RestartCount AllocatedResources Resources")
+	allow[corev1.ContainerStatus](list, "Name Image Ready RestartCount State AllocatedResources Resources")
+	allow[corev1.ContainerState](list, "Waiting Running")
+	allow[corev1.ContainerStateWaiting](list, "Reason")
+	allow[corev1.ContainerStateRunning](list, "StartedAt")
 	allow[corev1.Event](list, "ObjectMeta InvolvedObject Type Reason Message Source ReportingController FirstTimestamp LastTimestamp EventTime Count Series")
 	allow[corev1.ObjectReference](list, "APIVersion Kind Namespace Name UID")
 	allow[corev1.EventSource](list, "Component")
@@ -102,7 +105,8 @@ func allowWorkloads(list allowList) {
 	allow[appsv1.DeploymentSpec](list, replicas+"Strategy Paused ProgressDeadlineSeconds RevisionHistoryLimit")
 	allow[appsv1.DeploymentStrategy](list, "Type RollingUpdate")
 	allow[appsv1.RollingUpdateDeployment](list, "MaxUnavailable MaxSurge")
-	allow[appsv1.DeploymentStatus](list, counts+"UpdatedReplicas UnavailableReplicas")
+	allow[appsv1.DeploymentStatus](list, counts+"UpdatedReplicas UnavailableReplicas Conditions")
+	allow[appsv1.DeploymentCondition](list, "Type Status Reason Message LastUpdateTime LastTransitionTime")
 	allow[appsv1.ReplicaSet](list, wholeWithStatus)
 	allow[appsv1.ReplicaSetSpec](list, replicas)
 	allow[appsv1.ReplicaSetStatus](list, counts)
@@ -129,7 +133,7 @@ func allowWorkloads(list allowList) {
 	allow[batchv1.PodFailurePolicyRule](list, "Action OnPodConditions")
 	allow[batchv1.PodFailurePolicyOnPodConditionsPattern](list, "Type Status")
 	allow[batchv1.JobStatus](list, "Conditions StartTime CompletionTime Active Ready Succeeded Failed CompletedIndexes")
-	allow[batchv1.JobCondition](list, "Type Status LastTransitionTime")
+	allow[batchv1.JobCondition](list, "Type Status Reason LastTransitionTime")
 	allow[batchv1.CronJob](list, whole)
 	allow[batchv1.CronJobSpec](list, "Schedule Suspend ConcurrencyPolicy JobTemplate")
 	allow[batchv1.JobTemplateSpec](list, whole)
@@ -212,13 +216,8 @@ var allowedAnnotations = slices.Concat(admission.DefaultClassAnnotations, []stri
 	storagevolume.AnnBindCompleted, storagevolume.AnnBoundByController, storagevolume.AnnSelectedNode,
 	storagevolume.AnnStorageProvisioner, storagevolume.AnnBetaStorageProvisioner,
 	"cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt",
+	batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt", "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id",
 })
-
-// schedulingReasons are those of the events that are kept. Their messages are written by the scheduler, the node
-// controller and the autoscalers, from names and labels.
-var schedulingReasons = []string{
-	"FailedScheduling", "Preempted", "TaintManagerEviction", "TriggeredScaleUp", "NotTriggerScaleUp", "FailedScaleUp", "Nominated",
-}
 
 // allowedOthers holds the paths that are kept of kinds without a Go type. All below a path is kept.
 var allowedOthers = map[string][]string{

@@ -1,11 +1,13 @@
 package snapshot
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +23,7 @@ func (list allowList) redact(obj inventory.Object) inventory.Object {
 	case *unstructured.Unstructured:
 		return redactOther(o)
 	case *corev1.Event:
-		if !slices.Contains(schedulingReasons, o.Reason) {
+		if !isPlacementReason(o.Reason) && !slices.Contains(troubleReasons, o.Reason) {
 			return nil
 		}
 	}
@@ -55,10 +57,14 @@ func (list allowList) copy(to, from reflect.Value) {
 			to.Set(from)
 		case *metav1.ObjectMeta:
 			kept.Annotations = redactAnnotations(kept.Annotations)
+		case *corev1.Event:
+			kept.Message = cmp.Or(safeMessage(kept.Reason, kept.Message), "its message is left out of the snapshot")
+		case *corev1.PodStatus:
+			kept.Message = safeMessage(kept.Reason, kept.Message)
 		case *corev1.PodCondition:
-			if kept.Type != corev1.PodScheduled {
-				kept.Message = ""
-			}
+			kept.Message = safeMessage(kept.Reason, kept.Message)
+		case *appsv1.DeploymentCondition:
+			kept.Message = safeMessage(kept.Reason, kept.Message)
 		case *corev1.PodSpec:
 			// A volume without a source would be read back as an emptyDir.
 			kept.Volumes = slices.DeleteFunc(kept.Volumes, func(v corev1.Volume) bool { return v.VolumeSource == corev1.VolumeSource{} })

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	_ "embed"
 	"encoding/json"
 	"reflect"
 	"regexp"
@@ -62,8 +63,9 @@ func write(t *testing.T, inv *inventory.Inventory, format string) string {
 }
 
 // revealed is each field whose text a snapshot may show, by type. Add to it only names, labels and enumerations.
-const revealed = `
-`
+//
+//go:embed testdata/revealed.txt
+var revealed string
 
 func TestNoSecretLeavesOutsideTheAllowList(t *testing.T) {
 	inv := &inventory.Inventory{}
@@ -81,7 +83,9 @@ func TestNoSecretLeavesOutsideTheAllowList(t *testing.T) {
 	}
 	scheduling := inv.Events[0].DeepCopy()
 	scheduling.Reason, scheduling.Message = "FailedScheduling", "0/3 nodes are available"
-	inv.Events = append(inv.Events, scheduling)
+	refused := inv.Events[0].DeepCopy()
+	refused.Reason, refused.Message = "FailedCreate", `Pod "p" is invalid: spec.containers[0].env[0].value: Invalid value: "SECRET(echoed)"`
+	inv.Events = append(inv.Events, scheduling, refused)
 	inv.Pods[0].Annotations[corev1.LastAppliedConfigAnnotation] = "SECRET(last-applied)"
 
 	var want []string
@@ -100,7 +104,6 @@ func TestNoSecretLeavesOutsideTheAllowList(t *testing.T) {
 		}
 		slices.Sort(got)
 		if diff := cmp.Diff(want, slices.Compact(got)); diff != "" {
-			t.Log("ALL", slices.Compact(got))
 			t.Errorf("%s: -allowed +revealed:\n%s", format, diff)
 		}
 		if !strings.Contains(text, scheduling.Message) {

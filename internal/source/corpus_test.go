@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -45,8 +46,8 @@ func TestReferenceOtherProjectsManifests(t *testing.T) {
 			for saving, text := range savings(t, string(text)) {
 				if saved, err := read(text); err != nil {
 					t.Errorf("%s, %s: %v", name, saving, err)
-				} else if diff := cmp.Diff(all(plain), all(saved)); diff != "" {
-					t.Errorf("%s, %s: -plain +saved:\n%s", name, saving, diff)
+				} else if !reflect.DeepEqual(all(plain), all(saved)) {
+					t.Errorf("%s, %s: -plain +saved:\n%s", name, saving, cmp.Diff(all(plain), all(saved)))
 				}
 			}
 		}

@@ -142,6 +142,7 @@ func (w *decoding) value(text []byte, path string, implied metav1.TypeMeta) erro
 	}
 	if meta.Kind == "" && w.chunk.role == listItem {
 		item := untypedItem{*w.chunk, bytes.Clone(text), path}
+		item.text = bytes.Clone(item.text)
 		w.untyped = append(w.untyped, item)
 		return nil
 	}

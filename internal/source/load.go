@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"runtime"
+	"sync"
 	"sync/atomic"
 )
 
@@ -15,13 +16,24 @@ const (
 
 // batch is a run of chunks that is worth a hand-over to a worker.
 type batch struct {
-	chunks  []chunk
-	bytes   int
+	chunks []chunk
+	// text is the memory of the chunks' text. Reusing it keeps a dump's bulk from the garbage collector.
+	text    []byte
 	results []result
 	done    chan struct{}
 }
 
 const batchBytes = 64 << 10
+
+var spentBatches = sync.Pool{New: func() any { return new(batch) }}
+
+func newBatch() *batch {
+	b := spentBatches.Get().(*batch)
+	clear(b.chunks)
+	clear(b.results)
+	*b = batch{chunks: b.chunks[:0], text: b.text[:0], results: b.results[:0], done: make(chan struct{})}
+	return b
+}
 
 // load decodes all that split emits, on every core.
 func load(m mode, namespace string, split func(emitter) error) (*collector, error) {
@@ -65,19 +77,24 @@ func load(m mode, namespace string, split func(emitter) error) (*collector, erro
 				return nil, err
 			}
 		}
+		spentBatches.Put(b)
 	}
 	return c, splitErr
 }
 
 func inBatches(split func(emitter) error, send func(*batch) error) error {
-	next := &batch{done: make(chan struct{})}
+	next := newBatch()
 	err := split(func(c chunk) error {
-		next.chunks = append(next.chunks, c)
-		if next.bytes += len(c.text) + len(c.prelude); next.bytes < batchBytes {
+		start := len(next.text)
+		next.text = append(append(next.text, c.prelude...), c.text...)
+		if c.text = next.text[start+len(c.prelude):]; c.prelude != nil {
+			c.prelude = next.text[start : start+len(c.prelude)]
+		}
+		if next.chunks = append(next.chunks, c); len(next.text) < batchBytes {
 			return nil
 		}
 		full := next
-		next = &batch{done: make(chan struct{})}
+		next = newBatch()
 		return send(full)
 	})
 	// Even after an error: a fault in these chunks comes earlier in the file.

@@ -17,7 +17,7 @@ import (
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 var scalars = sync.OnceValue(func() *json.Unmarshalers {
-	return json.JoinUnmarshalers(json.UnmarshalFunc(decodeQuantity), json.UnmarshalFunc(decodeTime))
+	return json.JoinUnmarshalers(json.UnmarshalFunc(decodeQuantity), json.UnmarshalFunc(decodeTime), json.UnmarshalFunc(dropManagedFields))
 })
 
 var plainOptions = sync.OnceValue(func() json.Options { return json.JoinOptions(lenient, json.WithUnmarshalers(scalars())) })
@@ -38,10 +38,6 @@ func sharingOptions() json.Options {
 		shared[map[string]string](plain), shared[[]metav1.OwnerReference](plain), shared[*corev1.Affinity](plain),
 		shared[[]corev1.Toleration](plain), shared[[]corev1.TopologySpreadConstraint](plain),
 		shared[*corev1.ProjectedVolumeSource](plain), shared[[]corev1.PodCondition](plain),
-		json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *[]metav1.ManagedFieldsEntry) error {
-			_, err := dec.ReadValue()
-			return err
-		}),
 	)))
 }
 
@@ -78,6 +74,9 @@ func decodeQuantity(text []byte, out *resource.Quantity) error {
 	}
 	return out.UnmarshalJSON(text)
 }
+
+// dropManagedFields saves much of a real object's memory: placement has no use for them.
+func dropManagedFields([]byte, *[]metav1.ManagedFieldsEntry) error { return nil }
 
 func decodeTime(text []byte, out *metav1.Time) (err error) {
 	if string(text) == "null" {

@@ -32,7 +32,7 @@ const (
 	listShell
 )
 
-// An emitter takes chunks in order. An error means that no more are wanted.
+// An emitter takes chunks in order, and copies what it keeps of their text. An error means that no more are wanted.
 type emitter func(chunk) error
 
 // splitter cuts one file into chunks.

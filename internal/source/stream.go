@@ -6,12 +6,14 @@ import (
 	"io"
 )
 
-// stream is text with lookahead. What it hands out is never overwritten, so chunks need no copying.
+// stream is text with lookahead. What it hands out is valid until it next reads on.
 type stream struct {
 	r io.Reader
 	// buf is the text that is read but not taken, and line the number of its first line.
 	buf  []byte
 	line int
+	// block is the memory of buf.
+	block []byte
 	// err is why fill failed: io.EOF, a limit or a fault of the reader.
 	err  error
 	read int64
@@ -31,8 +33,10 @@ func (s *stream) fill() bool {
 	if s.err != nil {
 		return false
 	}
-	block := make([]byte, 2*len(s.buf)+int(min(s.read+16<<10, 512<<10)))
-	block = block[:min(len(block), maxObjectBytes+1)]
+	if size := min(2*len(s.buf)+int(min(s.read+16<<10, 256<<10)), maxObjectBytes+1); size > len(s.block) {
+		s.block = make([]byte, size)
+	}
+	block := s.block
 	kept := copy(block, s.buf)
 	end := kept
 	for end < len(block) && s.err == nil {

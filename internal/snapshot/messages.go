@@ -1,0 +1,39 @@
+package snapshot
+
+import (
+	"slices"
+	"strings"
+)
+
+// placementReasons come with messages that the scheduler, the node controller, kubelets and autoscalers make of
+// names, labels and amounts.
+var placementReasons = []string{
+	"Scheduled", "FailedScheduling", "Unschedulable", "SchedulingGated", "Preempted", "PreemptionByScheduler",
+	"TaintManagerEviction", "DeletionByTaintManager", "EvictionByEvictionAPI", "TerminationByKubelet", "Evicted",
+	"NodeAffinity", "NodePorts", "TaintToleration", "NodeNotReady", "SuccessfulCreate",
+	"TriggeredScaleUp", "NotTriggerScaleUp", "FailedScaleUp", "ScaleDown", "Nominated",
+	"WaitForFirstConsumer", "WaitForPodScheduled", "ExternalProvisioning", "FailedBinding",
+}
+
+// troubleReasons are those of events that tell why a pod does not start, with messages that may quote anything: a
+// driver's error, a webhook's, or the value that validation refused.
+var troubleReasons = []string{
+	"FailedCreate", "FailedMount", "FailedAttachVolume", "ProvisioningFailed", "FailedCreatePodSandBox", "NetworkNotReady",
+}
+
+// placementRefusals begin the API server's own refusals of a pod for its quota, limits or classes.
+var placementRefusals = []string{"exceeded quota: ", "failed quota: ", "minimum ", "maximum ", "no PriorityClass ", "pod rejected: "}
+
+func isPlacementReason(reason string) bool {
+	return slices.Contains(placementReasons, reason) || strings.HasPrefix(reason, "OutOf")
+}
+
+// safeMessage returns the message if it is of a kind that holds no secrets, and else nothing.
+func safeMessage(reason, message string) string {
+	_, refusal, _ := strings.Cut(message, `" is forbidden: `)
+	begins := func(prefix string) bool { return strings.HasPrefix(strings.TrimPrefix(refusal, "["), prefix) }
+	if isPlacementReason(reason) || reason == "FailedCreate" && slices.ContainsFunc(placementRefusals, begins) {
+		return message
+	}
+	return ""
+}
