@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/inventory"
 )
@@ -43,11 +44,14 @@ func (t *term) diagnoseNext() bool {
 		return true
 	}
 	began := time.Now()
-	cause := explain.New(t.engine, &inventory.Inventory{}, explain.Options{Discreet: !t.Candid}).Cause(w.pod)
-	if cause != "" && w.status.diagnosed.isNews(cause) {
+	if cause := causeOf(t.engine, w.pod, t.Candid); cause != "" && w.status.diagnosed.isNews(cause) {
 		t.events.record(event{pod: w.pod, kind: corev1.EventTypeWarning, reason: "Diagnosis", action: "Scheduling", message: "Fits no node: " + cause})
 	}
 	d.resting = true
 	t.after(max(diagnosisInterval, diagnosisRest*time.Since(began)), func() { d.resting = false })
 	return true
+}
+
+func causeOf(e *engine.Engine, pod *corev1.Pod, candid bool) string {
+	return explain.New(e, &inventory.Inventory{}, explain.Options{Discreet: !candid}).Cause(pod)
 }

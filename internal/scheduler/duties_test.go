@@ -54,7 +54,7 @@ func (c *cluster) stop(p *process) {
 
 func TestReferenceDuties(t *testing.T) {
 	c := startCluster(t, "base", untainted)
-	c.StartControllers("--controllers=persistentvolume-binder-controller")
+	c.StartControllers("--controllers=persistentvolume-binder-controller", "--pvclaimbinder-sync-period=1s")
 	berth := c.berth("--taint-eviction")
 	for name, duty := range map[string]func(*cluster){
 		"refusal": refusal, "preemption": preemption, "static-volume": staticVolume, "provisioning": provisionedVolume,

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -26,9 +27,11 @@ func (r *Replica) campaign(ctx context.Context) error {
 	// The Lease outlives ctx, so that it is still held while the last writes finish.
 	tenure, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer end(nil)
+	// Under a new name, a replica that lost the Lease waits like any other for its own last writes to drain.
+	identity := r.host + "_" + string(uuid.NewUUID())
 	lock := &lease{replica: r, end: end, Interface: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: settings.Namespace, Name: settings.Name},
-		Client:    leases, LockConfig: resourcelock.ResourceLockConfig{Identity: r.identity},
+		Client:    leases, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}}
 	elected, retired := make(chan struct{}), make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
@@ -62,11 +65,9 @@ func (r *Replica) campaign(ctx context.Context) error {
 		return cause
 	case errors.Is(err, errWritesInDoubt):
 		r.Log.Warn("Leaving the Lease to expire", "reason", err)
+		return nil
 	case held:
 		lock.release(context.WithoutCancel(ctx))
-	}
-	if errors.Is(err, errWritesInDoubt) {
-		return nil
 	}
 	return err
 }

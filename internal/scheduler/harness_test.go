@@ -271,13 +271,6 @@ func (p *process) counts(prefix string, want float64) {
 	})
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func skipUnlessLong(t *testing.T) {
 	if os.Getenv("BERTH_LONG") == "" {
 		t.Skip("takes minutes: set BERTH_LONG=1")

@@ -18,7 +18,6 @@ import (
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
@@ -40,9 +39,9 @@ type Options struct {
 // Replica is one scheduler process.
 type Replica struct {
 	Options
-	host, identity string
-	http           *http.Client
-	metrics        *metrics
+	host    string
+	http    *http.Client
+	metrics *metrics
 
 	// judged counts a shadow's verdicts.
 	judged map[string]int
@@ -71,7 +70,7 @@ func New(options Options) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Replica{Options: options, host: host, identity: host + "_" + string(uuid.NewUUID()), http: client, metrics: newMetrics(), judged: map[string]int{}}, nil
+	return &Replica{Options: options, host: host, http: client, metrics: newMetrics(), judged: map[string]int{}}, nil
 }
 
 // Run schedules until ctx ends, then lets the writes under way finish and gives up the Lease.
