@@ -31,7 +31,10 @@ func forEachRecording(t *testing.T, visit func(path string, objects []store.Obje
 	if len(paths) == 0 {
 		t.Fatal("no recordings")
 	}
-	for _, path := range paths {
+	for i, path := range paths {
+		if testing.Short() && i%8 != 0 {
+			continue
+		}
 		file := must(os.Open(path))
 		var content struct {
 			Cluster struct{ Items []json.RawMessage }
