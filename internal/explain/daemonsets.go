@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
 )
@@ -41,15 +42,34 @@ func (x *Explainer) coverage(set *appsv1.DaemonSet, o *owner, w *WorkloadAnswer)
 		w.Cause, w.stalled = d.cause(), true
 	}
 	w.Notes = append(w.Notes, notes...)
-	// Nodes that its selector leaves out, and the control plane, are missed on purpose.
-	if nearest.distance < byReserve || len(covered) == 0 {
-		missed := map[string]bool{}
-		for _, n := range nearest.nodes {
-			missed[n.Node.Name] = true
-		}
-		d.only = func(node *corev1.Node) bool { return missed[node.Name] }
-		d.groups, d.feasible = []*group{nearest}, nil
-		w.Fixes = slices.DeleteFunc(d.fixes(), func(fix Fix) bool { return len(covered) > 0 && len(fix.Edits) == 0 })
+	if len(covered) == 0 {
+		w.Fixes = d.fixes()
+	} else if changes := d.toleratePools(); len(changes) > 0 {
+		d.only = func(node *corev1.Node) bool { return !slices.Contains(covered, node) }
+		w.Fixes = []Fix{d.fixOf(changes)}
 	}
 	return covered
+}
+
+// toleratePools lets a DaemonSet onto the nodes that only a pool's taints keep it from. Nodes that its selector leaves
+// out, the control plane and nodes in trouble are missed on purpose.
+func (d *diagnosis) toleratePools() (changes []change) {
+	for _, g := range d.groups {
+		if slices.ContainsFunc(g.obstacles, func(all []obstacle) bool {
+			taint, isTaint := all[0].(untolerated)
+			return !isTaint || wellknown.AboutTaint(taint.Key).Class >= wellknown.Reserved
+		}) {
+			continue
+		}
+		for _, all := range g.obstacles {
+			c := all[0].(untolerated).tolerate(&trial{diagnosis: d, pod: d.pod, node: g.nodes[0].Node})
+			if c.effects = nil; !slices.ContainsFunc(changes, func(made change) bool { return made.kind == c.kind }) {
+				changes = append(changes, c)
+			}
+		}
+	}
+	if len(changes) > 0 {
+		changes[0].effects = []string{"Leave out any pool that it is not meant for."}
+	}
+	return changes
 }

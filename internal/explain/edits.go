@@ -20,6 +20,7 @@ func (o *owner) editsFor(template *corev1.PodTemplateSpec) []Edit {
 		}
 	}
 	note(changed, "schedulerName", before.SchedulerName, after.SchedulerName)
+	note(changed, "priorityClassName", before.PriorityClassName, after.PriorityClassName)
 	note(changed, "nodeSelector", before.NodeSelector, after.NodeSelector)
 	note(changed, "topologySpreadConstraints", before.TopologySpreadConstraints, after.TopologySpreadConstraints)
 	note(changed, "resources", before.Resources, after.Resources)

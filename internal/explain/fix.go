@@ -86,7 +86,7 @@ func (d *diagnosis) replicaEffect(changes []change) []string {
 		placed++
 	}
 	if placed == len(d.replicas) {
-		return []string{fmt.Sprintf("All %d waiting replicas then fit.", placed)}
+		return []string{fmt.Sprintf("That makes room for the %d waiting replicas.", placed)}
 	}
 	return []string{fmt.Sprintf("That makes room for only %d of the %d waiting replicas.", placed, len(d.replicas))}
 }

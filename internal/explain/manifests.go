@@ -129,6 +129,9 @@ func (x *Explainer) tryReplicas(w workload.Workload, o *owner, a *WorkloadAnswer
 		a.Verdict += fmt.Sprintf(", and has room on %d of them", a.Placed)
 	case !isDaemonSet:
 		a.Verdict = fmt.Sprintf("has room for %d of its %s", a.Placed, words.Count(a.Wanted, "replica"))
+		if a.Placed == a.Wanted {
+			a.Verdict = "has room for its " + words.Count(a.Wanted, "replica")
+		}
 		if len(nodes) > 0 {
 			a.Verdict += ", on " + words.Some(slices.Compact(nodes), sampleSize+1)
 		}

@@ -64,6 +64,9 @@ func (t *trial) enlargeNewNode(o shortage) []change {
 		return nil
 	}
 	size := o.Allocatable + o.Needed - o.Free
+	if o.Resource == corev1.ResourceCPU && size > 2000 {
+		size = (size + 999) / 1000 * 1000
+	}
 	return []change{{
 		kind: "new size " + string(o.Resource), summary: fmt.Sprintf("at least %s %s allocatable", o.amount(size), o.Resource), qualifies: true,
 		cost: 0.5, cluster: editNode(t.node.Name, func(n *corev1.Node) { allot(n, o.Resource, size) }),

@@ -175,7 +175,7 @@ func (o repelled) describe(d *diagnosis, g *group, all []obstacle) finding {
 	f := finding{Blocker: Blocker{Rule: engine.InterPodAffinity}}
 	where := g.verb("already runs", "already run")
 	if key != corev1.LabelHostname {
-		where = g.verb("shares", "share") + " a " + sameDomain(key) + " with"
+		where = g.verb("is", "are") + " in the same " + sameDomain(key) + " as"
 	}
 	switch {
 	case o.Theirs && o.mirrored(g):

@@ -124,7 +124,7 @@ func (o shortage) remedies(t *trial) []change {
 	case t.fresh:
 		return append(o.lower(t), t.enlargeNewNode(o)...)
 	case o.way() == full:
-		return slices.Concat(t.makeRoom(t.engine.PodsOn(t.node.Name)...), o.lower(t), t.addNode())
+		return slices.Concat(t.makeRoom(t.engine.PodsOn(t.node.Name)...), o.lower(t), t.addNode(), t.preemptAsDaemon(), t.moveOff(o))
 	case o.way() == tooSmall:
 		return append(o.lower(t), t.addNode()...)
 	case t.everywhere(o) && o.misspelt(t.diagnosis) != "":

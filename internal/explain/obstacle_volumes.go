@@ -228,9 +228,9 @@ func (o volumeInUse) remedies(t *trial) []change {
 
 type attachLimit engine.AttachLimit
 
-func (o attachLimit) key() obstacleKey          { return obstacleKey{kind: "attach limit", subject: o.Driver} }
-func (attachLimit) distance(*diagnosis) float64 { return forNow + 0.2 }
-func (attachLimit) remedies(t *trial) []change  { return t.addNode() }
+func (o attachLimit) key() obstacleKey           { return obstacleKey{kind: "attach limit", subject: o.Driver} }
+func (attachLimit) distance(*diagnosis) float64  { return forNow + 0.2 }
+func (o attachLimit) remedies(t *trial) []change { return append(t.addNode(), t.moveOff(o)...) }
 
 func (o attachLimit) describe(_ *diagnosis, g *group, _ []obstacle) finding {
 	return finding{

@@ -38,7 +38,7 @@ func (a attempt) with(c change) attempt {
 func (d *diagnosis) search(given ...change) (found [][]change) {
 	var open []attempt
 	for i, g := range d.groups[:min(len(d.groups), maxTargets)] {
-		open = append(open, attempt{given, roomiest(g).Name, float64(i) / 100, g.ruledOut && i > 0})
+		open = append(open, attempt{given, roomiest(g, len(d.replicas)).Name, float64(i) / 100, g.ruledOut && i > 0})
 	}
 	for _, n := range d.feasible[:min(len(d.feasible), 1)] {
 		open = append(open, attempt{changes: given, node: n.Node.Name})
@@ -85,21 +85,24 @@ func repeats(changes, earlier []change) bool {
 	})
 }
 
-// roomiest picks the node of a group that is least short of room.
-func roomiest(g *group) *corev1.Node {
-	best, most := 0, -1.0
+// roomiest picks the node of a group that is least short of room. For several replicas it picks one that leaves a
+// node at least as roomy for each, unless that costs much.
+func roomiest(g *group, replicas int) *corev1.Node {
+	shares := make([]float64, len(g.nodes))
 	for j := range g.nodes {
-		share := 1.0
+		shares[j] = 1
 		for _, all := range g.obstacles {
 			if o, short := all[j].(shortage); short {
-				share = min(share, float64(o.Free)/float64(o.Needed))
+				shares[j] = min(shares[j], float64(o.Free)/float64(o.Needed))
 			}
 		}
-		if share > most {
-			best, most = j, share
-		}
 	}
-	return g.nodes[best].Node
+	sorted := slices.Sorted(slices.Values(shares))
+	share := sorted[len(sorted)-1]
+	if enough := sorted[max(len(sorted)-max(2*replicas-1, 1), 0)]; enough >= 0.75*share { // the spare nodes allow for spread rules
+		share = enough
+	}
+	return g.nodes[slices.Index(shares, share)].Node
 }
 
 // remediesFor returns the ways to go on from an attempt, or that it has opened its node.

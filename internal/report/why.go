@@ -49,6 +49,11 @@ func WhyText(w io.Writer, result *explain.Result, style WhyStyle) error {
 		if workload.Source != "" && len(own) > 1 {
 			own = own[1:]
 		}
+		if workload.Source != "" && !style.Wide && !style.OneNode {
+			own = slices.DeleteFunc(own, func(a *explain.Answer) bool {
+				return a.Status == explain.Schedulable && a.Cause == "" && len(a.Notes)+len(a.NotJudged) == 0
+			})
+		}
 		p.pods(own)
 		pods = others
 	}
@@ -129,7 +134,7 @@ func (p *whyPage) pod(a *explain.Answer, others int) {
 		notes = append(notes, "The scheduler last said: "+a.RecordedMessage)
 	}
 	if a.SchedulerMessage != "" && (p.Wide || a.RecordedMessage != "") {
-		notes = append(notes, "On what was read, it would say: "+a.SchedulerMessage)
+		notes = append(notes, "On what was read, kube-scheduler would say: "+a.SchedulerMessage)
 	}
 	for _, text := range a.NotJudged {
 		notes = append(notes, "Not judged: "+text+".")
