@@ -96,11 +96,11 @@ var berthProgram = sync.OnceValue(func() string {
 // cluster is a real control plane with one of the shipped installs. Berth has only the rights that this gives it.
 type cluster struct {
 	*reference.Cluster
-	t          *testing.T
+	t          testing.TB
 	kubeconfig string
 }
 
-func startCluster(t *testing.T, install string, flags ...string) *cluster {
+func startCluster(t testing.TB, install string, flags ...string) *cluster {
 	c := &cluster{Cluster: reference.Start(t, flags...), t: t}
 	c.Kubectl("label", "namespace", "kube-system", "pod-security.kubernetes.io/warn=restricted")
 	c.Kubectl("apply", "--warnings-as-errors", "-k", "../../deploy/"+install)
