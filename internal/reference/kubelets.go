@@ -138,6 +138,8 @@ func setPodStatus(pod *corev1.Pod, running bool) {
 	if status.StartTime == nil {
 		status.StartTime = &now
 	}
+	const address = "10.244.0.2" // nothing connects to it, so all pods can share one
+	status.PodIP, status.PodIPs = address, []corev1.PodIP{{IP: address}}
 	truth := corev1.ConditionTrue
 	if status.Phase = corev1.PodRunning; !running {
 		status.Phase, truth = corev1.PodSucceeded, corev1.ConditionFalse

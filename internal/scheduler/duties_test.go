@@ -215,7 +215,6 @@ func TestReferenceWalkthroughs(t *testing.T) {
 	}
 	for _, evicts := range []bool{false, true} {
 		t.Run(fmt.Sprint("taint-eviction=", evicts), func(t *testing.T) {
-			t.Parallel()
 			c := startCluster(t, "default-scheduler", "--enable-admission-plugins=PodTolerationRestriction,PodNodeSelector")
 			controllers := "--controllers=*"
 			if evicts {

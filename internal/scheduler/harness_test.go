@@ -248,7 +248,10 @@ func (p *process) logs(pattern string) (match []string) {
 }
 
 func (p *process) get(path string) string {
-	response := must(http.Get("http://" + p.address + path))
+	response, err := http.Get("http://" + p.address + path)
+	if err != nil {
+		p.cluster.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return string(must(io.ReadAll(response.Body)))
 }
