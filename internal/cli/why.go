@@ -81,6 +81,7 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	}
 
 	e := engine.New(in.profiles...)
+	e.Reserve(len(in.cluster.Nodes), len(in.cluster.Pods))
 	for obj := range in.cluster.All() {
 		e.Set(obj)
 	}

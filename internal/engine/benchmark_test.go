@@ -16,6 +16,7 @@ func BenchmarkPlace(b *testing.B) {
 				placed := 0
 				for b.Loop() {
 					e := New()
+					e.Reserve(size, 3*size)
 					for _, node := range nodes {
 						e.Set(node)
 					}

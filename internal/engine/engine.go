@@ -74,6 +74,13 @@ func New(profiles ...Profile) *Engine {
 	return e
 }
 
+// Reserve makes room in an empty engine for about so many nodes and pods, which makes loading them quicker.
+func (e *Engine) Reserve(nodes, pods int) {
+	if len(e.pods)+len(e.nodes.byName) == 0 {
+		e.pods, e.nodes.byName = make(map[objectKey]*resident, pods), make(map[string]*host, nodes)
+	}
+}
+
 // Set adds an object, or replaces the one of its kind and name. Kinds that
 // play no part in placement are ignored.
 func (e *Engine) Set(obj runtime.Object) { e.apply(obj, true) }

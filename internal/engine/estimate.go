@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"math/bits"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,35 +11,44 @@ import (
 // scores with no division. The estimate only rules nodes out; the winner is
 // always scored exactly.
 type load struct {
-	// perCPU and perMemory are the percent that one unit takes. They are zero if the node lacks either.
+	// perCPU and perMemory are the percent that one unit takes.
 	perCPU, perMemory       float32
 	scoredCPU, scoredMemory float32
-	cpu, memory             float32
+	// gap is half of what the share of CPU in use exceeds that of memory by.
+	gap float32
 }
 
-func (r *resourceIndex) loadOf(slot int32) load {
+// noteLoad leaves a node that lacks a resource, or is overfull, to be scored exactly.
+func (r *resourceIndex) noteLoad(slot int32) {
+	r.loads, r.unestimated = grown(r.loads, len(r.cpu.free)), grown(r.unestimated, len(r.cpu.spans))
 	cpu, freeCPU := r.cpu.at(slot)
 	memory, freeMemory := r.memory.at(slot)
-	if cpu <= 0 || memory <= 0 {
-		return load{}
+	if cpu <= 0 || memory <= 0 || freeCPU < 0 || freeMemory < 0 {
+		r.unestimated.add(slot)
+		return
 	}
+	r.unestimated.remove(slot)
 	perCPU, perMemory := 100/float64(cpu), 100/float64(memory)
-	return load{
+	r.loads[slot] = load{
 		perCPU: float32(perCPU), perMemory: float32(perMemory),
 		scoredCPU: float32(float64(r.scored[slot].cpu) * perCPU), scoredMemory: float32(float64(r.scored[slot].memory) * perMemory),
-		cpu: float32(float64(cpu-freeCPU) * perCPU), memory: float32(float64(memory-freeMemory) * perMemory),
+		gap: float32((float64(cpu-freeCPU)*perCPU - float64(memory-freeMemory)*perMemory) / 2),
 	}
 }
 
 // slack exceeds any float32 rounding error below 100, so an estimate is never too low.
 const slack = 1e-3
 
+// maxEstimatedWeight keeps a score within the half of a word that it shares with a rank.
+const maxEstimatedWeight = 1 << 20
+
 // estimator gives an upper bound on the sum of the two resource scores. It is
-// usable where both weigh just CPU and memory, equally and linearly.
+// usable where both weigh just CPU and memory, equally and linearly, and no feasible node is overfilled.
 type estimator struct {
 	usable bool
 	// A resource's fit score is origin + slope × percent used.
-	origin, slope             float32
+	origin, slope float32
+	// The pod's requests come multiplied by the slope, and halved, as they enter the sums.
 	scoredCPU, scoredMemory   float32
 	cpu, memory               float32
 	fitWeight, balancedWeight int64
@@ -51,48 +61,35 @@ func (q *query) estimator(s *resourceScorer) estimator {
 	}
 	e := estimator{
 		usable: (s.fitWeight == 0 || isCPUAndMemory(s.fit) && q.profile.Strategy != RequestedToCapacityRatio) &&
-			(s.balancedWeight == 0 || isCPUAndMemory(s.balanced)),
+			(s.balancedWeight == 0 || isCPUAndMemory(s.balanced) && q.profile.checksRoom) && s.fitWeight+s.balancedWeight < maxEstimatedWeight,
 		origin: maxScore + slack, slope: -1,
-		scoredCPU: float32(q.scored.cpu), scoredMemory: float32(q.scored.memory),
-		cpu: float32(q.requests.cpu), memory: float32(q.requests.memory),
+		cpu: float32(q.requests.cpu) / 2, memory: float32(q.requests.memory) / 2,
 		fitWeight: s.fitWeight, balancedWeight: s.balancedWeight,
 	}
 	if q.profile.Strategy == MostAllocated {
 		e.origin, e.slope = slack, 1
 	}
+	e.scoredCPU, e.scoredMemory = e.slope*float32(q.scored.cpu), e.slope*float32(q.scored.memory)
 	return e
 }
 
 // contenders returns the nodes of one word that might score above toBeat, or as much with a rank below rankToBeat.
-func (e *estimator) contenders(loads *[64]load, word uint64, toBeat int64, ranks []int32, rankToBeat int32) uint64 {
-	if !e.usable {
-		return word
-	}
+// This is the engine's innermost loop, and has no branch that depends on a node.
+func (e *estimator) contenders(loads *[64]load, ranks *[64]int32, word uint64, toBeat int64, rankToBeat int32) uint64 {
 	var kept uint64
+	bar := toBeat<<32 - int64(rankToBeat)
 	for ; word != 0; word &= word - 1 {
 		bit := bits.TrailingZeros64(word) & 63
 		l := &loads[bit]
-		scoredCPU, scoredMemory := l.scoredCPU+e.scoredCPU*l.perCPU, l.scoredMemory+e.scoredMemory*l.perMemory
-		cpu, memory := l.cpu+e.cpu*l.perCPU, l.memory+e.memory*l.perMemory
-		if scoredCPU > 100 {
-			scoredCPU = 100
-		}
-		if scoredMemory > 100 {
-			scoredMemory = 100
-		}
-		if cpu > 100 {
-			cpu = 100
-		}
-		if memory > 100 {
-			memory = 100
-		}
-		fit := (int64(e.origin+e.slope*scoredCPU) + int64(e.origin+e.slope*scoredMemory)) >> 1
-		gap := (cpu - memory) / 2
-		balanced := min(int64(maxScore+slack-gap), int64(maxScore+slack+gap))
+		cpuScore := int64(e.origin + e.slope*l.scoredCPU + e.scoredCPU*l.perCPU)
+		memoryScore := int64(e.origin + e.slope*l.scoredMemory + e.scoredMemory*l.perMemory)
+		gap := l.gap + e.cpu*l.perCPU - e.memory*l.perMemory
+		balanced := int64(maxScore + slack - math.Float32frombits(math.Float32bits(gap)&^signBit))
+		fit := (min(max(cpuScore, 0), maxScore) + min(max(memoryScore, 0), maxScore)) >> 1
 		bound := e.fitWeight*fit + e.balancedWeight*balanced
-		if bound > toBeat || bound == toBeat && ranks[bit] < rankToBeat || l.perCPU == 0 {
-			kept |= 1 << bit
-		}
+		kept |= uint64(bar-(bound<<32-int64(ranks[bit]))) >> 63 << bit
 	}
 	return kept
 }
+
+const signBit = 1 << 31

@@ -107,7 +107,7 @@ func (n *nodeIndex) inOrder() []*host {
 		n.sorted, kept = append(append(n.sorted, kept[:at]...), h), kept[at:]
 	}
 	n.sorted = append(n.sorted, kept...)
-	n.ranks = grown(n.ranks, len(n.bySlot))
+	n.ranks = grown(n.ranks, len(n.all)<<6)
 	for rank, h := range n.sorted {
 		n.ranks[h.slot] = int32(rank)
 	}

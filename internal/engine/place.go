@@ -126,8 +126,9 @@ func (s *search) scan(nodes nodeSet, base int64) {
 		if word == 0 {
 			continue
 		}
-		if s.bestTotal != math.MinInt64 {
-			word = s.resources.estimate.contenders((*[64]load)(s.loads[i<<6:]), word, s.bestTotal-base, s.ranks[i<<6:], s.bestRank)
+		if estimate := &s.resources.estimate; estimate.usable && s.bestTotal >= base {
+			word = word&s.resources.resources.unestimated[i] |
+				estimate.contenders((*[64]load)(s.loads[i<<6:]), (*[64]int32)(s.ranks[i<<6:]), word, s.bestTotal-base, s.bestRank)
 		}
 		for ; word != 0; word &= word - 1 {
 			slot := int32(i<<6 + bits.TrailingZeros64(word))

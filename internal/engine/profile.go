@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -86,6 +88,7 @@ type profile struct {
 	// scorers has the rules that score by tiers; the two resource scores go node by node.
 	scorers                   []weightedRule
 	fitWeight, balancedWeight int64
+	checksRoom                bool
 }
 
 type weightedRule struct {
@@ -95,6 +98,7 @@ type weightedRule struct {
 
 func compileProfile(p Profile) *profile {
 	compiled := &profile{Profile: p, fitWeight: p.Weights[NodeResourcesFit], balancedWeight: p.Weights[NodeResourcesBalancedAllocation]}
+	compiled.checksRoom = slices.Contains(p.Filters, NodeResourcesFit)
 	for _, name := range p.Filters {
 		for i := range rules {
 			if r := &rules[i]; r.name == name && r.filter != nil {

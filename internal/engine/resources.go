@@ -12,8 +12,9 @@ type resourceIndex struct {
 	cpu, memory, storage, pods resourceColumn
 	scalars                    map[corev1.ResourceName]*resourceColumn
 	// scored sums the pods' padded requests, by slot.
-	scored []cpuAndMemory
-	loads  []load
+	scored      []cpuAndMemory
+	loads       []load
+	unestimated nodeSet
 }
 
 type resourceColumn struct {
@@ -82,8 +83,8 @@ func (r *resourceIndex) adjust(slot int32, a *amounts, has, requested int64) {
 			delete(r.scalars, s.name)
 		}
 	}
-	r.scored, r.loads = grown(r.scored, len(r.cpu.free)), grown(r.loads, len(r.cpu.free))
-	r.loads[slot] = r.loadOf(slot)
+	r.scored = grown(r.scored, len(r.cpu.free))
+	r.noteLoad(slot)
 }
 
 func (c *resourceColumn) adjust(slot int32, allocatable, requested int64) {
