@@ -88,6 +88,7 @@ func New(inv *inventory.Inventory, options Options) *Cluster {
 	c.issued = store.NewMap[store.Key, int](c.journal)
 
 	stop := c.timeEngine()
+	c.engine.Reserve(len(inv.Nodes), len(inv.Pods))
 	for _, obj := range objects {
 		c.engine.Set(obj)
 	}
