@@ -3,7 +3,6 @@ package controllers
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -34,9 +33,13 @@ func newBudgets(env Env, standIns *StandIns) *budgets {
 	return &budgets{env, standIns}
 }
 
-var budgetsByLabel = &store.Index{Kind: store.Budget, Terms: func(obj store.Object, terms []store.Term) []store.Term {
+var budgetsByLabel = &store.Index{Kind: store.Budget, Same: sameSelector, Terms: func(obj store.Object, terms []store.Term) []store.Term {
 	return append(terms, selectorTerm(obj.GetNamespace(), obj.(*policyv1.PodDisruptionBudget).Spec.Selector))
 }}
+
+func sameSelector(a, b store.Object) bool {
+	return a.(*policyv1.PodDisruptionBudget).Spec.Selector == b.(*policyv1.PodDisruptionBudget).Spec.Selector
+}
 
 // BudgetsOf returns the budgets that cover a pod, by name.
 func BudgetsOf(r store.Reader, pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
@@ -61,7 +64,7 @@ func (b *budgets) Observe(change store.Change) {
 		}
 	case store.Pod:
 		before, after := Versions[*corev1.Pod](change)
-		relabelled := before != nil && after != nil && !maps.Equal(before.Labels, after.Labels)
+		relabelled := before != nil && after != nil && Relabelled(before, after)
 		if before != nil && (after == nil || relabelled) {
 			b.review(before)
 		}

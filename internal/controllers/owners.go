@@ -58,20 +58,25 @@ func (o *podOwner) observe(change store.Change, ours func(store.Key) bool) (owne
 	}
 	return owner, before == nil || after == nil || Active(before) != Active(after) || Ready(before) != Ready(after) ||
 		engine.Finished(before) != engine.Finished(after) ||
-		len(before.OwnerReferences) != len(after.OwnerReferences) || !maps.Equal(before.Labels, after.Labels)
+		len(before.OwnerReferences) != len(after.OwnerReferences) || Relabelled(before, after)
+}
+
+// Relabelled reports whether two versions of an object differ in their labels.
+func Relabelled(before, after store.Object) bool {
+	return !store.SameMetadata(before, after) && !maps.Equal(before.GetLabels(), after.GetLabels())
 }
 
 func ofKind(kind store.Kind) func(store.Key) bool {
 	return func(key store.Key) bool { return key.Kind == kind }
 }
 
+// shapesPods reports whether admission goes by objects of a kind when it fills in a pod.
+func shapesPods(kind store.Kind) bool {
+	return kind == store.Namespace || kind == "LimitRange" || kind == "PriorityClass.scheduling.k8s.io" || kind == "RuntimeClass.node.k8s.io"
+}
+
 func (o *podOwner) retryRefused(change store.Change) {
-	if o.refused.Len() == 0 {
-		return
-	}
-	switch change.Key.Kind {
-	case store.Quota, store.Namespace, "LimitRange", "PriorityClass.scheduling.k8s.io", "RuntimeClass.node.k8s.io":
-	default:
+	if o.refused.Len() == 0 || change.Key.Kind != store.Quota && !shapesPods(change.Key.Kind) {
 		return
 	}
 	var tasks []Task
@@ -98,9 +103,12 @@ func (o *podOwner) mayCreate(task Task, owner store.Key) bool {
 	return !recently || o.Reached(task, lost.Add(time.Second))
 }
 
-// create makes a pod, or records why not.
+// create makes a pod, and records that or why not.
 func (o *podOwner) create(task Task, owner store.Object, pod *corev1.Pod) error {
-	err := o.Create(pod)
+	return o.created(task, owner, pod, o.Create(pod))
+}
+
+func (o *podOwner) created(task Task, owner store.Object, pod *corev1.Pod, err error) error {
 	if err != nil {
 		o.refused.Set(task, true)
 		o.Record(Event{Object: owner, Related: pod, Warning: true, Source: o.source, Reason: FailedCreate, Message: "Error creating: " + err.Error()})
@@ -115,7 +123,7 @@ func (o *podOwner) remove(owner store.Object, pod *corev1.Pod) {
 	o.Record(Event{Object: owner, Source: o.source, Reason: "SuccessfulDelete", Message: "Deleted pod: " + pod.Name})
 }
 
-var orphansByLabel = &store.Index{Terms: func(obj store.Object, terms []store.Term) []store.Term {
+var orphansByLabel = &store.Index{Same: store.SameMetadata, Terms: func(obj store.Object, terms []store.Term) []store.Term {
 	if obj.GetNamespace() == "" || metav1.GetControllerOfNoCopy(obj) != nil {
 		return terms
 	}

@@ -14,10 +14,23 @@ import (
 )
 
 // replicaSets keeps ReplicaSets and ReplicationControllers at their number of pods.
-type replicaSets struct{ podOwner }
+type replicaSets struct {
+	podOwner
+	// models has an admitted pod of each set, which further ones are copies of. Each says what it
+	// was made from, so the journal need not know them, and they outlast a what-if.
+	models map[store.Key]model
+	// admission stands for the objects that admission goes by. It is another after each change to them.
+	admission *store.Change
+}
+
+type model struct {
+	pod       *corev1.Pod
+	template  *corev1.Container
+	admission *store.Change
+}
 
 func newReplicaSets(env Env) *replicaSets {
-	return &replicaSets{newPodOwner(env, "replicaset-controller")}
+	return &replicaSets{podOwner: newPodOwner(env, "replicaset-controller"), models: map[store.Key]model{}}
 }
 
 func replicates(key store.Key) bool {
@@ -29,7 +42,30 @@ func (r *replicaSets) Observe(change store.Change) {
 		r.Soon(Task{Key: owner})
 	} else if replicates(change.Key) && specChanged(change) {
 		r.Soon(Task{Key: change.Key})
+	} else if replicates(change.Key) && change.New == nil {
+		delete(r.models, change.Key)
+	} else if shapesPods(change.Key.Kind) {
+		store.Assign(r.Journal, &r.admission, new(change))
 	}
+}
+
+func (r *replicaSets) addPod(task Task, w workload.Workload) (*corev1.Pod, error) {
+	// Only a user's change to a set copies its template.
+	var template *corev1.Container
+	if containers := w.Template.Spec.Containers; len(containers) > 0 {
+		template = &containers[0]
+	}
+	if m := r.models[task.Key]; m.pod != nil && m.template == template && m.admission == r.admission && m.pod.OwnerReferences[0].UID == w.Object.GetUID() {
+		pod := new(*m.pod)
+		pod.Name, pod.UID = "", ""
+		return pod, r.created(task, w.Object, pod, r.Recreate(pod))
+	}
+	pod := w.NewPod("")
+	err := r.create(task, w.Object, pod)
+	if err == nil {
+		r.models[task.Key] = model{pod, template, r.admission}
+	}
+	return pod, err
 }
 
 func (r *replicaSets) Reconcile(task Task) {
@@ -47,8 +83,8 @@ func (r *replicaSets) Reconcile(task Task) {
 		pods = pods[surplus:]
 	} else if surplus < 0 && r.mayCreate(task, task.Key) {
 		for len(pods) < int(w.Replicas) && refusal == nil {
-			pod := w.NewPod("")
-			if refusal = r.create(task, w.Object, pod); refusal == nil {
+			var pod *corev1.Pod
+			if pod, refusal = r.addPod(task, w); refusal == nil {
 				pods = append(pods, pod)
 			}
 		}

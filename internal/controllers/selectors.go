@@ -65,4 +65,4 @@ func labelTerms(obj store.Object, terms []store.Term) []store.Term {
 	return append(terms, store.Term{namespace})
 }
 
-var podsByLabel = &store.Index{Kind: store.Pod, Terms: labelTerms}
+var podsByLabel = &store.Index{Kind: store.Pod, Terms: labelTerms, Same: store.SameMetadata}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
@@ -77,7 +78,7 @@ func (r *run) retrials(changed map[string]*corev1.Node, pending []waiting) []*re
 	for _, w := range pending {
 		reported[w.workload] = reported[w.workload] || !w.anyway
 	}
-	for obj := range r.List(store.Pod, "") {
+	for obj := range r.All(store.Pod) {
 		pod := obj.(*corev1.Pod)
 		if !controllers.Active(pod) || pod.Spec.NodeName == "" {
 			continue
@@ -91,7 +92,12 @@ func (r *run) retrials(changed map[string]*corev1.Node, pending []waiting) []*re
 			byWorkload[key] = &retrial{workload: key, pods: []*corev1.Pod{pod}, onChangedNodes: onChanged}
 		} else if onChanged {
 			t.pods = append(t.pods, pod)
+		} else if !t.onChangedNodes && pod.Name < t.pods[0].Name {
+			t.pods[0] = pod
 		}
+	}
+	for _, t := range byWorkload {
+		slices.SortFunc(t.pods, engine.QueueOrder)
 	}
 	for _, kind := range [...]store.Kind{store.CronJob, store.Deployment} {
 		for _, obj := range slices.Collect(r.List(kind, "")) {

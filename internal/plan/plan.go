@@ -86,7 +86,7 @@ func Run(inv *inventory.Inventory, steps []Step, options Options) (result *Resul
 	})
 	var ways []way
 	var harm Harm
-	p.Try(func() {
+	play := func() {
 		r := p.newRun(start)
 		r.continueFrom(opening)
 		if err = r.play(steps); err == nil {
@@ -94,7 +94,13 @@ func Run(inv *inventory.Inventory, steps []Step, options Options) (result *Resul
 				ways, harm = r.saferWays(steps), r.judged.harm()
 			}
 		}
-	})
+	}
+	// Only a safer way needs the way back, which takes time and memory.
+	if slices.ContainsFunc(steps, hasOtherWays) {
+		p.Try(play)
+	} else {
+		play()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +170,7 @@ type headcount struct{ ready, wanted int }
 
 func (p *planner) census() census {
 	counts := make(census)
-	for obj := range p.List(store.Pod, "") {
+	for obj := range p.All(store.Pod) {
 		pod := obj.(*corev1.Pod)
 		key := controllers.WorkloadOf(p, pod)
 		count := counts[key]

@@ -39,6 +39,14 @@ type way struct {
 
 func kubectl(args ...string) string { return "kubectl " + shellescape.QuoteCommand(args) }
 
+func hasOtherWays(step Step) bool {
+	switch step.action.(type) {
+	case *taint, *drain, *deletion:
+		return true
+	}
+	return false
+}
+
 // saferWays proposes other ways to do the last step that has one.
 func (r *run) saferWays(steps []Step) (ways []way) {
 	for i, step := range slices.Backward(steps) {

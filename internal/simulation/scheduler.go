@@ -120,7 +120,7 @@ func (s *scheduler) refuse(pod *corev1.Pod) *corev1.Pod {
 func (s *scheduler) preempt(pod *corev1.Pod, preemption *engine.Preemption) {
 	s.nominate(pod, preemption.Node)
 	for _, victim := range preemption.Victims {
-		if victim.DeletionTimestamp != nil || controllers.Static(victim) {
+		if victim = s.Get(store.KeyOf(victim)).(*corev1.Pod); victim.DeletionTimestamp != nil || controllers.Static(victim) {
 			continue
 		}
 		s.Record(controllers.Event{

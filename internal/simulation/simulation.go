@@ -8,6 +8,7 @@ package simulation
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -122,7 +123,7 @@ func (c *Cluster) Watch(observer Observer) (stop func()) {
 	return func() { c.observers = slices.DeleteFunc(c.observers, func(o Observer) bool { return o == observer }) }
 }
 
-// Engine returns the engine, which is always up to date. Whoever changes it must take the change back.
+// Engine returns the engine, which is up to date but for the conditions of running pods. Whoever changes it must take the change back.
 func (c *Cluster) Engine() *engine.Engine { return c.engine }
 
 // TimeInEngine is the real time spent so far on placing pods and on keeping the engine's indexes.
@@ -135,6 +136,9 @@ func (c *Cluster) timeEngine() (stop func()) {
 
 // Count returns how many objects of a kind there are.
 func (c *Cluster) Count(kind store.Kind) int { return c.store.Count(kind) }
+
+// All returns the objects of a kind in no particular order.
+func (c *Cluster) All(kind store.Kind) iter.Seq[store.Object] { return c.store.All(kind) }
 
 // Revision is the resourceVersion of the latest write.
 func (c *Cluster) Revision() int64 { return c.store.Revision() }

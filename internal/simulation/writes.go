@@ -15,10 +15,18 @@ import (
 // Put stores an object as it is, and owns it from then on.
 func (c *Cluster) Put(obj store.Object) {
 	change := c.store.Put(obj)
-	stop := c.timeEngine()
-	c.engine.Set(obj)
-	stop()
+	if !onlyConditionsDiffer(controllers.Versions[*corev1.Pod](change)) {
+		stop := c.timeEngine()
+		c.engine.Set(obj)
+		stop()
+	}
 	c.announce(change)
+}
+
+// onlyConditionsDiffer reports whether a change to a running pod is of no account for placement.
+func onlyConditionsDiffer(before, after *corev1.Pod) bool {
+	return controllers.Active(before) && controllers.Active(after) && before.Spec.NodeName != "" && before.Generation == after.Generation &&
+		before.Status.StartTime == after.Status.StartTime && store.SameMetadata(before, after)
 }
 
 // Remove takes an object away at once.

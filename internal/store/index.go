@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,8 @@ type Index struct {
 	Kind Kind
 	// Terms appends what an object is filed under.
 	Terms func(obj Object, terms []Term) []Term
+	// Same may tell more quickly that two versions of an object have the same terms. It can be nil.
+	Same func(a, b Object) bool
 }
 
 type builtIndex struct {
@@ -74,7 +77,7 @@ func (b *builtIndex) termsOf(obj Object, buffer []Term) []Term {
 
 // refile moves a slot from the terms of its previous object to those of its present one.
 func (b *builtIndex) refile(at *slot, previous Object) {
-	if b.Kind != "" && b.Kind != at.key.Kind {
+	if b.Kind != "" && b.Kind != at.key.Kind || b.Same != nil && previous != nil && at.obj != nil && b.Same(previous, at.obj) {
 		return
 	}
 	b.before, b.after = b.termsOf(previous, b.before), b.termsOf(at.obj, b.after)
@@ -105,10 +108,31 @@ func (s *Store) List(kind Kind, namespace string) iter.Seq[Object] {
 	}
 	index := s.listings[kind]
 	if index == nil {
-		index = &Index{kind, func(obj Object, terms []Term) []Term { return append(terms, Term{}, Term{obj.GetNamespace()}) }}
+		index = &Index{
+			Kind: kind, Same: func(_, _ Object) bool { return true },
+			Terms: func(obj Object, terms []Term) []Term { return append(terms, Term{}, Term{obj.GetNamespace()}) },
+		}
 		s.listings[kind] = index
 	}
 	return s.Find(index, Term{namespace})
+}
+
+// All returns the objects of a kind in no particular order, which unlike [Store.List] takes no index.
+func (s *Store) All(kind Kind) iter.Seq[Object] {
+	return func(yield func(Object) bool) {
+		for _, at := range s.tables[kind] {
+			if !yield(at.obj) {
+				return
+			}
+		}
+	}
+}
+
+// SameMetadata reports whether two versions of an object share the very same labels and owners, as a shallow copy does.
+func SameMetadata(a, b Object) bool {
+	ours, theirs := a.GetOwnerReferences(), b.GetOwnerReferences()
+	return len(ours) == len(theirs) && (len(ours) == 0 || &ours[0] == &theirs[0]) &&
+		reflect.ValueOf(a.GetLabels()).UnsafePointer() == reflect.ValueOf(b.GetLabels()).UnsafePointer()
 }
 
 // Reader is the reading half of a store, which informers' caches can also provide.
@@ -142,7 +166,7 @@ func Only[T Object](objects iter.Seq[Object]) []T {
 	return found
 }
 
-var podsByNode = &Index{Pod, func(obj Object, terms []Term) []Term {
+var podsByNode = &Index{Kind: Pod, Terms: func(obj Object, terms []Term) []Term {
 	if node := obj.(*corev1.Pod).Spec.NodeName; node != "" {
 		terms = append(terms, Term{node})
 	}
@@ -154,7 +178,7 @@ func PodsOn(r Reader, node string) []*corev1.Pod {
 	return Only[*corev1.Pod](r.Find(podsByNode, Term{node}))
 }
 
-var byOwner = &Index{Terms: func(obj Object, terms []Term) []Term {
+var byOwner = &Index{Same: SameMetadata, Terms: func(obj Object, terms []Term) []Term {
 	refs := obj.GetOwnerReferences()
 	for i := range refs {
 		terms = append(terms, ownerTerm(OwnerKey(obj.GetNamespace(), &refs[i])))
