@@ -176,6 +176,8 @@ func (f *planFlags) write(cmd *cobra.Command, result *plan.Result) error {
 	switch f.output {
 	case "json":
 		return report.JSON(out, result)
+	case "html":
+		return report.PlanHTML(out, result)
 	case "markdown":
 		return report.PlanMarkdown(out, result)
 	}

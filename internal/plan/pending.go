@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -60,18 +61,25 @@ func (r *run) fixesFor(pod *corev1.Pod) []explain.Fix {
 // explainer knows the cluster as it is now, with the owners and the pods that the run has made.
 func (r *run) explainer() *explain.Explainer {
 	if r.explains == nil || r.explainsRevision != r.Revision() {
-		now := &inventory.Inventory{Now: r.Now(), Unseen: r.inventory.Unseen, Others: r.inventory.Others}
-		for _, kind := range inventory.Kinds {
-			for obj := range r.List(store.Kind(kind.GroupKind().String()), "") {
-				if kind.Kind != "Event" { // what was said then is out of date
-					now.Add(obj, inventory.Origin{})
-				}
-			}
-		}
+		now := dumpOf(r.Cluster)
+		now.Unseen, now.Others = r.inventory.Unseen, r.inventory.Others
 		r.explains = explain.New(r.Engine(), now, explain.Options{Admission: r.options.Admission, KubectlFlags: r.options.KubectlFlags})
 		r.explainsRevision = r.Revision()
 	}
 	return r.explains
+}
+
+// dumpOf leaves out the events that the cluster was given, which are out of date.
+func dumpOf(c *simulation.Cluster) *inventory.Inventory {
+	dump := &inventory.Inventory{Now: c.Now()}
+	for _, kind := range inventory.Kinds {
+		for obj := range c.List(store.Kind(kind.GroupKind().String()), "") {
+			if kind.Kind != "Event" {
+				dump.Add(obj, inventory.Origin{})
+			}
+		}
+	}
+	return dump
 }
 
 // likeness is the same for pods that are Pending for the same reason.

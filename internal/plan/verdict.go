@@ -69,7 +69,7 @@ func (r *run) workloads(control *outcome) []Workload {
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b Workload) int {
-		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(b.DownSeconds, a.DownSeconds))
+		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(b.DownSeconds, a.DownSeconds), cmp.Compare(b.missing(), a.missing()))
 	})
 	return rows
 }

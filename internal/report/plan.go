@@ -14,27 +14,27 @@ import (
 
 // section is a part of a plan's answer, in a shape that text, Markdown and the page can all show.
 type section struct {
-	Title string `json:"title"`
+	Title string
 	// Head names the columns of Rows.
-	Head  []string   `json:"head,omitempty"`
-	Rows  [][]string `json:"rows,omitempty"`
-	Items []item     `json:"items,omitempty"`
+	Head  []string
+	Rows  [][]string
+	Items []item
 	// Omitted is a sentence about what was folded away.
-	Omitted string `json:"omitted,omitempty"`
+	Omitted string
 	// Aside marks what is not part of the verdict.
-	Aside bool `json:"aside,omitempty"`
+	Aside bool
 }
 
 type item struct {
-	Subject string    `json:"subject,omitempty"`
-	Text    string    `json:"text"`
-	Recipes []*recipe `json:"recipes,omitempty"`
+	Subject string
+	Text    string
+	Recipes []*recipe
 }
 
 // recipe is commands with a line about them.
 type recipe struct {
-	Text     string   `json:"text"`
-	Commands []string `json:"commands"`
+	Text     string
+	Commands []string
 }
 
 // folding says how much of each list is shown.
@@ -105,8 +105,10 @@ func cut[T any](list []T, most int, noun string) ([]T, string) {
 	return list[:most], fmt.Sprintf("And %d more %ss", len(list)-most, noun)
 }
 
+const replicasTitle = "Ready replicas"
+
 func (f folding) workloads(workloads []plan.Workload) section {
-	s := section{Title: "Ready replicas", Head: []string{"Workload", "Before", "Worst", "After", "Outcome"}}
+	s := section{Title: replicasTitle, Head: []string{"Workload", "Before", "Worst", "After", "Outcome"}}
 	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w plan.Workload) bool { return w.Anyway })
 	workloads, s.Omitted = cut(workloads, f.rows, "workload")
 	for _, w := range workloads {
