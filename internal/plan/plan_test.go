@@ -228,7 +228,8 @@ func TestWhatBreaksTheNextDeploy(t *testing.T) {
 		deployment("picky", 1, "nodeSelector: {disk: ssd}"), deployment("pair", 2, onePerNode("pair")), deployment("easy", 2, ""), owner("DaemonSet", "agent", "", "0", ""))
 	all := "NotPlaceable:nightly NotPlaceable:pair NotPlaceable:picky"
 	play(t, inv, "cordon n1").finds(all).has(Evicted, "").badNews(true)
-	play(t, inv, "taint node n1 team:NoSchedule").finds(all + " DaemonSetMisses:agent").says("managed pool (cloud.google.com/gke-nodepool=fast)").says("add the toleration first")
+	play(t, inv, "taint node n1 team:NoSchedule").finds(all + " DaemonSetMisses:agent").says("managed pool (cloud.google.com/gke-nodepool=fast)")
+	play(t, inv, "delete deploy pair; taint node n1 team:NoSchedule").says("add the toleration first")
 	play(t, inv, "label node n1 disk-").finds("NotPlaceable:nightly NotPlaceable:picky")
 	play(t, inv, "taint node n1 team:PreferNoSchedule").finds("").badNews(false)
 	play(t, inv, "add nodes --like n2 --taint team=x:NoSchedule").finds("DaemonSetMisses:agent").says("n2-new-1")
@@ -256,7 +257,7 @@ func TestSaferWaysDoWhatTheySay(t *testing.T) {
 
 func TestNewNodesStartTheirDaemonsFirst(t *testing.T) {
 	inv := running(t, workers("a"), owner("DaemonSet", "agent", "", "1", ""), owner("Deployment", "web", "replicas: 9", "1", ""))
-	play(t, inv, "cordon n1; fail node n1 --condition disk-pressure; add nodes --like n1").fares("agent:1/1/2 web:3/3/6")
+	play(t, inv, "cordon n1; fail node n1 --condition disk-pressure; add nodes --like n1").fares("agent:0/0/1 web:4/4/7")
 }
 
 func TestReplacingAPool(t *testing.T) {

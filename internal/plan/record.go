@@ -326,10 +326,11 @@ func (r *run) Recorded(event controllers.Event) {
 		pod := event.Object.(*corev1.Pod)
 		r.note(Event{Type: EvictionCancelled, Pod: store.KeyOf(pod).String(), Node: pod.Spec.NodeName, Workload: r.trackOf(pod).name})
 	case event.Reason == controllers.FailedCreate:
-		t := r.track(store.KeyOf(event.Object))
+		key := store.KeyOf(event.Object)
 		if pod, is := event.Related.(*corev1.Pod); is {
-			t = r.trackOf(pod)
+			key = controllers.WorkloadOf(r, pod)
 		}
+		t := r.track(key)
 		// Each try is for a pod of another name.
 		_, refusal, _ := strings.Cut(event.Message, " is forbidden: ")
 		if refusal = cmp.Or(refusal, strings.TrimPrefix(event.Message, "Error creating: ")); t.refusal == "" {
