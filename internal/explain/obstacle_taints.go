@@ -140,7 +140,14 @@ func (o untolerated) remedies(t *trial) []change {
 		tolerate := o.tolerate(t)
 		tolerate.cost = costLastResort
 		tolerate.effects = append(tolerate.effects, fmt.Sprintf("Warning: %s. Do this only for a pod that belongs there.", about.Means))
-		return []change{tolerate}
+		if o.Key != wellknown.ControlPlane && o.Key != wellknown.Master || !t.everywhere(o) {
+			return []change{tolerate}
+		}
+		remedies := o.remove(t, costLastResort-1)
+		for i := range remedies {
+			remedies[i].effects = []string{fmt.Sprintf("That is usual for a cluster without workers. Warning: %s.", about.Means)}
+		}
+		return append(remedies, tolerate)
 	}
 	if t.toleratedOnPurpose(*o.Taint) || t.drawnTo(t.node) {
 		return append([]change{o.tolerate(t)}, o.remove(t, costForeign+costForeign)...)
