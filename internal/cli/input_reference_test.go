@@ -68,6 +68,7 @@ func TestReferenceEveryInputGivesTheSameAnswer(t *testing.T) {
 	running := whyAnswers(t, now, "-n", "shop", "deploy/web")
 
 	t.Run("dumps", func(t *testing.T) {
+		t.Setenv("KUBECTL_KYAML", "true")
 		dir := t.TempDir()
 		var resources []string
 		for _, kind := range inventory.Kinds {
@@ -119,10 +120,8 @@ func TestReferenceEveryInputGivesTheSameAnswer(t *testing.T) {
 			_, err := c.TryKubectl("", "auth", "can-i", "list", "pods", "-n", "shop", "--as=dev")
 			return err == nil
 		})
-		t.Log(berthSays(t, "why", "--as=dev", "-n", "shop"))
 		answer := whyAnswers(t, "--as=dev", "-n", "shop", "pod/trainer")
 		text, _ := json.Marshal(answer) // it was just decoded
-		t.Log(answer.Warnings)
 		if answer.Pods[0]["status"] != "Unknown" || !strings.Contains(string(text), "0/4 nodes are available") ||
 			!slices.ContainsFunc(answer.Warnings, func(w string) bool { return strings.Contains(w, "the right to list nodes") }) {
 			t.Errorf("the answer is not an honest relay: %s", text)

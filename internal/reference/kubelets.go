@@ -113,7 +113,9 @@ func (k *kubelets) tendNode(ctx context.Context, node *corev1.Node) (ready bool)
 			coordinationv1.LeaseSpec().WithHolderIdentity(node.Name).WithLeaseDurationSeconds(40).WithRenewTime(metav1.NowMicro()))
 		_, _ = k.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "kubelet", Force: true})
 	}
-	return slices.ContainsFunc(known, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue })
+	return slices.ContainsFunc(known, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 func (k *kubelets) tendPod(ctx context.Context, pod *corev1.Pod, nodeReady bool) {

@@ -57,7 +57,7 @@ func allowNodes(list allowList) {
 	allow[corev1.NodeStatus](list, "Capacity Allocatable Conditions Images NodeInfo")
 	allow[corev1.NodeCondition](list, "Type Status Reason LastHeartbeatTime LastTransitionTime")
 	allow[corev1.ContainerImage](list, "Names SizeBytes")
-	allow[corev1.NodeSystemInfo](list, "KubeletVersion OperatingSystem Architecture")
+	allow[corev1.NodeSystemInfo](list, "KubeletVersion ContainerRuntimeVersion OperatingSystem Architecture")
 	allow[corev1.NodeSelector](list, "NodeSelectorTerms")
 	allow[corev1.NodeSelectorTerm](list, "MatchExpressions MatchFields")
 	allow[corev1.NodeSelectorRequirement](list, "Key Operator Values")

@@ -34,8 +34,8 @@ func (x *anchorIndex) preludeFor(item []byte) []byte {
 			x.definers = map[string][]int{}
 		}
 		// The last few suffice: more than one only in case the latest is not really an anchor.
-		definers := append(x.definers[string(name)], len(x.items))
-		x.definers[string(name)], defines = definers[max(0, len(definers)-4):], true
+		earlier := x.definers[string(name)]
+		x.definers[string(name)], defines = append(earlier[max(0, len(earlier)-3):], len(x.items)), true
 	}
 	if defines {
 		x.items = append(x.items, anchoredItem{bytes.Clone(item), needs})

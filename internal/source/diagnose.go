@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"regexp"
 	"strconv"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -30,6 +31,8 @@ var lookalikes = []struct{ pattern, advice string }{
 	{`(?m)\AName: {2,}\S`, "this is the output of kubectl describe, which leaves out much: " + dumpAdvice},
 	{`\A(NAMESPACE|NAME|LAST SEEN) {2,}[A-Z]`, "this is a table from kubectl get: " + dumpAdvice},
 	{`\A(Error from server|error: |No resources found|Unable to connect|The connection to the server)`, "this is a message from kubectl, not its output"},
+	{"\\A```", "this has Markdown's ``` around it: remove those lines"},
+	{`\A//`, "JSON has no comments: remove the lines that begin with //"},
 	{`\A(NAME: .*\nLAST DEPLOYED|Pulled: )`, "this is a report from Helm: use the output of helm template or helm get manifest, from its first ---"},
 }
 
@@ -51,26 +54,35 @@ func explain(c *chunk, err error) error {
 	}
 	_, foreign := errors.AsType[notAnObject](err)
 	_, inField := errors.AsType[fieldError](err)
-	placeholder := regexp.MustCompile(`^[^#]*(\{\{-? *[.$a-zA-Z/]|\{%|\$\{\w+)`)
+	unparsed := c.isYAML && !foreign && !inField
 	number := c.origin.Line
 	for line := range bytes.Lines(c.text) {
-		// A template's first placeholder breaks the syntax of all after it; one in quotes harms only its own field.
-		suspect := number == origin.Line || !foreign && !inField && c.isYAML && startsPlaceholder(line)
-		switch {
-		case suspect && bytes.ContainsRune(line, '{') && placeholder.Match(line):
-			err = errors.New("this is a template that is not rendered yet: pipe in the output of helm template (or of whatever fills it), and give - as the file")
-		case !foreign && !inField && c.isYAML && !utf8.Valid(line):
-			err = errors.New("this line is not UTF-8: save the file as UTF-8")
-		case !foreign && !inField && c.isYAML && number >= origin.Line-1 && number <= origin.Line+1 && hasPrefix(bytes.TrimLeft(line, " "), "\t"):
-			err = errors.New("invalid YAML: this line is indented with a tab; use spaces")
-		default:
-			number++
-			continue
+		if fault := faultIn(line, number-origin.Line, unparsed); fault != "" {
+			origin.Line = number
+			return fmt.Errorf("%s: %s", origin, fault)
 		}
-		origin.Line = number
-		break
+		number++
 	}
 	return fmt.Errorf("%s: %w", origin, err)
+}
+
+var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^#]*(\{\{-? *[.$a-zA-Z/]|\{%|\$\{\w+)`) })
+
+// faultIn names what is wrong with a line at some distance from that of an error. Where YAML did not parse, the cause
+// may be far from where the parser gave up.
+func faultIn(line []byte, distance int, unparsed bool) string {
+	near := unparsed && -1 <= distance && distance <= 1
+	switch {
+	case (distance == 0 || unparsed && startsPlaceholder(line)) && placeholder().Match(line):
+		return "this is a template that is not rendered yet: pipe in the output of helm template (or of whatever fills it), and give - as the file"
+	case unparsed && !utf8.Valid(line):
+		return "this line is not UTF-8: save the file as UTF-8"
+	case near && hasPrefix(bytes.TrimLeft(line, " "), "\t"):
+		return "invalid YAML: this line is indented with a tab; use spaces"
+	case near && bytes.ContainsRune(line, '\u00a0'):
+		return "invalid YAML: this line has a no-break space, as text copied from a web page may; use an ordinary space"
+	}
+	return ""
 }
 
 // startsPlaceholder reports whether a line or its value begins with an unquoted placeholder.
@@ -133,7 +145,7 @@ func mismatch(err *json.SemanticError) string {
 		return "must be true or false, not " + found
 	}
 	if err.JSONKind == '0' {
-		return fmt.Sprintf("must be a whole number of at most %d bits", goType.Size()*8)
+		return fmt.Sprintf("must be a whole number of at most %d bits, with no decimal point", goType.Size()*8)
 	}
 	return "must be a whole number, not " + found
 }

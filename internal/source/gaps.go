@@ -20,7 +20,7 @@ func findGaps(inv *inventory.Inventory, listed map[string]bool) {
 		inv.Now = slices.MaxFunc([]time.Time{inv.Now, record.Now}, time.Time.Compare)
 		inv.Unseen = slices.DeleteFunc(record.Unseen, func(gap inventory.Gap) bool {
 			kind := inventory.KindNamed(gap.Kind)
-			return kind != nil && !gap.Forbidden && inv.Count(kind) > 0 // another file may have supplied it
+			return kind != nil && gap.Except == "" && inv.Count(kind) > 0 // another file may have supplied it
 		})
 		warnForbidden(inv)
 	} else {

@@ -156,6 +156,8 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		{"replicaCount: 3\n", "stdin:1: not a Kubernetes object: it has no kind"},
 		{yamlList(nodeA, "metadata: {name: b}\n"), "stdin:7: not a Kubernetes object: it has no kind"},
 		{"apiVersion: v1\nkind: Node\n", "stdin:1: this Node has no metadata.name"},
+		{"```yaml\n" + podP + "```\n", "stdin:1: this has Markdown's"},
+		{"apiVersion:\u00a0v1\nkind: Pod\n", "stdin:1: invalid YAML: this line has a no-break space"},
 		{"PK\x03\x04\x00\x00", "this is an archive"},
 	} {
 		if _, err := readDump(test.text); err == nil || !strings.Contains(err.Error(), test.want) {
