@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -62,8 +63,11 @@ func Live(ctx context.Context, config *rest.Config, namespace string, progress f
 	if apierrors.IsUnauthorized(err) {
 		return nil, fmt.Errorf("the cluster at %s does not accept your credentials: log in again, and try kubectl get nodes", config.Host)
 	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err // which request met the fault is of no interest
+	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		err = fmt.Errorf("no reply within %v; --request-timeout allows longer (%w)", client.Client.Timeout, err)
+		err = fmt.Errorf("no reply within %v; --request-timeout allows longer", client.Client.Timeout)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
