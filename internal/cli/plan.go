@@ -39,6 +39,7 @@ type stepMaker func(plan.Scope) (plan.Step, error)
 
 func newPlanCommand() *cobra.Command {
 	var f planFlags
+	var manifests []string
 	cmd := &cobra.Command{
 		Use:   "plan [STEP]",
 		Short: "See what a taint, a drain, a rollout or a lost zone will do, before it happens",
@@ -56,8 +57,15 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd, nil) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if len(manifests) == 0 {
+				return f.run(cmd, nil)
+			}
+			return f.run(cmd, func(scope plan.Scope) (plan.Step, error) { return plan.Apply(manifests, scope) })
+		},
 	}
+	cmd.Flags().StringSliceVarP(&manifests, "filename", "f", nil, "short for the step apply -f `file`")
+	cmd.Flags().BoolP("all-namespaces", "A", true, "a plan always covers them all")
 	f.addClusterFlags(cmd)
 	f.addSchedulerFlag(cmd)
 	flags := cmd.PersistentFlags()

@@ -55,12 +55,12 @@ func openPlan(t *testing.T, dump string, args ...string) tab {
 
 	var mu sync.Mutex
 	var faults []string
-	chromedp.ListenTarget(ctx, func(event any) {
+	err = chromedp.Listen(ctx, func(event any) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch e := event.(type) {
 		case *runtime.EventExceptionThrown:
-			faults = append(faults, e.ExceptionDetails.Error())
+			faults = append(faults, e.ExceptionDetails.Exception.Description)
 		case *log.EventEntryAdded:
 			faults = append(faults, e.Entry.Text)
 		case *network.EventRequestWillBeSent:
@@ -69,6 +69,9 @@ func openPlan(t *testing.T, dump string, args ...string) tab {
 			}
 		}
 	})
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() {
 		mu.Lock()
 		defer mu.Unlock()
@@ -81,16 +84,19 @@ func openPlan(t *testing.T, dump string, args ...string) tab {
 	return p
 }
 
-func (p tab) do(actions ...chromedp.Action) {
+func (p tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	if err := chromedp.Run(p.ctx, actions...); err != nil {
+	if err := chromedp.Do(p.ctx, actions...); err != nil {
 		p.t.Fatal(err)
 	}
 }
 
-func (p tab) value(script string) (value string) {
+func (p tab) value(script string) string {
 	p.t.Helper()
-	p.do(chromedp.Evaluate("String("+script+")", &value))
+	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("String("+script+")"))
+	if err != nil {
+		p.t.Fatal(err)
+	}
 	return value
 }
 
@@ -142,7 +148,10 @@ func TestReferencePlanPageFollowsTheSliderByKeyboard(t *testing.T) {
 
 	const brightness = `[getComputedStyle(document.body).backgroundColor, getComputedStyle(document.body).color].map(c => c.match(/\d+/)[0] > 128)`
 	for scheme, want := range map[string]string{"light": "true,false", "dark": "false,true"} {
-		p.do(emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}))
+		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+		if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+			t.Fatal(err)
+		}
 		p.is(brightness, want)
 	}
 }
@@ -163,7 +172,7 @@ func TestReferencePlanPageFoldsALargeClusterIntoPools(t *testing.T) {
 	p.do(chromedp.KeyEvent(kb.Enter))
 	p.is("document.querySelectorAll('figure').length", "40")
 	p.tabTo(".pool summary")
-	p.do(chromedp.KeyEvent(kb.Enter), chromedp.WaitVisible(".node", chromedp.ByQuery))
+	p.do(chromedp.KeyEvent(kb.Enter), chromedp.WaitVisible(chromedp.CSS(".node")))
 	p.shows(".pool.dead", "", "and 400 more")
 }
 

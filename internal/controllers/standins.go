@@ -22,12 +22,14 @@ type StandIns struct {
 	// vacancies has the pods to make, and waiting the vacancies that wait for a node to take its daemons again.
 	vacancies store.Map[store.Key, *corev1.Pod]
 	waiting   store.Map[string, []store.Key]
+	// deleted has the owners and namespaces that were, so that their pods go for good.
+	deleted store.Map[store.Key, bool]
 }
 
 func newStandIns(env Env) *StandIns {
 	return &StandIns{
 		newPodOwner(env, "stand-in"), map[store.Key]int32{},
-		store.NewMap[store.Key, *corev1.Pod](env.Journal), store.NewMap[string, []store.Key](env.Journal),
+		store.NewMap[store.Key, *corev1.Pod](env.Journal), store.NewMap[string, []store.Key](env.Journal), store.NewMap[store.Key, bool](env.Journal),
 	}
 }
 
@@ -50,13 +52,16 @@ func (s *StandIns) Replicas(owner store.Key) (int32, bool) {
 
 func (s *StandIns) actsFor(owner store.Key) bool {
 	_, standsIn := s.replicas[owner]
-	return standsIn
+	return standsIn && !s.deleted.Get(owner) && !s.deleted.Get(store.Key{Kind: store.Namespace, Name: owner.Namespace})
 }
 
 // Observe implements [Controller].
 func (s *StandIns) Observe(change store.Change) {
 	if len(s.replicas) == 0 {
 		return
+	}
+	if change.New == nil && (change.Key.Kind == store.Namespace || s.actsFor(change.Key)) {
+		s.deleted.Set(change.Key, true)
 	}
 	if change.Key.Kind == store.Node {
 		for _, key := range s.waiting.Get(change.Key.Name) {

@@ -165,6 +165,7 @@ func TestOwnersThatAreNotInTheDump(t *testing.T) {
 	inv := dump()
 	inv.Deployments = nil
 	play(t, inv, "drain n1 --ignore-daemonsets").has(Ready, "web@10 web@20 db-0@40").fares("db:1/0/1 web:2/1/2").says("not in the dump")
+	play(t, inv, "apply -f 0", deployment("web", 2, "")).says("not as an update")
 	play(t, inv, "add nodes --like n2").fares("agent:2/2/3")
 	play(t, inv, "taint node n2 heat:NoExecute; wait 1m; taint node n2 heat-").has(Ready, "agent@70")
 
@@ -181,6 +182,22 @@ func TestADumpIsAtRest(t *testing.T) {
 	inv.Pods = slices.DeleteFunc(inv.Pods, func(p *corev1.Pod) bool { return p.Labels["app"] == "elsewhere" })
 	play(t, inv, "wait").has(Created, "")
 	play(t, inv, "drain n1; scale sts/db --replicas 2").has(Created, "web@0 db-1@30").has(Deleted, "")
+}
+
+func TestTerminatingPodsOfADumpGoUnlessTheyAreStuck(t *testing.T) {
+	dump := func(due time.Duration) *inventory.Inventory {
+		inv := running(t, workers("a"), sized("old", "3", ""))
+		inv.Pods[0].DeletionTimestamp, inv.Pods[0].DeletionGracePeriodSeconds = &metav1.Time{Time: inv.Now.Add(due)}, new(int64(30))
+		return withPending(t, inv, sized("new", "3", ""))
+	}
+	play(t, dump(20*time.Second), "").has(Scheduled, "new@20")
+	play(t, dump(-time.Hour), "drain n1 --force").finds("BlockedDrain:n1").says("stuck Terminating before")
+}
+
+func TestDeletingANamespaceEndsItsPodsForGood(t *testing.T) {
+	inv := running(t, workers("a"), object("v1", "Namespace", "default", ""), deployment("web", 2, ""), owner("StatefulSet", "db", "", "0", ""), pod("bare", ""))
+	inv.StatefulSets = nil
+	play(t, inv, "delete ns default").has(Created, "").fares("bare:1/0/0 db:1/0/0 web:2/0/0").badNews(false)
 }
 
 func TestVolumesThatWereNotSeenAreNamedAndNotJudged(t *testing.T) {

@@ -24,8 +24,8 @@ type record struct {
 	// preemptor is the pod for which others are being preempted.
 	preemptor string
 	// changedNodes has each node that changed as it was at first, or for a new one the node that it is like.
-	changedNodes map[string]*corev1.Node
-	removedNodes map[string]bool
+	changedNodes                    map[string]*corev1.Node
+	removedNodes, removedNamespaces map[string]bool
 	// dips has each budget at its lowest, if that was below what it asks for.
 	dips map[store.Key]*policyv1.PodDisruptionBudget
 	// assumed says which assumptions have come to matter.
@@ -33,7 +33,10 @@ type record struct {
 }
 
 func newRecord() record {
-	return record{changedNodes: map[string]*corev1.Node{}, removedNodes: map[string]bool{}, dips: map[store.Key]*policyv1.PodDisruptionBudget{}}
+	return record{
+		changedNodes: map[string]*corev1.Node{}, removedNodes: map[string]bool{}, removedNamespaces: map[string]bool{},
+		dips: map[store.Key]*policyv1.PodDisruptionBudget{},
+	}
 }
 
 // track follows one workload through a run.
@@ -108,6 +111,8 @@ func (r *run) Changed(change store.Change) {
 		r.podChanged(controllers.Versions[*corev1.Pod](change))
 	case store.Node:
 		r.nodeChanged(controllers.Versions[*corev1.Node](change))
+	case store.Namespace:
+		r.removedNamespaces[change.Key.Name] = change.New == nil
 	case store.Budget:
 		before, after := controllers.Versions[*policyv1.PodDisruptionBudget](change)
 		if before == nil || after == nil {

@@ -3,13 +3,9 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/inventory"
@@ -364,64 +359,6 @@ func TestReferenceKubectlRefusesAlike(t *testing.T) {
 		}
 		if err := refusalOf(inv, command); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("berth plan %s: got %v, want %q", command, err, want)
-		}
-	}
-}
-
-// The trace has more pods than its GPUs can take.
-func TestReferenceAlibabaTrace(t *testing.T) {
-	shared := os.Getenv("BERTH_SHARED")
-	if shared == "" {
-		t.Skip("BERTH_SHARED is not set")
-	}
-	dump, err := exec.CommandContext(t.Context(), filepath.Join(shared, "data/alibaba-gpu-2023/to-cluster")).Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	inv, err := source.Dump([]string{"-"}, bytes.NewReader(dump))
-	if err != nil {
-		t.Fatal(err)
-	}
-	p := play(t, inv, "")
-	if p.Stats.Placed+len(p.Pending) != len(inv.Pods) || len(p.Pending) == 0 {
-		t.Fatal(p.Summary)
-	}
-	// This is worked out apart from the engine.
-	free, nodeOf := map[string]map[corev1.ResourceName]int64{}, map[string]string{}
-	for _, node := range inv.Nodes {
-		free[node.Name] = map[corev1.ResourceName]int64{}
-		for name, amount := range node.Status.Allocatable {
-			free[node.Name][name] = amount.MilliValue()
-		}
-	}
-	for _, e := range p.Events {
-		if e.Type == Scheduled {
-			nodeOf[short(e.Pod)] = e.Node
-		}
-	}
-	fits := func(pod *corev1.Pod, node *corev1.Node) bool {
-		for name, amount := range pod.Spec.Containers[0].Resources.Requests {
-			if amount.MilliValue() > free[node.Name][name] {
-				return false
-			}
-		}
-		matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
-		return matches && free[node.Name][corev1.ResourcePods] > 0 && (len(node.Spec.Taints) == 0 || len(pod.Spec.Tolerations) > 0)
-	}
-	for _, pod := range inv.Pods {
-		if at := slices.IndexFunc(inv.Nodes, func(node *corev1.Node) bool { return node.Name == nodeOf[pod.Name] }); at >= 0 {
-			if !fits(pod, inv.Nodes[at]) {
-				t.Fatalf("%s does not fit %s", pod.Name, nodeOf[pod.Name])
-			}
-			free[nodeOf[pod.Name]][corev1.ResourcePods] -= 1000
-			for name, amount := range pod.Spec.Containers[0].Resources.Requests {
-				free[nodeOf[pod.Name]][name] -= amount.MilliValue()
-			}
-		}
-	}
-	for _, pod := range inv.Pods {
-		if nodeOf[pod.Name] == "" && slices.ContainsFunc(inv.Nodes, func(node *corev1.Node) bool { return fits(pod, node) }) {
-			t.Errorf("%s is left Pending, but fits", pod.Name)
 		}
 	}
 }

@@ -66,6 +66,9 @@ func (a *apply) play(r *run) error {
 		if old := r.Get(store.KeyOf(obj)); old != nil {
 			err = r.update(old, merged(old, obj))
 		} else if err = checkSize(obj); err == nil {
+			if key := store.KeyOf(obj); r.start[key].wanted > 0 && !r.track(key).gone && key.Kind != store.Pod {
+				r.warn("The dump has pods of %s but not the workload itself, so its manifest is played as a new one beside them, not as an update.", nameOf(key))
+			}
 			err = r.Create(withoutStatus(obj))
 		}
 		if err != nil {

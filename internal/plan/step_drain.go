@@ -247,6 +247,8 @@ func (d *drain) blocked(r *run, left []*corev1.Pod, refusals map[store.Key]error
 			why = "cannot be evicted, because " + r.refusal(pod, cmp.Or(err, refusals[key])) + "." + r.whyBudgetStays(pod)
 		} else if !r.nodeAlive(pod.Spec.NodeName) {
 			why = "stays Terminating, because the node is dead. --skip-wait-for-delete-timeout would not wait for it."
+		} else if !timedOut {
+			why = "was stuck Terminating before this plan, as a finalizer can cause."
 		}
 		if !said[why] {
 			said[why] = true

@@ -196,6 +196,15 @@ func parseStep(line string, scope Scope) (Step, error) {
 	return build(flags.Args(), scope)
 }
 
+// Apply returns the step "apply -f" for these files.
+func Apply(files []string, scope Scope) (Step, error) {
+	args := []string{"apply"}
+	for _, file := range files {
+		args = append(args, "-f", file)
+	}
+	return parseStep(shellescape.QuoteCommand(args), scope)
+}
+
 // UnknownStep is the error for a word that begins no step.
 func UnknownStep(name string) error {
 	var names []string

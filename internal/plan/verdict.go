@@ -79,7 +79,7 @@ func (r *run) wanted(t *track) int {
 	switch {
 	case known:
 		return wanted
-	case t.gone:
+	case t.gone || r.removedNamespaces[t.key.Namespace]:
 		return 0
 	case t.key.Kind == store.Pod:
 		pod, _ := r.Get(t.key).(*corev1.Pod)

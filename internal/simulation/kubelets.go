@@ -28,6 +28,13 @@ func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
 	return &kubelets{env, c, store.NewMap[store.Key, time.Time](env.Journal), store.NewMap[store.Key, bool](env.Journal)}
 }
 
+// resume lets a pod that was Terminating from the start go in its time. One that is long overdue is stuck on something.
+func (k *kubelets) resume(pod *corev1.Pod) {
+	if deadline := pod.DeletionTimestamp; deadline != nil && k.Now().Sub(deadline.Time) < time.Minute {
+		k.Soon(controllers.Task{Key: store.KeyOf(pod)})
+	}
+}
+
 func (k *kubelets) Observe(change store.Change) {
 	switch change.Key.Kind {
 	case store.Pod:

@@ -72,7 +72,8 @@ type Observer interface {
 }
 
 // New returns a cluster that holds the inventory's objects at the inventory's time. It is at rest, except that
-// the pending pods are in the scheduler's queue. The objects are shared, and never changed.
+// the pending pods are in the scheduler's queue and the terminating ones will go.
+// The objects are shared, and never changed.
 func New(inv *inventory.Inventory, options Options) *Cluster {
 	c := &Cluster{options: options, now: justAfter(inv.Now), journal: &store.Journal{}, engine: engine.New(options.Profiles...)}
 	var objects []store.Object
@@ -96,7 +97,7 @@ func New(inv *inventory.Inventory, options Options) *Cluster {
 	stop()
 
 	c.manager = controllers.NewManager(c, c.journal)
-	controllers.Add(c.manager, c.newKubelets)
+	kubelets := controllers.Add(c.manager, c.newKubelets)
 	c.Set = controllers.Start(c.manager, controllers.Settings{
 		NodeGracePeriod: cmp.Or(options.NodeGracePeriod, controllers.DefaultNodeGracePeriod), JobDeadlines: options.JobsRunFor > 0,
 	})
@@ -105,6 +106,7 @@ func New(inv *inventory.Inventory, options Options) *Cluster {
 	c.scheduler = controllers.Add(c.manager, c.newScheduler)
 	for _, pod := range inv.Pods {
 		c.scheduler.admit(pod)
+		kubelets.resume(pod)
 	}
 	return c
 }
