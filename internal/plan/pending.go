@@ -18,7 +18,7 @@ import (
 
 // A diagnosis looks at every node, and a fix at each of them many times. These bound the nodes that one plan looks at.
 const (
-	diagnosisEffort = 40_000
+	diagnosisEffort = 25_000
 	fixEffort       = 10_000
 )
 
@@ -110,7 +110,7 @@ func (r *run) reasonFor(pod *corev1.Pod) string {
 	if r.terse {
 		return ""
 	}
-	if r.diagnoses++; r.diagnoses <= max(8, diagnosisEffort/max(1, r.Count(store.Node))) {
+	if r.diagnoses++; r.diagnoses <= max(5, diagnosisEffort/max(1, r.Count(store.Node))) {
 		if cause := r.explainer().Cause(pod); cause != "" {
 			return "It fits no node: " + cause + "."
 		}
