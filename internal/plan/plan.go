@@ -169,12 +169,15 @@ type census map[store.Key]headcount
 type headcount struct{ ready, wanted int }
 
 func (p *planner) census() census {
-	counts := make(census)
+	counts, dead := census{}, map[string]bool{}
+	for node := range p.Find(deadNodes, store.Term{}) {
+		dead[node.GetName()] = true
+	}
 	for obj := range p.All(store.Pod) {
 		pod := obj.(*corev1.Pod)
 		key := controllers.WorkloadOf(p, pod)
 		count := counts[key]
-		if controllers.Ready(pod) && alive(store.Get[*corev1.Node](p, "", pod.Spec.NodeName)) {
+		if controllers.Ready(pod) && !dead[pod.Spec.NodeName] {
 			count.ready++
 		}
 		// Where no object says what is wanted, it is what is there.

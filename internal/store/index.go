@@ -51,7 +51,7 @@ func (s *Store) built(index *Index) *builtIndex {
 		if index.Kind != "" && index.Kind != kind {
 			continue
 		}
-		for _, at := range table {
+		for _, at := range table.inOrder {
 			b.after = b.termsOf(at.obj, b.after)
 			for _, term := range b.after {
 				b.slots[term] = append(b.slots[term], at)
@@ -103,7 +103,7 @@ func (b *builtIndex) refile(at *slot, previous Object) {
 
 // List returns the objects of a kind in a namespace, or in all of them if that is empty.
 func (s *Store) List(kind Kind, namespace string) iter.Seq[Object] {
-	if len(s.tables[kind]) == 0 {
+	if s.Count(kind) == 0 {
 		return func(func(Object) bool) {}
 	}
 	index := s.listings[kind]
@@ -120,9 +120,11 @@ func (s *Store) List(kind Kind, namespace string) iter.Seq[Object] {
 // All returns the objects of a kind in no particular order, which unlike [Store.List] takes no index.
 func (s *Store) All(kind Kind) iter.Seq[Object] {
 	return func(yield func(Object) bool) {
-		for _, at := range s.tables[kind] {
-			if !yield(at.obj) {
-				return
+		if t := s.tables[kind]; t != nil {
+			for _, at := range t.inOrder {
+				if at.obj != nil && !yield(at.obj) {
+					return
+				}
 			}
 		}
 	}
@@ -157,13 +159,14 @@ func List[T Object](r Reader, namespace string) []T {
 
 // Only collects the objects of type T.
 func Only[T Object](objects iter.Seq[Object]) []T {
-	var found []T
+	var room [32]T
+	found := room[:0]
 	for obj := range objects {
 		if typed, is := obj.(T); is {
 			found = append(found, typed)
 		}
 	}
-	return found
+	return append([]T(nil), found...)
 }
 
 var podsByNode = &Index{Kind: Pod, Terms: func(obj Object, terms []Term) []Term {

@@ -9,6 +9,7 @@
 package store
 
 import (
+	"slices"
 	"strconv"
 )
 
@@ -21,7 +22,7 @@ type Change struct {
 
 // Store is a set of objects. The zero value is not usable; call [New].
 type Store struct {
-	tables  map[Kind]map[name]*slot
+	tables  map[Kind]*table
 	indexes []*builtIndex
 	// listings has an index by namespace for each kind that has been listed.
 	listings map[Kind]*Index
@@ -30,6 +31,13 @@ type Store struct {
 	revision int64
 	// log holds the latest changes, the last of them at revision.
 	log []Change
+}
+
+// table holds the objects of one kind.
+type table struct {
+	byName map[name]*slot
+	// inOrder has the slots as they came, which is much as they lie in memory, and some that are empty by now.
+	inOrder []*slot
 }
 
 type name struct{ namespace, name string }
@@ -43,7 +51,7 @@ type slot struct {
 // New returns a store that holds these objects as they are, at revision 1.
 // Its writes can be taken back through the journal.
 func New(journal *Journal, objects ...Object) *Store {
-	s := &Store{tables: map[Kind]map[name]*slot{}, listings: map[Kind]*Index{}, journal: journal, revision: 1}
+	s := &Store{tables: map[Kind]*table{}, listings: map[Kind]*Index{}, journal: journal, revision: 1}
 	for _, obj := range objects {
 		s.swap(KeyOf(obj), obj)
 	}
@@ -52,14 +60,21 @@ func New(journal *Journal, objects ...Object) *Store {
 
 // Get returns the object under a key, or nil.
 func (s *Store) Get(key Key) Object {
-	if at := s.tables[key.Kind][name{key.Namespace, key.Name}]; at != nil {
-		return at.obj
+	if t := s.tables[key.Kind]; t != nil {
+		if at := t.byName[name{key.Namespace, key.Name}]; at != nil {
+			return at.obj
+		}
 	}
 	return nil
 }
 
 // Count returns how many objects of a kind there are.
-func (s *Store) Count(kind Kind) int { return len(s.tables[kind]) }
+func (s *Store) Count(kind Kind) int {
+	if t := s.tables[kind]; t != nil {
+		return len(t.byName)
+	}
+	return 0
+}
 
 // Put adds or replaces an object. It sets the object's resourceVersion, and owns it from then on.
 func (s *Store) Put(obj Object) Change {
@@ -91,18 +106,21 @@ func (s *Store) write(key Key, next Object) Change {
 }
 
 func (s *Store) swap(key Key, next Object) (previous Object) {
-	table := s.tables[key.Kind]
-	if table == nil {
-		table = map[name]*slot{}
-		s.tables[key.Kind] = table
+	t := s.tables[key.Kind]
+	if t == nil {
+		t = &table{byName: map[name]*slot{}}
+		s.tables[key.Kind] = t
 	}
-	at := table[name{key.Namespace, key.Name}]
+	at := t.byName[name{key.Namespace, key.Name}]
 	switch {
 	case at == nil:
+		if len(t.inOrder) > 2*len(t.byName) {
+			t.inOrder = slices.DeleteFunc(t.inOrder, func(at *slot) bool { return at.obj == nil })
+		}
 		at = &slot{key: key}
-		table[name{key.Namespace, key.Name}] = at
+		t.byName[name{key.Namespace, key.Name}], t.inOrder = at, append(t.inOrder, at)
 	case next == nil:
-		delete(table, name{key.Namespace, key.Name})
+		delete(t.byName, name{key.Namespace, key.Name})
 	}
 	previous, at.obj = at.obj, next
 	for _, index := range s.indexes {
