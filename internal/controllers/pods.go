@@ -77,9 +77,11 @@ const (
 
 // Disrupt marks a pod as the target of a disruption, and deletes it.
 func Disrupt(api API, pod *corev1.Pod, reason, message string, graceSeconds *int64) {
-	api.Put(WithConditions(pod, api.Now(), corev1.PodCondition{
+	pod = WithConditions(pod, api.Now(), corev1.PodCondition{
 		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason, Message: message,
-	}))
+	})
+	Condition(pod, corev1.DisruptionTarget).LastTransitionTime.Time = api.Now() // also if an older mark is still there
+	api.Put(pod)
 	api.Delete(store.KeyOf(pod), graceSeconds)
 }
 

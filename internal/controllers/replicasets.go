@@ -38,13 +38,14 @@ func replicates(key store.Key) bool {
 }
 
 func (r *replicaSets) Observe(change store.Change) {
-	if owner, concerned := r.observe(change, replicates); concerned {
+	switch owner, concerned := r.observe(change, replicates); {
+	case concerned:
 		r.Soon(Task{Key: owner})
-	} else if replicates(change.Key) && specChanged(change) {
+	case replicates(change.Key) && specChanged(change):
 		r.Soon(Task{Key: change.Key})
-	} else if replicates(change.Key) && change.New == nil {
+	case replicates(change.Key) && change.New == nil:
 		delete(r.models, change.Key)
-	} else if shapesPods(change.Key.Kind) {
+	case shapesPods(change.Key.Kind):
 		store.Assign(r.Journal, &r.admission, new(change))
 	}
 }
@@ -75,7 +76,7 @@ func (r *replicaSets) Reconcile(task Task) {
 	}
 	pods := slices.DeleteFunc(claim[*corev1.Pod](r, w), func(pod *corev1.Pod) bool { return !Active(pod) })
 	var refusal error
-	if surplus := len(pods) - int(w.Replicas); surplus > 0 {
+	if surplus := len(pods) - int(max(0, w.Replicas)); surplus > 0 {
 		r.sortForDeletion(w.Object, pods)
 		for _, pod := range pods[:surplus] {
 			r.remove(w.Object, pod)

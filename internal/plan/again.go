@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,7 +68,7 @@ func (r *run) findUnplaceable(changed map[string]*corev1.Node, pending []waiting
 		r.retry(t, func(pod *corev1.Pod) { t.reason = r.reasonFor(pod) })
 		what := "Its next pod would stay Pending."
 		if t.onChangedNodes {
-			what = words.Count(t.failures, "pod") + " of it " + words.Agree(t.failures, "runs on, but its replacement", "run on, but their replacements") + " would stay Pending."
+			what = "It runs on, but if its pods were replaced, as by a deploy, " + strconv.Itoa(t.failures) + " would stay Pending."
 		}
 		r.find(NotPlaceable, t.workload, true, "%s %s", what, t.reason)
 	}
@@ -87,12 +88,12 @@ func (r *run) retrials(changed map[string]*corev1.Node, pending []waiting) []*re
 		if key.Kind == store.Pod || key.Kind == store.DaemonSet || reported[key] || !r.nodeAlive(pod.Spec.NodeName) {
 			continue
 		}
-		t, onChanged := byWorkload[key], changed[pod.Spec.NodeName] != nil
-		if t == nil || onChanged && !t.onChangedNodes {
+		switch t, onChanged := byWorkload[key], changed[pod.Spec.NodeName] != nil; {
+		case t == nil || onChanged && !t.onChangedNodes:
 			byWorkload[key] = &retrial{workload: key, pods: []*corev1.Pod{pod}, onChangedNodes: onChanged}
-		} else if onChanged {
+		case onChanged:
 			t.pods = append(t.pods, pod)
-		} else if !t.onChangedNodes && pod.Name < t.pods[0].Name {
+		case !t.onChangedNodes && pod.Name < t.pods[0].Name:
 			t.pods[0] = pod
 		}
 	}

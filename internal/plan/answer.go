@@ -61,10 +61,12 @@ func markAnyway(events, without []Event) {
 }
 
 func (r *run) summary(o *outcome, harm Harm) string {
-	counts := map[EventType]int{}
+	counts, motion := map[EventType]int{}, "No pod moves."
 	for _, event := range r.events {
 		if !event.Anyway {
 			counts[event.Type]++
+		} else if event.Pod != "" {
+			motion = "No pod moves that would not have anyway."
 		}
 	}
 	if r.withoutSteps {
@@ -82,7 +84,6 @@ func (r *run) summary(o *outcome, harm Harm) string {
 			moves = append(moves, fmt.Sprintf("%d %s", n, verb))
 		}
 	}
-	motion := "No pod moves."
 	if len(moves) > 0 {
 		motion = words.And(moves) + "; all is at rest after " + Span(r.end()) + "."
 		if harm.Findings[EvictionLoop] > 0 {

@@ -96,21 +96,15 @@ func (r *run) judgeJob(t *track, job *batchv1.Job) {
 func (r *run) findBrokenBudgets() {
 	for _, key := range slices.SortedFunc(maps.Keys(r.dips), store.Key.Compare) {
 		budget := r.dips[key]
-		var cause *track
-		for _, pod := range controllers.SelectedPods(r, budget.Namespace, budget.Spec.Selector) {
-			if t := r.tracks[controllers.WorkloadOf(r, pod)]; t != nil && (t.disrupted > 0 || t.struck) {
-				cause, t.overBudget = t, true
+		covered, why := controllers.SelectedPods(r, budget.Namespace, budget.Spec.Selector), ""
+		for _, pod := range covered {
+			if t := r.tracks[controllers.WorkloadOf(r, pod)]; t != nil && t.struck {
+				why, t.overBudget = " (a node dies)", true
+			} else if t != nil && t.disrupted > 0 {
+				why, t.overBudget = " ("+t.lastCause+")", true
 			}
 		}
-		if cause == nil && len(controllers.SelectedPods(r, budget.Namespace, budget.Spec.Selector)) > 0 {
-			continue
-		}
-		why := ""
-		if cause != nil && cause.struck {
-			why = " (a node dies)"
-		} else if cause != nil {
-			why = " (" + cause.lastCause + ")"
-		} else if !r.anyPodLost(budget.Namespace) {
+		if why == "" && (len(covered) > 0 || !r.anyPodLost(budget.Namespace)) {
 			continue
 		}
 		r.find(BudgetBroken, key, true, "It needs %s and falls to %d%s. Only a drain's evictions are held to it.",

@@ -99,7 +99,8 @@ func TestObservedRunningClock(t *testing.T) {
 func TestObservedControllerRestartStartsClocksAgain(t *testing.T) {
 	inv := running(t, workers("a"), pod("p", bears("heat 40")))
 	inv.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "heat", Effect: corev1.TaintEffectNoExecute}}
-	play(t, inv, "wait").has(Evicted, "p@40").badNews(false)
+	play(t, inv, "wait").has(Evicted, "p@40").badNews(true)
+	play(t, inv, "label node n1 a=b").has(Evicted, "p@40").badNews(false).says("would not have anyway")
 
 	added := inv.Pods[0].CreationTimestamp
 	added.Time = inv.Now.Add(-15 * time.Second)

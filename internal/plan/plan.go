@@ -61,12 +61,28 @@ func Run(inv *inventory.Inventory, steps []Step, options Options) (result *Resul
 	if !inv.Saw("Node") {
 		return nil, errors.New("no nodes were seen, and a plan needs them: add them to the dump, or ask for the right to list them")
 	}
+	for w := range workload.All(inv) {
+		if err := checkSize(w.Object); err != nil {
+			return nil, err
+		}
+	}
 	p := newPlanner(inv, options)
 	if len(steps) == 0 {
 		r := p.newRun(p.census())
 		r.withoutSteps = true
 		r.finish()
 		return r.result(nil)
+	}
+
+	if !slices.ContainsFunc(steps, changesSomething) {
+		// The question is what happens by itself, so only the pods that are Pending now are old news.
+		r := p.newRun(p.census())
+		before := &outcome{pending: r.leftPending(nil)}
+		p.TaintEviction.Resume()
+		if err := r.play(steps); err != nil {
+			return nil, err
+		}
+		return r.result(before)
 	}
 
 	// What is due already happens before the first step does.

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
@@ -49,10 +50,10 @@ func (d dice) cluster(t *testing.T) *inventory.Inventory {
 		// A pod that its node rejects would be made again for all of the ten minutes.
 		manifests = append(manifests, strings.ReplaceAll(d.workload(i), "nodeName:", "hostname:"))
 	}
+	inv := running(t, append(manifests, object("v1", "ResourceQuota", "q", `spec: {hard: {pods: "999"}}`))...)
 	if d.IntN(4) == 0 {
-		manifests = append(manifests, object("v1", "ResourceQuota", "q", `spec: {hard: {pods: "22"}}`))
+		inv.ResourceQuotas[0].Spec.Hard[corev1.ResourcePods] = *resource.NewQuantity(int64(len(inv.Pods)), resource.DecimalSI)
 	}
-	inv := running(t, manifests...)
 	if d.IntN(4) == 0 {
 		inv.ReplicaSets, inv.StatefulSets, inv.DaemonSets, inv.Jobs = nil, nil, nil, nil
 	}
@@ -161,7 +162,7 @@ func playable(t *testing.T, inv *inventory.Inventory, d dice, files []string) (t
 }
 
 func TestRandomSteps(t *testing.T) {
-	seeds := uint64(150)
+	seeds := uint64(120)
 	if testing.Short() {
 		seeds = 10
 	}

@@ -90,7 +90,7 @@ func (r *run) play(steps []Step) error {
 		}
 		at := r.elapsed()
 		r.note(Event{Type: StepBegun, Reason: step.Command})
-		if _, idle := step.action.(wait); !idle {
+		if changesSomething(step) {
 			r.releaseLoops()
 		}
 		err := step.action.play(r)

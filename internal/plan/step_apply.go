@@ -147,8 +147,8 @@ func (r *run) update(old, obj store.Object) error {
 }
 
 func checkSize(obj store.Object) error {
-	if w, isWorkload := workload.Of(obj); isWorkload && w.Replicas > mostReplicas {
-		return fmt.Errorf("%s asks for %d pods; a plan takes up to %d, as many as Kubernetes supports in a cluster", w.Ref, w.Replicas, mostReplicas)
+	if w, isWorkload := workload.Of(obj); isWorkload && (w.Replicas > mostReplicas || w.Replicas < 0) {
+		return fmt.Errorf("%s asks for %d pods; a plan takes from 0 to %d, as many as Kubernetes supports in a cluster", w.Ref, w.Replicas, mostReplicas)
 	}
 	return nil
 }

@@ -26,6 +26,11 @@ type Step struct {
 
 type action interface{ play(r *run) error }
 
+func changesSomething(step Step) bool {
+	_, idle := step.action.(wait)
+	return !idle
+}
+
 func (s Step) failed(err error) error {
 	if s.origin == "" {
 		return err

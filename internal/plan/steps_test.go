@@ -64,7 +64,7 @@ func TestRefusals(t *testing.T) {
 		"taint pod bare a:NoSchedule":                   "only node types are supported",
 		"scale deploy/websit --replicas 1":              `did you mean "website"?`,
 		"scale -n shop deploy/website --replicas 1":     "try -n default",
-		"scale deploy/website --replicas 2000000000":    "a plan takes up to 150000",
+		"scale deploy/website --replicas 2000000000":    "a plan takes from 0 to 150000",
 		"scale pod/bare --replicas 2":                   "pod/bare cannot be scaled",
 		"rollout undo deploy/website":                   "write: rollout restart",
 		"fail nodes --each node\nwait":                  "must be the last step",
