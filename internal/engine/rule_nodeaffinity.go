@@ -84,6 +84,12 @@ func RequiredNodeAffinity(spec *corev1.PodSpec) *corev1.NodeSelector {
 	return spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
+// Selects reports whether a pod's nodeSelector and required node affinity allow a node.
+func Selects(spec *corev1.PodSpec, node *corev1.Node) bool {
+	required := RequiredNodeAffinity(spec)
+	return hasLabels(node.Labels, spec.NodeSelector) && (required == nil || matchesAny(required.NodeSelectorTerms, node))
+}
+
 // selectedNodes returns the nodes that the pod's own nodeSelector and required affinity allow.
 func (q *query) selectedNodes() nodeSet {
 	if q.selected == nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,11 @@ func Toleration(tolerations []corev1.Toleration, taint corev1.Taint) *corev1.Tol
 // Repels reports whether the taint keeps off the pods that do not tolerate it.
 func Repels(taint corev1.Taint) bool {
 	return taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute
+}
+
+// Passes reports whether no taint of the node keeps off a pod with these tolerations.
+func Passes(tolerations []corev1.Toleration, node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return Repels(taint) && !Tolerates(tolerations, taint) })
 }
 
 // Deadline says which taint evicts a pod, and how long after the two first meet.

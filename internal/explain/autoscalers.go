@@ -23,16 +23,17 @@ func autoscalerOf(e *corev1.Event) string {
 	return ""
 }
 
-// autoscales reports whether anything suggests that the cluster adds nodes by itself.
-func (d *diagnosis) autoscales() bool {
-	if d.elastic == nil {
-		d.elastic = new(slices.ContainsFunc(d.cluster.Events, func(e *corev1.Event) bool { return autoscalerOf(e) != "" }) ||
-			slices.ContainsFunc(d.cluster.Nodes, func(node *corev1.Node) bool {
+// Autoscales reports whether anything suggests that the cluster adds nodes by itself.
+func (x *Explainer) Autoscales() bool {
+	if x.elastic == nil {
+		x.elastic = new(slices.ContainsFunc(x.cluster.Others, isNodePool) ||
+			slices.ContainsFunc(x.cluster.Events, func(e *corev1.Event) bool { return autoscalerOf(e) != "" }) ||
+			slices.ContainsFunc(x.cluster.Nodes, func(node *corev1.Node) bool {
 				_, _, managed := wellknown.Pool(node)
 				return managed
 			}))
 	}
-	return *d.elastic || len(d.pools()) > 0
+	return *x.elastic
 }
 
 // awaitsAutoscaler tells what the autoscalers are doing about the pod, and reports whether a node is on its way.
@@ -54,7 +55,7 @@ func (d *diagnosis) awaitsAutoscaler(a *Answer) bool {
 		}
 	}
 	if len(d.pools()) == 0 {
-		if len(events) == 0 && d.autoscales() {
+		if len(events) == 0 && d.Autoscales() {
 			note("No autoscaler has reported on this pod, so Berth cannot tell whether a node is coming, or whether a pool that is empty now would suit it.")
 		}
 		return false

@@ -3,7 +3,6 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +16,7 @@ import (
 type caution struct{ clause, advice string }
 
 func (c caution) String() string {
-	return strings.ToUpper(c.clause[:1]) + c.clause[1:] + ". " + c.advice
+	return words.Capital(c.clause) + ". " + c.advice
 }
 
 func (d *diagnosis) cautions(chosen *corev1.Node) []caution {

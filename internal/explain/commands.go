@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/workload"
 )
 
 // kubectl writes a command for a POSIX shell.
@@ -104,14 +105,17 @@ func (x *Explainer) patchCommands(o *owner, template *corev1.PodTemplateSpec, pe
 			return commands, effects
 		}
 	}
-	if running := x.placedCount(o); running > 0 {
+	if running := x.placedCount(o.Ref); running > 0 {
 		effects = append(effects, fmt.Sprintf("The rollout also replaces its %s.", words.Count(running, "running pod")))
 	}
 	return commands, effects
 }
 
-func (x *Explainer) placedCount(o *owner) (n int) {
-	for _, pod := range x.owners().Pods(o.Ref) {
+// Runs reports whether the cluster has a placed pod of a workload.
+func (x *Explainer) Runs(ref workload.Ref) bool { return x.placedCount(ref) > 0 }
+
+func (x *Explainer) placedCount(ref workload.Ref) (n int) {
+	for _, pod := range x.owners().Pods(ref) {
 		if pod.Spec.NodeName != "" && !engine.Finished(pod) {
 			n++
 		}

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth/berth/internal/engine"
@@ -33,6 +34,10 @@ type nodePool struct {
 	} `json:"status"`
 }
 
+func isNodePool(obj *unstructured.Unstructured) bool {
+	return obj.GetKind() == "NodePool" && obj.GroupVersionKind().Group == "karpenter.sh"
+}
+
 // prospect is how a NodePool's best node would stand with the pod.
 type prospect struct {
 	name      string
@@ -51,7 +56,7 @@ func (d *diagnosis) pools() []prospect {
 	d.prospects = []prospect{}
 	for _, obj := range d.cluster.Others {
 		pool := &nodePool{}
-		if obj.GetKind() != "NodePool" || obj.GroupVersionKind().Group != "karpenter.sh" {
+		if !isNodePool(obj) {
 			continue
 		}
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, pool); err != nil {

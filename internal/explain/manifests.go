@@ -23,6 +23,19 @@ const maxWaiting = 1000
 // exists is judged as its update: its present pods are no rivals.
 func (x *Explainer) Manifests(manifests *inventory.Inventory) (*Result, error) {
 	defer x.engine.Rollback(x.engine.Checkpoint())
+	x.Apply(manifests)
+	result := &Result{Pods: []*Answer{}}
+	for obj := range manifests.All() {
+		x.tryManifest(obj, manifests.Origin(obj).String(), result, nil)
+	}
+	if len(result.Pods)+len(result.Workloads) == 0 {
+		return nil, errors.New("the manifests hold no pod and no workload")
+	}
+	return result, nil
+}
+
+// Apply gives the engine all of the admitted manifests but their pods. Unlike a question, it is not taken back.
+func (x *Explainer) Apply(manifests *inventory.Inventory) {
 	for obj := range manifests.All() {
 		switch o := obj.(type) {
 		case *corev1.Pod:
@@ -32,31 +45,57 @@ func (x *Explainer) Manifests(manifests *inventory.Inventory) (*Result, error) {
 			x.engine.Set(obj)
 		}
 	}
-	result := &Result{Pods: []*Answer{}}
-	for obj := range manifests.All() {
-		mark := x.engine.Checkpoint()
-		source := manifests.Origin(obj).String()
-		if pod, isPod := obj.(*corev1.Pod); isPod {
+}
+
+// Room is how a manifest's replicas fare.
+type Room struct {
+	Wanted, Placed int
+	// Stuck is the first pod that does not fit, if any, and Why its answer.
+	Stuck *corev1.Pod
+	Why   *Answer
+}
+
+// TryRoom is [Explainer.Manifests] for one object, with nothing spent on what fits. It calls look while the replicas
+// that fit stand in the engine.
+func (x *Explainer) TryRoom(obj inventory.Object, look func(Room)) {
+	x.tryManifest(obj, "manifest", &Result{}, look)
+}
+
+func (x *Explainer) tryManifest(obj inventory.Object, source string, result *Result, look func(Room)) {
+	defer x.engine.Rollback(x.engine.Checkpoint())
+	if w, isWorkload := workload.Of(obj); isWorkload {
+		for _, pod := range x.owners().Pods(w.Ref) {
 			x.engine.Remove(pod)
-			template := &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
-			named := *pod
-			named.Name = workload.RefOf(pod).Name
-			x.addEphemeralClaims(&named)
-			result.Pods = append(result.Pods, x.unapplied([]*corev1.Pod{&named}, &owner{Ref: workload.RefOf(pod), object: pod, template: template, source: source}))
-		} else if w, isWorkload := workload.Of(obj); isWorkload {
-			for _, pod := range x.owners().Pods(w.Ref) {
-				x.engine.Remove(pod)
-			}
-			o, a := x.ownerFor(w), &WorkloadAnswer{Namespace: w.Namespace, Workload: w.String(), Source: source}
-			o.source, result.Workloads = source, append(result.Workloads, a)
-			x.tryReplicas(w, o, a, result)
 		}
-		x.engine.Rollback(mark)
+		o, a := x.ownerFor(w), &WorkloadAnswer{Namespace: w.Namespace, Workload: w.String(), Source: source}
+		o.source, result.Workloads = source, append(result.Workloads, a)
+		x.tryReplicas(w, o, a, result, look)
 	}
-	if len(result.Pods)+len(result.Workloads) == 0 {
-		return nil, errors.New("the manifests hold no pod and no workload")
+	pod, isPod := obj.(*corev1.Pod)
+	if !isPod {
+		return
 	}
-	return result, nil
+	named := *pod
+	named.Name = workload.RefOf(pod).Name
+	x.engine.Remove(pod)
+	x.addEphemeralClaims(&named)
+	if look != nil && x.place(&named).Node != "" {
+		look(Room{Wanted: 1, Placed: 1})
+		return
+	}
+	template := &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+	a := x.unapplied([]*corev1.Pod{&named}, &owner{Ref: workload.RefOf(pod), object: pod, template: template, source: source})
+	if result.Pods = append(result.Pods, a); look != nil {
+		look(Room{Wanted: 1, Stuck: &named, Why: a})
+	}
+}
+
+// place is the engine's decision or, for a pod that names its node, the kubelet's.
+func (x *Explainer) place(pod *corev1.Pod) engine.Decision {
+	if node := pod.Spec.NodeName; node != "" && x.engine.Node(node) != nil && !slices.ContainsFunc(x.engine.Blockers(pod, node), heededByKubelets) {
+		return engine.Decision{Node: node}
+	}
+	return x.engine.Place(pod)
 }
 
 // addClaim adds a claim that does not exist yet. It gets its volume at once, unless its class waits for the pod.
@@ -82,7 +121,7 @@ func (x *Explainer) addEphemeralClaims(pod *corev1.Pod) {
 }
 
 // tryReplicas places a workload's replicas one after another. It answers for the first, and for the first that does not fit.
-func (x *Explainer) tryReplicas(w workload.Workload, o *owner, a *WorkloadAnswer, result *Result) {
+func (x *Explainer) tryReplicas(w workload.Workload, o *owner, a *WorkloadAnswer, result *Result, look func(Room)) {
 	defer x.engine.Rollback(x.engine.Checkpoint())
 	a.Wanted = int(w.Replicas)
 	next := x.replicaMaker(w)
@@ -106,11 +145,8 @@ func (x *Explainer) tryReplicas(w workload.Workload, o *owner, a *WorkloadAnswer
 			return
 		}
 		x.addEphemeralClaims(pod)
-		decision := x.engine.Place(pod)
-		if node := pod.Spec.NodeName; node != "" && x.engine.Node(node) != nil && !slices.ContainsFunc(x.engine.Blockers(pod, node), heededByKubelets) {
-			decision = engine.Decision{Node: node}
-		}
-		if i == 0 && decision.Node != "" {
+		decision := x.place(pod)
+		if i == 0 && decision.Node != "" && look == nil {
 			result.Pods = append(result.Pods, x.unapplied([]*corev1.Pod{pod}, o))
 		}
 		if decision.Node == "" || len(waiting) > 0 && !isDaemonSet {
@@ -120,8 +156,13 @@ func (x *Explainer) tryReplicas(w workload.Workload, o *owner, a *WorkloadAnswer
 			a.Placed, nodes = a.Placed+1, append(nodes, decision.Node)
 		}
 	}
+	room := Room{Wanted: a.Wanted, Placed: a.Placed}
 	if len(waiting) > 0 {
-		result.Pods = append(result.Pods, x.unapplied(waiting, o))
+		room.Stuck, room.Why = waiting[0], x.unapplied(waiting, o)
+		result.Pods = append(result.Pods, room.Why)
+	}
+	if look != nil {
+		look(room)
 	}
 	slices.Sort(nodes)
 	switch {

@@ -38,7 +38,7 @@ func (x *Explainer) node(node *corev1.Node) *NodeAnswer {
 		return "", false
 	})
 	a.KeptOff = x.tenants(x.cluster.Pods, func(pod *corev1.Pod) (string, bool) {
-		if !awaitsNode(pod) || !selects(&pod.Spec, node) {
+		if !awaitsNode(pod) || !engine.Selects(&pod.Spec, node) {
 			return "", false
 		}
 		var reasons []string
@@ -127,9 +127,7 @@ func (x *Explainer) workloadsTolerating(node *corev1.Node) (open, all int) {
 	for _, pod := range x.cluster.Pods {
 		if top := x.owners().Top(pod); !seen[top] && !engine.Finished(pod) {
 			seen[top] = true
-			if !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-				return engine.Repels(taint) && !engine.Tolerates(pod.Spec.Tolerations, taint)
-			}) {
+			if engine.Passes(pod.Spec.Tolerations, node) {
 				open++
 			}
 		}

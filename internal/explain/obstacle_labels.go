@@ -82,20 +82,6 @@ func (d *diagnosis) newDemand(r engine.Requirement, source string, node *corev1.
 	return o
 }
 
-// selects reports whether a pod's nodeSelector and required node affinity allow a node.
-func selects(spec *corev1.PodSpec, node *corev1.Node) bool {
-	for key, wanted := range spec.NodeSelector {
-		if value, labelled := node.Labels[key]; !labelled || value != wanted {
-			return false
-		}
-	}
-	required := engine.RequiredNodeAffinity(spec)
-	return required == nil || slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		_, matches := engine.Unmet(&term, node)
-		return matches
-	})
-}
-
 func (o *demand) key() obstacleKey {
 	key := obstacleKey{kind: o.source, subject: o.Key, detail: string(o.Operator)}
 	if o.Operator == corev1.NodeSelectorOpIn && len(o.Values) == 1 {
@@ -185,7 +171,7 @@ func (o *demand) remedies(t *trial) []change {
 	_, labelled := t.node.Labels[o.Key]
 	if canLabel && !labelled && !wellknown.StatesAFact(o.Key) && o.nearKey == "" {
 		label := t.labelNode(o.Key, value)
-		if !o.unmet || t.autoscales() {
+		if !o.unmet || t.Autoscales() {
 			label.cost = costRisky // other nodes have the label for a reason, or a pool that is empty now may
 		}
 		remedies = append(remedies, label)
@@ -200,9 +186,9 @@ func (o *demand) remedies(t *trial) []change {
 		return append(remedies, o.mend())
 	}
 	// A pool that has been scaled to nothing shows no node, yet it is what the author meant.
-	mayBeEmptyPool := wellknown.IsPoolLabel(o.Key) || t.autoscales() && o.Key != corev1.LabelHostname || wellknown.StatesAFact(o.Key) && o.Key != corev1.LabelHostname
+	mayBeEmptyPool := wellknown.IsPoolLabel(o.Key) || t.Autoscales() && o.Key != corev1.LabelHostname || wellknown.StatesAFact(o.Key) && o.Key != corev1.LabelHostname
 	spec := &t.subject.pod.Spec
-	if !mayBeEmptyPool && !t.anyNode(obstacleKey{kind: "selected"}, func(node *corev1.Node) bool { return selects(spec, node) }) {
+	if !mayBeEmptyPool && !t.anyNode(obstacleKey{kind: "selected"}, func(node *corev1.Node) bool { return engine.Selects(spec, node) }) {
 		remedies = append(remedies, o.drop())
 	}
 	return remedies

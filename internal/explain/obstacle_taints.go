@@ -201,7 +201,7 @@ func (d *diagnosis) drawnTo(node *corev1.Node) bool {
 			return true
 		}
 	}
-	return selects(&d.pod.Spec, node) && d.anyNode(obstacleKey{kind: "unselected"}, func(other *corev1.Node) bool { return !selects(&d.pod.Spec, other) })
+	return engine.Selects(&d.pod.Spec, node) && d.anyNode(obstacleKey{kind: "unselected"}, func(other *corev1.Node) bool { return !engine.Selects(&d.pod.Spec, other) })
 }
 
 // toleratedOnPurpose reports whether any pod names the taint in a toleration. If none does, the taint is likely forgotten.

@@ -28,7 +28,7 @@ func (x *Explainer) Pending(namespace string, selector labels.Selector) *Result 
 			continue
 		}
 		if count := x.podCount(w.Ref); count < int(w.Replicas) && x.creationFailure(w) != "" {
-			a := &WorkloadAnswer{Namespace: w.Namespace, Workload: w.String(), Wanted: int(w.Replicas), Placed: x.placedCount(x.ownerFor(w))}
+			a := &WorkloadAnswer{Namespace: w.Namespace, Workload: w.String(), Wanted: int(w.Replicas), Placed: x.placedCount(w.Ref)}
 			a.Verdict = fmt.Sprintf("has %d of %s", count, words.Count(a.Wanted, "pod"))
 			if x.neverCreated(w, a); a.stalled {
 				result.Workloads = append(result.Workloads, a)

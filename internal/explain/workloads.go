@@ -63,7 +63,7 @@ func (x *Explainer) workload(ref workload.Ref, result *Result) {
 		result.Pods = append(result.Pods, x.Pod(byName(placed)[0]))
 	case seen && w.Kind == "CronJob":
 		a.Verdict, a.Cause, a.Notes = "has no pod now", "this is how its next one would fare", nil
-		x.tryReplicas(w, x.ownerFor(w), &WorkloadAnswer{}, result)
+		x.tryReplicas(w, x.ownerFor(w), &WorkloadAnswer{}, result, nil)
 	}
 }
 

@@ -63,6 +63,8 @@ type Inventory struct {
 	Warnings []string
 	// Unseen lists the kinds of which the cluster may have more than is here.
 	Unseen []Gap
+	// Strays are the fields of manifests that Kubernetes does not know.
+	Strays []Stray
 
 	origins    map[Object]Origin
 	fieldLines map[Object]map[string]int
@@ -75,6 +77,12 @@ type Gap struct {
 	Forbidden bool `json:"forbidden,omitempty"`
 	// Except names the one namespace in which the kind was seen, if any.
 	Except string `json:"except,omitempty"`
+}
+
+// Stray is an unknown field. Advice, if any, says what was likely meant; Warning is the one of Warnings that tells of it.
+type Stray struct {
+	Object                Object
+	Path, Advice, Warning string
 }
 
 // Origin is where an object was read. It is zero for an object of a live cluster.

@@ -211,12 +211,12 @@ func allowPolicies(list allowList) {
 var allowedAnnotations = slices.Concat(admission.DefaultClassAnnotations, []string{
 	admission.NodeSelectorAnnotation, admission.DefaultTolerationsAnnotation, admission.AllowedTolerationsAnnotation,
 	admission.TemplateGenerationAnnotation, "deployment.kubernetes.io/revision",
-	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt",
+	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt", "berth/ignore",
 	corev1.MigratedPluginsAnnotationKey, corev1.BetaStorageClassAnnotation,
 	storagevolume.AnnBindCompleted, storagevolume.AnnBoundByController, storagevolume.AnnSelectedNode,
 	storagevolume.AnnStorageProvisioner, storagevolume.AnnBetaStorageProvisioner,
 	"cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt",
-	batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt", "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id",
+	batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt", "berth/ignore", "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id",
 })
 
 // allowedOthers holds the paths that are kept of kinds without a Go type. All below a path is kept.

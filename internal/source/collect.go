@@ -80,6 +80,7 @@ func (c *collector) inventory() *inventory.Inventory {
 	}
 	for _, obj := range c.objects {
 		inv.Add(obj.Object, obj.origin)
+		inv.Strays = append(inv.Strays, obj.strays...)
 		if obj.lines != nil {
 			inv.SetFieldLines(obj.Object, obj.lines)
 		}

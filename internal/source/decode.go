@@ -52,6 +52,7 @@ type decoded struct {
 	origin inventory.Origin
 	// lines is set for manifests.
 	lines map[string]int
+	strays []inventory.Stray
 }
 
 // untypedItem is an item without a kind, read before that of its list: YAML's keys are in alphabetical order.
@@ -212,7 +213,7 @@ func (w *decoding) object(text []byte, path string, meta metav1.TypeMeta) error 
 	switch {
 	case w.mode == asManifests:
 		d.lines = w.layout().under(path)
-		w.review(d, text, path, meta)
+		w.review(&d, text, path, meta)
 	case obj.GetName() == "" && obj.GetGenerateName() == "":
 		return w.errorAt(path, fmt.Errorf("this %s has no metadata.name", meta.Kind))
 	default:

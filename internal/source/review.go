@@ -17,7 +17,7 @@ import (
 )
 
 // review warns of what a manifest says to no effect: unknown fields, repeated ones, and a version that is gone.
-func (w *decoding) review(obj decoded, text []byte, path string, meta metav1.TypeMeta) {
+func (w *decoding) review(obj *decoded, text []byte, path string, meta metav1.TypeMeta) {
 	name, kind := inventory.Describe(obj.Object), inventory.KindOf(obj.Object)
 	if kind.Kind == "Event" {
 		return
@@ -34,8 +34,11 @@ func (w *decoding) review(obj decoded, text []byte, path string, meta metav1.Typ
 	_ = json.Unmarshal(text, &tree, lenient) // the same text has just been decoded
 	root := reflect.TypeOf(obj.Object)
 	unknownFields(tree, root, "", func(parent, field string, known map[string]reflect.Type) {
-		w.warn(w.originOf(childPath(path, childPath(parent, field))), "%s: unknown field %s has no effect%s",
-			name, childPath(parent, field), advise(obj.Object, field, known))
+		advice := advise(obj.Object, field, known)
+		w.warn(w.originOf(childPath(path, childPath(parent, field))), "%s: unknown field %s has no effect%s", name, childPath(parent, field), advice)
+		obj.strays = append(obj.strays, inventory.Stray{
+			Object: obj.Object, Path: childPath(parent, field), Advice: strings.TrimLeft(advice, ":. "), Warning: w.warnings[len(w.warnings)-1],
+		})
 	})
 }
 

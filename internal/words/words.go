@@ -72,3 +72,11 @@ func Toleration(t corev1.Toleration) string {
 	}
 	return text
 }
+
+// Capital starts a sentence with one of Berth's own clauses, which all begin with an ASCII letter.
+func Capital(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	return strings.ToUpper(clause[:1]) + clause[1:]
+}

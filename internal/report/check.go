@@ -1,0 +1,134 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/lint"
+	"github.com/berth/berth/internal/words"
+)
+
+// repeatsShown bounds the findings of one rule and severity that the text shows, unless it is wide or they are errors.
+const repeatsShown = 20
+
+// CheckText writes the findings for a terminal.
+func CheckText(w io.Writer, result *lint.Result, wide, colour bool) error {
+	p := newPage(w, colour)
+	bySeverity, shown := map[lint.Severity]int{}, map[string]int{}
+	for _, f := range result.Findings {
+		bySeverity[f.Severity]++
+		if shown[f.Rule]++; !wide && f.Severity != lint.Error && shown[f.Rule] > repeatsShown {
+			continue
+		}
+		p.title(fmt.Sprintf("%s%s: %s [%s]", location(f), f.Severity, f.Object, f.Rule))
+		p.paragraph("  ", f.Message)
+		p.paragraph("  Fix: ", f.Fix)
+		p.blank()
+	}
+	for _, rule := range lint.Rules {
+		if more := shown[rule.Name] - repeatsShown; !wide && more > 0 && rule.Severity != lint.Error {
+			p.line("%d more of %s: see -o wide.", more, rule.Name)
+			p.blank()
+		}
+	}
+	p.reach(result, wide)
+
+	var tally []string
+	for _, severity := range lint.Severities {
+		if bySeverity[severity] > 0 {
+			tally = append(tally, words.Count(bySeverity[severity], string(severity)))
+		}
+	}
+	summary := "No findings"
+	if len(tally) > 0 {
+		summary = words.And(tally)
+	}
+	if summary += " in " + words.Count(result.Read.Workloads, "workload"); result.Read.Nodes > 0 {
+		summary += ", against " + words.Count(result.Read.Nodes, "node")
+	} else {
+		summary += ", with no nodes to hold them against"
+	}
+	if result.Silenced > 0 {
+		summary += fmt.Sprintf("; %d silenced", result.Silenced)
+	}
+	p.headline(summary + ".")
+	return p.Flush()
+}
+
+func location(f lint.Finding) string {
+	switch {
+	case f.RenderedIn != "":
+		return fmt.Sprintf("%s (line %d as rendered): ", f.File, f.Line)
+	case f.Line > 0:
+		return fmt.Sprintf("%s:%d: ", f.File, f.Line)
+	}
+	return ""
+}
+
+// title is a headline that stays on one line, so that an editor can jump to its file.
+func (p *page) title(text string) {
+	if p.colour {
+		fmt.Fprint(p, "\x1b[1m")
+		defer fmt.Fprint(p, "\x1b[0m")
+	}
+	p.line("%s", text)
+}
+
+func (p *page) reach(result *lint.Result, wide bool) {
+	if len(result.Reach) == 0 {
+		return
+	}
+	// Columns serve only while they fit.
+	asMatrix := len(strings.Join(result.Pools, "  ")) < pageWidth/2
+	rows := [][]string{{"POOLS", "WORKLOADS THAT CAN REACH THEM"}}
+	if asMatrix {
+		rows[0] = append(slices.Clone(result.Pools), rows[0][1])
+	}
+	for _, reach := range result.Reach {
+		row := []string{words.Some(reach.Pools, 3)}
+		if len(reach.Pools) == 0 {
+			row[0] = "none"
+		} else if len(reach.Pools) == len(result.Pools) {
+			row[0] = "all"
+		}
+		if asMatrix {
+			row = nil
+			for _, pool := range result.Pools {
+				if row = append(row, "-"); slices.Contains(reach.Pools, pool) {
+					row[len(row)-1] = "yes"
+				}
+			}
+		}
+		limit := 4
+		if wide {
+			limit = len(reach.Workloads)
+		}
+		rows = append(rows, append(row, words.Some(reach.Workloads, limit)))
+	}
+	p.table("", rows)
+	p.blank()
+}
+
+// CheckRule explains one rule.
+func CheckRule(w io.Writer, rule *lint.Rule) error {
+	p := newPage(w, false)
+	p.paragraph("", fmt.Sprintf("%s (%s): %s.", rule.Name, rule.Severity, rule.Summary))
+	p.blank()
+	p.paragraph("", rule.Explanation)
+	p.blank()
+	p.paragraph("", fmt.Sprintf("To silence it for one object, annotate that with %s: %s. For all, give --disable %[2]s.", lint.IgnoreAnnotation, rule.Name))
+	return p.Flush()
+}
+
+// CheckRules lists all rules.
+func CheckRules(w io.Writer) error {
+	p := newPage(w, false)
+	rows := [][]string{{"RULE", "AT MOST", "NEEDS", "FINDS THAT"}}
+	for _, rule := range lint.Rules {
+		rows = append(rows, []string{rule.Name, string(rule.Severity), string(rule.Needs), rule.Summary})
+	}
+	p.table("", rows)
+	return p.Flush()
+}

@@ -1,0 +1,45 @@
+package report
+
+import (
+	"io"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"github.com/berth/berth/internal/lint"
+)
+
+// CheckSARIF writes the findings as SARIF 2.1.0, whose levels have the same names as the severities.
+func CheckSARIF(w io.Writer, result *lint.Result) error {
+	type object = map[string]any
+	text := func(text string) object { return object{"text": text} }
+	rules, results, notifications := []object{}, []object{}, []object{}
+	for _, rule := range lint.Rules {
+		rules = append(rules, object{
+			"id": rule.Name, "shortDescription": text(rule.Summary), "fullDescription": text(rule.Explanation),
+			"defaultConfiguration": object{"level": rule.Severity},
+		})
+	}
+	for _, f := range result.Findings {
+		place := object{"logicalLocations": []object{{"fullyQualifiedName": f.Object, "kind": "resource"}}}
+		if f.File != "" {
+			physical := object{"artifactLocation": object{"uri": (&url.URL{Path: filepath.ToSlash(f.File)}).String()}}
+			if f.RenderedIn == "" && f.Line > 0 { // a rendered line is not the template's
+				physical["region"] = object{"startLine": f.Line}
+			}
+			place["physicalLocation"] = physical
+		}
+		results = append(results, object{
+			"ruleId": f.Rule, "ruleIndex": slices.Index(lint.Rules, lint.RuleNamed(f.Rule)), "level": f.Severity,
+			"message": text(f.Object + ": " + f.Message + " Fix: " + f.Fix), "locations": []object{place},
+		})
+	}
+	for _, warning := range result.Warnings {
+		notifications = append(notifications, object{"level": "warning", "message": text(warning)})
+	}
+	return JSON(w, object{"version": "2.1.0", "$schema": "https://json.schemastore.org/sarif-2.1.0.json", "runs": []object{{
+		"tool":        object{"driver": object{"name": "berth", "rules": rules}},
+		"invocations": []object{{"executionSuccessful": true, "toolExecutionNotifications": notifications}},
+		"results":     results,
+	}}})
+}
