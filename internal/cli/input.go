@@ -78,22 +78,28 @@ func (f *inputFlags) addAllNamespacesFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 }
 
-// load reads the cluster and the manifests.
-func (f *inputFlags) load(cmd *cobra.Command) (*input, error) {
+// loadSettings reads what the flags say about the input, before any object is read.
+func (f *inputFlags) loadSettings() (*input, map[admission.Plugin]bool, error) {
 	in := &input{namespace: cmp.Or(f.overrides.Context.Namespace, "default"), allNamespaces: f.allNamespaces}
 	if f.schedulerConfig != "" {
 		config, err := schedconfig.Load(f.schedulerConfig)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		in.profiles = config.Profiles
 	}
+	if paths := slices.Concat(f.from, f.files); slices.Contains(paths[slices.Index(paths, "-")+1:], "-") {
+		return nil, nil, errors.New("stdin can be read only once, but - is given twice")
+	}
 	plugins, err := f.admissionPlugins()
+	return in, plugins, err
+}
+
+// load reads the cluster and the manifests.
+func (f *inputFlags) load(cmd *cobra.Command) (*input, error) {
+	in, plugins, err := f.loadSettings()
 	if err != nil {
 		return nil, err
-	}
-	if paths := slices.Concat(f.from, f.files); slices.Contains(paths[slices.Index(paths, "-")+1:], "-") {
-		return nil, errors.New("stdin can be read only once, but - is given twice")
 	}
 	if err := f.loadCluster(cmd, in); err != nil {
 		return nil, err

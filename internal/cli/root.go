@@ -67,6 +67,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		newWhyCommand(),
+		newCheckCommand(),
 		newPlanCommand(),
 		newSnapshotCommand(),
 		newRunCommand(),

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,7 +69,7 @@ func (r Requirement) wellFormed() bool {
 
 // String uses kubectl's selector syntax.
 func (r Requirement) String() string {
-	values := strings.Join(r.Values, ",")
+	values := cmp.Or(strings.Join(r.Values, ","), `""`)
 	switch {
 	case r.Operator == corev1.NodeSelectorOpExists:
 		return r.Key

@@ -105,15 +105,8 @@ func (o *demand) distance(*diagnosis) float64 {
 	return byChoice
 }
 
-func (o *demand) wanted() string {
-	if o.Operator == corev1.NodeSelectorOpIn && len(o.Values) == 1 {
-		return words.Label(o.Key, o.Values[0])
-	}
-	return o.String()
-}
-
 func (o *demand) describe(d *diagnosis, g *group, all []obstacle) finding {
-	f := finding{Blocker: Blocker{Rule: engine.NodeAffinity, Detail: o.source + " " + o.wanted()}, choice: "its " + o.source + " " + o.wanted()}
+	f := finding{Blocker: Blocker{Rule: engine.NodeAffinity, Detail: o.source + " " + o.String()}, choice: "its " + o.source + " " + o.String()}
 	f.predicate = g.verb("does", "do") + " not match " + f.choice
 	if o.Field && o.Operator == corev1.NodeSelectorOpIn && len(o.Values) == 1 {
 		f.Detail, f.choice = "the pod is tied to "+o.Values[0], "its node affinity"
@@ -143,11 +136,11 @@ func (o *demand) describe(d *diagnosis, g *group, all []obstacle) finding {
 			part = "key"
 		}
 		f.Hint = fmt.Sprintf("%s %s: the %s differs", g.verb("the node has", "these nodes have"), near, part)
-		f.whole = fmt.Sprintf("its %s asks for %s, which no node has; %s %s %s", o.source, o.wanted(), d.subjectOf(g, o.nearKey), g.verb("has", "have"), near)
+		f.whole = fmt.Sprintf("its %s asks for %s, which no node has; %s %s %s", o.source, o.String(), d.subjectOf(g, o.nearKey), g.verb("has", "have"), near)
 	case o.unmet && o.alternatives > 0:
-		f.whole = fmt.Sprintf("no node matches any of the %d terms of its %s; the nearest asks for %s", o.alternatives+1, o.source, o.wanted())
+		f.whole = fmt.Sprintf("no node matches any of the %d terms of its %s; the nearest asks for %s", o.alternatives+1, o.source, o.String())
 	case o.unmet:
-		f.whole = fmt.Sprintf("no node matches its %s %s", o.source, o.wanted())
+		f.whole = fmt.Sprintf("no node matches its %s %s", o.source, o.String())
 	}
 	return f
 }
@@ -237,7 +230,7 @@ func (o *demand) mend() change {
 
 func (o *demand) drop() change {
 	return change{
-		kind: "drop " + o.Key, summary: fmt.Sprintf("drop %s from the %s", o.wanted(), o.source), cost: costRisky,
+		kind: "drop " + o.Key, summary: fmt.Sprintf("drop %s from the %s", o.String(), o.source), cost: costRisky,
 		effects: []string{"Only if the pod does not really need such a node."},
 		template: func(p *corev1.PodTemplateSpec) {
 			if o.source == inSelector {

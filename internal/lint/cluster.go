@@ -46,7 +46,7 @@ func (c *checker) checkTaint(taint corev1.Taint) {
 			spec = &s.pod.Spec
 		}
 		for _, t := range spec.Tolerations {
-			if t.Key == taint.Key && !s.agent && engine.Tolerates([]corev1.Toleration{t}, taint) {
+			if t.Key == taint.Key && !s.agent && (engine.Tolerates([]corev1.Toleration{t}, taint) || c.nearlyTolerated[taint.ToString()]) {
 				wanted, timed = true, timed || t.TolerationSeconds != nil
 			}
 		}
@@ -118,7 +118,9 @@ func (c *checker) checkGPUNodes() {
 		})
 	})
 	// With no other nodes, the ordinary pods have nowhere else to go.
-	if others, _ := c.nodesWhere(func(node *corev1.Node) bool { return !hasGPU(node.Status.Allocatable) && !wellknown.IsControlPlane(node) }); len(nodes) == 0 || len(others) == 0 {
+	if others, _ := c.nodesWhere(func(node *corev1.Node) bool {
+		return !hasGPU(node.Status.Allocatable) && !wellknown.IsControlPlane(node)
+	}); len(nodes) == 0 || len(others) == 0 {
 		return
 	}
 	var squatters []string

@@ -29,6 +29,9 @@ func (c *checker) checkFit(s *subject) {
 	if s.replicas == 0 && !s.agent || s.pod == s.Object || s.top.Kind == "Job" && c.Manifests == nil {
 		return
 	}
+	if c.hasNodesToSpare(s) {
+		return
+	}
 	obj := s.Object
 	if _, isPod := obj.(*corev1.Pod); isPod {
 		obj = s.pod
@@ -40,6 +43,18 @@ func (c *checker) checkFit(s *subject) {
 			c.checkRollout(s)
 		}
 	})
+}
+
+// hasNodesToSpare is a shortcut. If one replica can take only its own node from the others, and more nodes are open than
+// there are replicas, then all fit, and so does one more for a rollout.
+func (c *checker) hasNodesToSpare(s *subject) bool {
+	reachesOtherNodes := s.isStateful() || s.agent ||
+		slices.ContainsFunc(s.spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }) ||
+		slices.ContainsFunc(s.spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }) ||
+		slices.ContainsFunc(podTermsOf(s), func(term podTerm) bool {
+			return term.required && (!term.anti || term.TopologyKey != corev1.LabelHostname || c.fleet.sharesHostNames)
+		})
+	return !reachesOtherNodes && len(c.Profiles) == 0 && len(c.engine.Feasible(s.pod)) > s.replicas
 }
 
 func (c *checker) checkPods(s *subject, pods []*corev1.Pod) {
@@ -128,7 +143,9 @@ func (c *checker) checkRollout(s *subject) (deadlocks bool) {
 	if c.admission.Admit(pod) != nil || c.engine.Place(pod).Node != "" {
 		return false
 	}
-	own := func(other *corev1.Pod) bool { return other.Namespace == pod.Namespace && selectsLabels(w.Selector, other.Labels) }
+	own := func(other *corev1.Pod) bool {
+		return other.Namespace == pod.Namespace && selectsLabels(w.Selector, other.Labels)
+	}
 	for _, n := range c.engine.Explain(pod).Nodes {
 		held := ""
 		for _, blocker := range n.Blockers {

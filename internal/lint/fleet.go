@@ -20,6 +20,7 @@ type fleet struct {
 	// classes differ in their taints, or in a label other than the host name. each has a class for every node.
 	classes, each []*nodeClass
 	taints        []corev1.Taint
+	sharesHostNames bool
 }
 
 // nodeClass is a node that stands for those like it.
@@ -60,17 +61,21 @@ func (c *checker) prepareNodes() {
 	}
 	c.explainer.Apply(manifests)
 	for _, pod := range manifests.Pods {
-		c.engine.Set(pod) // one that names its node takes room there
+		if _, owned := c.owners.Owner(pod); !owned {
+			c.engine.Set(pod) // one that names its node takes room there
+		}
 	}
-	c.fleet = newFleet(c.engine.Nodes())
+	c.fleet, c.nearlyTolerated = newFleet(c.engine.Nodes()), map[string]bool{}
 	c.result.Read.Nodes = len(c.fleet.each)
 }
 
 func newFleet(nodes []*corev1.Node) *fleet {
 	f := &fleet{}
 	byKey := map[string]*nodeClass{}
-	seen := map[string]bool{}
+	seen, hostNames := map[string]bool{}, map[string]bool{}
 	for _, node := range nodes {
+		hostName := node.Labels[corev1.LabelHostname]
+		f.sharesHostNames, hostNames[hostName] = f.sharesHostNames || hostNames[hostName], true
 		shared := maps.Clone(node.Labels)
 		delete(shared, corev1.LabelHostname)
 		key := labels.Set(shared).String()
@@ -139,7 +144,9 @@ func (f *fleet) matches(t corev1.Toleration) bool {
 // hasOpenNode reports whether the subject could use some node without this toleration.
 func (f *fleet) hasOpenNode(s *subject, without corev1.Toleration) bool {
 	others := slices.DeleteFunc(slices.Clone(s.spec.Tolerations), func(t corev1.Toleration) bool { return t.MatchToleration(&without) })
-	return slices.ContainsFunc(f.classesFor(s), func(class *nodeClass) bool { return engine.Selects(s.spec, class.Node) && engine.Passes(others, class.Node) })
+	return slices.ContainsFunc(f.classesFor(s), func(class *nodeClass) bool {
+		return engine.Selects(s.spec, class.Node) && engine.Passes(others, class.Node)
+	})
 }
 
 // reachable reports whether a pod may use a class of nodes when they are healthy and have room.

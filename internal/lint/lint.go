@@ -57,6 +57,8 @@ type Result struct {
 		Workloads int `json:"workloads"`
 		Nodes     int `json:"nodes"`
 	} `json:"read"`
+	// Checked leaves out of the workloads that were read those that another one owns.
+	Checked  int       `json:"checked"`
 	Findings []Finding `json:"findings"`
 	// Silenced counts the findings that an annotation or the baseline has left out.
 	Silenced int `json:"silenced"`
@@ -83,21 +85,26 @@ type checker struct {
 	// examined is the manifests, or else the cluster.
 	examined *inventory.Inventory
 	subjects []*subject
+	invalid  map[inventory.Object]bool
 	// The rest is set only if there are nodes.
 	engine    *engine.Engine
 	explainer *explain.Explainer
 	admission *admission.Chain
 	owners    *workload.Index
 	fleet     *fleet
+	// nearlyTolerated has the taints that a toleration was meant for, which are thus not forgotten.
+	nearlyTolerated map[string]bool
 }
 
 // Check runs every rule that the input allows.
 func Check(in Input) *Result {
 	c := &checker{Input: in, result: &Result{Findings: []Finding{}, Warnings: []string{}}, examined: cmp.Or(in.Manifests, in.Cluster)}
 	if in.Manifests != nil {
+		c.invalid = map[inventory.Object]bool{}
 		c.checkWritten()
 	}
 	c.subjects = c.findSubjects()
+	c.result.Checked = len(c.subjects)
 	c.prepareNodes()
 	for _, s := range c.subjects {
 		c.checkTolerations(s)
@@ -109,6 +116,9 @@ func Check(in Input) *Result {
 		}
 	}
 	c.checkBudgets()
+	if in.Manifests != nil {
+		c.checkHostPorts()
+	}
 	if c.fleet != nil && in.Manifests == nil {
 		c.checkCluster()
 	}

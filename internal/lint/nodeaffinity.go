@@ -161,7 +161,9 @@ func meantTogether(a, b []demand) bool {
 	if len(a) == 0 || len(b) == 0 {
 		return false
 	}
-	onlyExcludes := func(term []demand) bool { return !slices.ContainsFunc(term, func(d demand) bool { return !excludes(d) }) }
+	onlyExcludes := func(term []demand) bool {
+		return !slices.ContainsFunc(term, func(d demand) bool { return !excludes(d) })
+	}
 	related := slices.ContainsFunc(a, func(x demand) bool {
 		return slices.ContainsFunc(b, func(y demand) bool { return x.Key == y.Key || wellknown.Renamed(x.Key, y.Key) })
 	})

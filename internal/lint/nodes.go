@@ -70,6 +70,7 @@ func (c *checker) checkNearMiss(s *subject, t corev1.Toleration, selected []*nod
 				continue
 			}
 			parts := miss.Parts()
+			c.nearlyTolerated[taint.ToString()] = true
 			c.report(nearToleration, s.Object, field,
 				fmt.Sprintf("It tolerates %s, but %s has the taint %s: the %s %s, so it is kept off.",
 					words.Toleration(t), class.Name, taint.ToString(), words.And(parts), words.Agree(len(parts), "differs", "differ")),

@@ -41,5 +41,7 @@ func (c *checker) tabulateReach() {
 	for _, row := range c.result.Reach {
 		slices.Sort(row.Workloads)
 	}
-	slices.SortFunc(c.result.Reach, func(a, b Reach) int { return cmp.Or(cmp.Compare(len(b.Pools), len(a.Pools)), slices.Compare(a.Pools, b.Pools)) })
+	slices.SortFunc(c.result.Reach, func(a, b Reach) int {
+		return cmp.Or(cmp.Compare(len(b.Pools), len(a.Pools)), slices.Compare(a.Pools, b.Pools))
+	})
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/berth/berth/internal/wellknown"
 )
 
-func isGPU(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") && strings.Contains(string(name), "gpu") }
+func isGPU(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") && strings.Contains(string(name), "gpu")
+}
 
 func (c *checker) checkResources(s *subject) {
 	if s.spec.Resources != nil {

@@ -41,17 +41,17 @@ func rule(name string, severity Severity, needs Needs, summary, explanation stri
 var (
 	refused = rule("refused", Error, Manifests, "the API server would refuse it",
 		"The message is the API server's own. Berth validates names, labels, selectors and every field that bears on placement. Against a cluster it also admits a workload's pod, which a LimitRange, a missing PriorityClass or a namespace's list of allowed tolerations may refuse.")
-	partialObject = rule("partial-object", Note, Manifests, "a workload with no containers, likely a patch",
+	partialObject = rule("partial-object", Note, Manifests, "a workload has no containers, and is likely a patch",
 		"A Kustomize patch is not a whole object, so it is neither validated nor placed. Check the output of kubectl kustomize.")
 	strayField = rule("stray-field", Warning, Manifests, "a placement field is misspelt or at the wrong depth",
 		"kubectl refuses an unknown field, but Helm and other clients drop it with at most a warning. The pod then runs without its toleration or its affinity.")
-	blanketToleration = rule("blanket-toleration", Warning, Manifests, "a toleration without a key, outside a DaemonSet",
+	blanketToleration = rule("blanket-toleration", Warning, Manifests, "a toleration has no key, outside a DaemonSet",
 		"It matches every taint: those of other teams' pools, of the control plane, of a cordon, of a dead node. A drained pod can come straight back. That is right for node agents, static pods and critical pods on the host's network, which are left alone.")
 	undrawnToleration = rule("toleration-without-selector", Warning, Manifests, "nothing draws the pod to the pool that it tolerates",
 		"A toleration permits and does not attract: the pod may as well land on any untainted node. Tolerations for spot machines and for Kubernetes' own taints are left alone, as they are meant as permission only.")
 	shadowedSeconds = rule("shadowed-seconds", Warning, Manifests, "an earlier toleration overrides this one's time limit",
 		"For each NoExecute taint the first toleration that matches counts, not the shortest or the most exact.")
-	evictionLoop = rule("eviction-loop", Warning, Manifests, "evicted after tolerationSeconds, then placed there again",
+	evictionLoop = rule("eviction-loop", Warning, Manifests, "a pod that tolerationSeconds evicts can come back",
 		"The scheduler ignores tolerationSeconds, so the replacement may be given the very node that evicted the pod. Kubernetes' own NoExecute taints avoid that by coming with a NoSchedule twin.")
 	termsAreORed = rule("terms-are-ored", Warning, Manifests, "nodeSelectorTerms are alternatives where all were meant",
 		"A node need match only one of the nodeSelectorTerms, while all matchExpressions within a term must hold.")
@@ -65,6 +65,8 @@ var (
 		"GPU nodes are usually tainted with the resource's name. Clusters with the admission plugin ExtendedResourceToleration, such as GKE, add the toleration themselves.")
 	tinyMemory = rule("memory-in-millibytes", Warning, Manifests, "memory is written with m, or with no unit",
 		"512m is half a byte; 512Mi was meant. The scheduler reserves nothing for such a request, and a container cannot start under such a limit.")
+	portClash = rule("host-port-clash", Warning, Manifests, "two DaemonSets take the same host port",
+		"Only one pod on a node can have a host port. With hostNetwork, every containerPort is one.")
 	rigidBudget = rule("budget-blocks-drain", Warning, Manifests, "a disruption budget never lets a pod be evicted",
 		"Drains, upgrades and scale-downs wait on it for ever. The Eviction API also refuses a pod that two budgets select.")
 

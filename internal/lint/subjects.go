@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/workload"
@@ -56,7 +55,7 @@ func (c *checker) findSubjects() (subjects []*subject) {
 		})
 	}
 	for _, s := range subjects {
-		s.refused = s.partial || c.Manifests != nil && admission.Validate(s.Object) != nil
+		s.refused = s.partial || c.invalid[s.Object]
 	}
 	return subjects
 }

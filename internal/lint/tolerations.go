@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,9 @@ func tolerates(spec *corev1.PodSpec, key string, effect corev1.TaintEffect) bool
 	})
 }
 
-func isBlanket(t corev1.Toleration) bool { return t.Key == "" && t.Operator == corev1.TolerationOpExists }
+func isBlanket(t corev1.Toleration) bool {
+	return t.Key == "" && t.Operator == corev1.TolerationOpExists
+}
 
 func (c *checker) checkBlanket(s *subject, t corev1.Toleration, field string) {
 	// What sets up the network must run before any node is ready.
@@ -94,7 +97,7 @@ func (c *checker) checkLoop(s *subject, t corev1.Toleration, field string) {
 	fix := "Give such nodes the same taint as NoSchedule too, and do not tolerate that one."
 	switch where := "a node with the taint " + t.Key; {
 	case len(looping) > 0:
-		where = words.Some(looping, 2) + ", for the taint " + words.Toleration(t) + ","
+		where = words.Some(looping, 2) + " by the taint " + cmp.Or(t.Key, "there")
 		fallthrough
 	case !tainted && t.Key != "" && (twinTolerated || !wellknown.AboutTaint(t.Key).Transient()):
 		if twinTolerated {
@@ -111,7 +114,9 @@ func (c *checker) checkDrawn(s *subject) {
 	if s.agent || s.partial || s.spec.NodeName != "" && c.Manifests != nil || len(s.devices()) > 0 || s.spec.RuntimeClassName != nil {
 		return
 	}
-	draws := func(key string) bool { return key != corev1.LabelOSStable && key != corev1.LabelArchStable && !strings.HasPrefix(key, "beta.") }
+	draws := func(key string) bool {
+		return key != corev1.LabelOSStable && key != corev1.LabelArchStable && !strings.HasPrefix(key, "beta.")
+	}
 	drawn := false
 	forEachDemand(s, func(d demand) {
 		drawn = drawn || draws(d.Key) && d.Operator != corev1.NodeSelectorOpNotIn && d.Operator != corev1.NodeSelectorOpDoesNotExist

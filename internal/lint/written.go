@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/nearmiss"
 	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/workload"
 )
 
 // checkWritten finds what the API server would refuse or drop.
@@ -34,8 +35,16 @@ func (c *checker) checkWritten() {
 		if admission.Default(obj); isPartial(obj) {
 			c.report(partialObject, obj, "", "It has no selector and no containers, so it is taken for a patch, and is neither validated nor placed.",
 				"Check the whole: kubectl kustomize DIR | berth check -f -")
-		} else {
-			c.reportRefusal(obj, "", admission.Validate(obj))
+			continue
+		}
+		// What admission does to a pod depends on the cluster, and waits until there is one.
+		check := admission.Validate
+		if _, isWorkload := workload.Of(obj); isWorkload {
+			check = admission.New(nil).Admit
+		}
+		if err := check(obj); err != nil {
+			c.invalid[obj] = true
+			c.reportRefusal(obj, "", err)
 		}
 	}
 }
@@ -55,6 +64,9 @@ func (c *checker) reportRefusal(obj inventory.Object, specPath string, err error
 		return
 	}
 	for _, cause := range status.ErrStatus.Details.Causes {
+		if strings.Contains(cause.Message, "does not match template") && strings.Contains(err.Error(), "spec.selector: Required") {
+			continue // one fault, told once
+		}
 		field := cause.Field
 		if specPath != "" {
 			field = specPath + strings.TrimPrefix(field, "spec")

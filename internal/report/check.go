@@ -45,7 +45,7 @@ func CheckText(w io.Writer, result *lint.Result, wide, colour bool) error {
 	if len(tally) > 0 {
 		summary = words.And(tally)
 	}
-	if summary += " in " + words.Count(result.Read.Workloads, "workload"); result.Read.Nodes > 0 {
+	if summary += " in " + words.Count(result.Checked, "workload"); result.Read.Nodes > 0 {
 		summary += ", against " + words.Count(result.Read.Nodes, "node")
 	} else {
 		summary += ", with no nodes to hold them against"

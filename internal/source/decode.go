@@ -51,7 +51,7 @@ type decoded struct {
 	inventory.Object
 	origin inventory.Origin
 	// lines is set for manifests.
-	lines map[string]int
+	lines  map[string]int
 	strays []inventory.Stray
 }
 
