@@ -41,7 +41,7 @@ func (r *run) result(control *outcome) (*Result, error) {
 		if result.Capacity, err = r.capacity(*r.options.Capacity); err != nil {
 			return nil, err
 		}
-		if r.withoutSteps {
+		if len(r.steps) == 0 {
 			result.Summary, result.BadNews = result.Capacity.Summary, result.Capacity.More == 0
 		}
 	}

@@ -44,6 +44,7 @@ func (r *run) capacity(ref workload.Ref) (*Capacity, error) {
 		return nil, err
 	}
 	c := &Capacity{Workload: nameOf(store.KeyOf(obj)), Limits: []Limit{}}
+	r.diagnoses = 0 // this one is what was asked for
 	r.Try(func() { r.fill(c, next) })
 	more := fmt.Sprintf("%d more %s of %s %s", c.More, words.Agree(c.More, "replica", "replicas"), c.Workload, words.Agree(c.More, "fits", "fit"))
 	if c.More == 0 {

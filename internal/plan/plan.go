@@ -67,7 +67,7 @@ func Run(inv *inventory.Inventory, steps []Step, options Options) (result *Resul
 		}
 	}
 	p := newPlanner(inv, options)
-	if len(steps) == 0 {
+	if len(steps) == 0 && options.Capacity == nil {
 		r := p.newRun(p.census())
 		r.withoutSteps = true
 		r.finish()
