@@ -8,12 +8,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
 )
 
 func TestReferenceMemoryIsFlatUnderChurn(t *testing.T) {
 	skipUnlessLong(t)
 	const pods, batch, warmUp = 100_000, 1000, 20_000
-	c := startCluster(t, "base", untainted)
+	t.Setenv("GOGC", "400") // the control plane is what takes the time
+	c := startCluster(t, "base", untainted, "--delete-collection-workers=8", "--enable-priority-and-fairness=false")
+	t.Setenv("GOGC", "")
+	config := *c.Config
+	config.ContentType = runtime.ContentTypeProtobuf
+	c.Client = kubernetes.NewForConfigOrDie(&config)
 	c.each(100, func(i int) error { return c.createNode(newNode(fmt.Sprint("node-", i), "churn", "64")) })
 	berth := c.berth("--taint-eviction", "--config", c.file(configHeader+unthrottled+"enableProfiling: true\nprofiles: [{schedulerName: berth}]"))
 	var settled float64
