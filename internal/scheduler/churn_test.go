@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -45,32 +44,4 @@ func TestReferenceMemoryIsFlatUnderChurn(t *testing.T) {
 			t.Errorf("the heap has grown from %.1f MiB", settled)
 		}
 	}
-}
-
-const hopelessEvery = 50
-
-// novelPod has labels, selectors, tolerations, and an image that no pod has had.
-func novelPod(n int) *corev1.Pod {
-	word := fmt.Sprint("w", n)
-	pod := newPod("default", word, fmt.Sprint(100+n%900, "m"))
-	pod.Labels = map[string]string{"app": word, word: "yes"}
-	own := &metav1.LabelSelector{MatchLabels: map[string]string{word: "yes"}}
-	pod.Spec.Containers[0].Image = word
-	pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: int32(1 + n%65535)}}
-	pod.Spec.Tolerations = []corev1.Toleration{{Key: word, Operator: corev1.TolerationOpExists}}
-	pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
-		{MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: own},
-	}
-	pod.Spec.Affinity = &corev1.Affinity{
-		PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
-			{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": word}}},
-		}},
-		NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
-			{Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: word, Operator: corev1.NodeSelectorOpExists}}}},
-		}},
-	}
-	if n%hopelessEvery == 0 {
-		pod.Spec.NodeSelector = map[string]string{word: word}
-	}
-	return pod
 }

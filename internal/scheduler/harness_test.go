@@ -21,7 +21,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -180,23 +179,6 @@ func (c *cluster) deletePod(namespace, name string) error {
 func (c *cluster) createNode(node *corev1.Node) error {
 	_, err := c.Client.CoreV1().Nodes().Create(c.t.Context(), node, metav1.CreateOptions{})
 	return err
-}
-
-func newNode(name, pool, cpu string) *corev1.Node {
-	room := corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse("64Gi"), "pods": resource.MustParse("110")}
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, "pool": pool}},
-		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room},
-	}
-}
-
-func newPod(namespace, name, cpu string) *corev1.Pod {
-	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec: corev1.PodSpec{SchedulerName: schedconfig.Name, Containers: []corev1.Container{{
-			Name: "main", Image: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse(cpu)}},
-		}}},
-	}
 }
 
 // process is a running replica.
