@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+	"github.com/xeipuuv/gojsonschema"
 
 	"github.com/berth/berth/internal/lint"
 )
@@ -58,22 +61,34 @@ func TestCheckFindsTheMistakesOfPublicReports(t *testing.T) {
 	}
 }
 
+// sarifSchema takes the official schema from go-sarif, which has it only as an unexported string.
+func sarifSchema(t *testing.T) gojsonschema.JSONLoader {
+	t.Helper()
+	folder, err := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.Dir}}", reflect.TypeFor[sarif.Report]().PkgPath()).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(folder)), "schema.go"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return gojsonschema.NewBytesLoader(source[bytes.IndexByte(source, '`')+1 : bytes.LastIndexByte(source, '`')])
+}
+
 func TestCheckWritesValidSARIF(t *testing.T) {
+	schema := sarifSchema(t)
 	for _, args := range [][]string{{"--demo"}, {"-f", "testdata/reports/selector-terms-are-ored.yaml"}, {"-f", "../../deploy/reader.yaml"}} {
-		// The library holds what it has decoded against the schema, so it must drop nothing, and lack no default.
-		var log sarif.Report
-		decoder := json.NewDecoder(bytes.NewReader(checkOutput(t, append(args, "-o", "sarif")...)))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&log); err != nil {
+		output := checkOutput(t, append(args, "-o", "sarif")...)
+		verdict, err := gojsonschema.Validate(schema, gojsonschema.NewBytesLoader(output))
+		if err != nil {
 			t.Fatal(err)
 		}
-		run := log.Runs[0]
-		run.Language, run.Tool.Driver.Language, run.NewlineSequences = "en-US", "en-US", []string{"\n"}
-		if err := log.Validate(); err != nil {
-			t.Errorf("%v: %v", args, err)
+		if !verdict.Valid() {
+			t.Errorf("%v: %v", args, verdict.Errors())
 		}
-		if _, rules := checkResult(t, args...); len(run.Results) != len(rules) {
-			t.Errorf("%v: %d results for %d findings", args, len(run.Results), len(rules))
+		log, err := sarif.FromBytes(output)
+		if _, rules := checkResult(t, args...); err != nil || len(log.Runs[0].Results) != len(rules) {
+			t.Errorf("%v: the results are not the findings %v: %v", args, rules, err)
 		}
 	}
 }

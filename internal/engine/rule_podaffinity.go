@@ -95,9 +95,10 @@ func filterPodAffinity(q *query) filter {
 	var apart []repulsion
 	var clauses []clauseSource
 	forEachTerm(q.pod, func(term *corev1.PodAffinityTerm, kind termKind, _ int32) {
-		if kind == requiredAffinity {
+		switch kind {
+		case requiredAffinity:
 			near, clauses = append(near, nearTerm{PodAffinityTerm: term}), append(clauses, q.ownClause(term))
-		} else if kind == requiredAntiAffinity {
+		case requiredAntiAffinity:
 			s := q.selector(q.ownClause(term))
 			apart = append(apart, repulsion{own: term, selector: s, onNodes: q.matched(s), tally: q.tally(q.matched(s), term.TopologyKey)})
 		}

@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // maxScore is the best that one rule can give, before its weight.
 const maxScore = 100
@@ -34,7 +37,7 @@ func (q *query) raise(tiers []tier, nodes nodeSet, by float64) []tier {
 	if by == 0 {
 		return tiers
 	}
-	for i := range len(tiers) {
+	for i := range tiers { // not over those that are added meanwhile
 		switch t := &tiers[i]; {
 		case !t.nodes.intersects(nodes):
 		case t.nodes.within(nodes):
@@ -54,14 +57,7 @@ func (q *query) raise(tiers []tier, nodes nodeSet, by float64) []tier {
 
 // merged joins tiers of equal score, and sorts them with the best first.
 func merged(tiers []tier) []tier {
-	slices.SortFunc(tiers, func(a, b tier) int {
-		if a.score > b.score {
-			return -1
-		} else if a.score < b.score {
-			return 1
-		}
-		return 0
-	})
+	slices.SortFunc(tiers, func(a, b tier) int { return cmp.Compare(b.score, a.score) })
 	kept := tiers[:0]
 	for _, t := range tiers {
 		if last := len(kept) - 1; last >= 0 && kept[last].score == t.score {

@@ -99,9 +99,6 @@ func nearestFirst(a, b *group) int {
 	return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(len(b.nodes), len(a.nodes)))
 }
 
-// judged counts the nodes that the question is about.
-func (d *diagnosis) judged() int { return len(d.feasible) + countNodes(d.groups) }
-
 func countNodes(groups []*group) (n int) {
 	for _, g := range groups {
 		n += len(g.nodes)

@@ -70,7 +70,7 @@ func (noPartner) distance(*diagnosis) float64 { return byChoice }
 func (o noPartner) partners(d *diagnosis) (pods []*corev1.Pod) {
 	selector, err := metav1.LabelSelectorAsSelector(o.Term.LabelSelector)
 	for _, pod := range d.cluster.Pods {
-		if err == nil && !engine.Finished(pod) && selector.Matches(labels.Set(pod.Labels)) && qualified(pod) != qualified(d.subject.pod) {
+		if err == nil && !engine.Finished(pod) && selector.Matches(labels.Set(pod.Labels)) && qualified(pod) != qualified(d.pod) {
 			pods = append(pods, pod)
 		}
 	}

@@ -18,8 +18,8 @@ import (
 // fleet is the nodes, folded so that a rule looks at each different one once. A nil fleet has no nodes.
 type fleet struct {
 	// classes differ in their taints, or in a label other than the host name. each has a class for every node.
-	classes, each []*nodeClass
-	taints        []corev1.Taint
+	classes, each   []*nodeClass
+	taints          []corev1.Taint
 	sharesHostNames bool
 }
 

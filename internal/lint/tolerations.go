@@ -45,9 +45,10 @@ func (c *checker) checkBlanket(s *subject, t corev1.Toleration, field string) {
 		return
 	}
 	harm := "it can land on any pool, on the control plane and on a cordoned node, even the one that is being drained"
-	if t.Effect == corev1.TaintEffectNoExecute {
+	switch t.Effect {
+	case corev1.TaintEffectNoExecute:
 		harm = "it is never evicted from a dead node"
-	} else if t.Effect == "" {
+	case "":
 		harm += ", and it is never evicted from a dead node"
 	}
 	c.report(blanketToleration, s.Object, field, "Operator Exists with no key tolerates every taint: "+harm+".", "Tolerate only the taints that it needs, by key.")

@@ -15,7 +15,7 @@ func TestSlipsAreToldFromChoices(t *testing.T) {
 	}{
 		{Word, "GPU", "gpu", true},
 		{Word, "gpus", "gpu", true},
-		{Word, "prodcution", "production", true},
+		{Word, "kubenretes", "kubernetes", true},
 		{Word, "cpu", "gpu", false},
 		{Word, "ssd", "hdd", false},
 		{Word, "zone-a", "zone-b", false},
