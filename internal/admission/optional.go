@@ -102,6 +102,10 @@ func (c *Chain) restrictTolerations(pod *corev1.Pod) error {
 	if len(extra) > 0 {
 		pod.Spec.Tolerations = mergeTolerations(pod.Spec.Tolerations, extra)
 	}
+	return c.checkAllowedTolerations(pod)
+}
+
+func (c *Chain) checkAllowedTolerations(pod *corev1.Pod) error {
 	allowed, err := c.namespaceTolerations(pod, AllowedTolerationsAnnotation)
 	if len(allowed) > 0 && slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return !covered(allowed, t) }) {
 		return errors.New("pod tolerations (possibly merged with namespace default tolerations) conflict with its namespace whitelist")

@@ -70,6 +70,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(),
 		newPlanCommand(),
 		newSnapshotCommand(),
+		newSandboxCommand(),
 		newRunCommand(),
 	)
 	return root

@@ -57,6 +57,19 @@ func (c *Cluster) Add(obj store.Object) error {
 	return nil
 }
 
+// CheckQuota returns the refusal that [Cluster.Add] would give for lack of quota, and stores nothing.
+func (c *Cluster) CheckQuota(obj store.Object) error {
+	if pod, isPod := obj.(*corev1.Pod); isPod {
+		return c.admission.CheckQuota(pod)
+	}
+	return nil
+}
+
+// AdmitChange is [Cluster.Admit] for a new version of a stored object.
+func (c *Cluster) AdmitChange(old, next store.Object) error {
+	return c.admission.AdmitChange(old, next)
+}
+
 // Update stores a user's change to an object, which it then owns. A new spec moves the generation, which is
 // what controllers go by. Whether the change is allowed is the caller's to check.
 func (c *Cluster) Update(obj store.Object) {

@@ -60,6 +60,9 @@ func (c *Cluster) Recover(node *corev1.Node) {
 	c.Put(node)
 }
 
+// Healthy returns a copy of a node with the conditions that a healthy kubelet reports.
+func Healthy(node *corev1.Node, now time.Time) *corev1.Node { return withReport(node, "", now) }
+
 // report has the kubelet of a new node, or of one whose failure has changed, say how it is.
 func (k *kubelets) report(node *corev1.Node) {
 	if failure := failureOf(node); failure != Silent {

@@ -41,6 +41,8 @@ type Options struct {
 	PlaceForOtherSchedulers bool
 	// WordRefusals gives a pod that fits nowhere kube-scheduler's condition and event, which takes a look at every node.
 	WordRefusals bool
+	// Finalizers keeps a deleted object, marked, for as long as it has any. Nothing here takes one off.
+	Finalizers bool
 	// History is how many changes [Cluster.Since] must be able to return.
 	History int
 }

@@ -29,8 +29,11 @@ func onlyConditionsDiffer(before, after *corev1.Pod) bool {
 		before.Status.StartTime == after.Status.StartTime && store.SameMetadata(before, after)
 }
 
-// Remove takes an object away at once.
+// Remove takes an object away at once, unless [Options.Finalizers] keeps it.
 func (c *Cluster) Remove(key store.Key) {
+	if c.options.Finalizers && c.awaitsFinalizers(c.Get(key)) {
+		return
+	}
 	if change, existed := c.store.Remove(key); existed {
 		stop := c.timeEngine()
 		c.engine.Remove(change.Old)
@@ -38,6 +41,20 @@ func (c *Cluster) Remove(key store.Key) {
 		c.issued.Delete(key)
 		c.announce(change)
 	}
+}
+
+// awaitsFinalizers marks an object that has finalizers as waiting for nothing else.
+func (c *Cluster) awaitsFinalizers(obj store.Object) bool {
+	if obj == nil || len(obj.GetFinalizers()) == 0 {
+		return false
+	}
+	if obj.GetDeletionTimestamp() == nil || ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0) != 0 {
+		obj = obj.DeepCopyObject().(store.Object)
+		obj.SetDeletionTimestamp(&metav1.Time{Time: c.now})
+		obj.SetDeletionGracePeriodSeconds(new(int64(0)))
+		c.Put(obj)
+	}
+	return true
 }
 
 func (c *Cluster) announce(change store.Change) {
@@ -56,7 +73,7 @@ func (c *Cluster) Record(event controllers.Event) {
 }
 
 // Delete removes an object. A pod that is on a node is only marked, and goes when its kubelet has stopped it,
-// unless the grace period is zero. With nil, that is the pod's own. Finalizers hold nothing up.
+// unless the grace period is zero. With nil, that is the pod's own.
 func (c *Cluster) Delete(key store.Key, graceSeconds *int64) {
 	pod, isPod := c.Get(key).(*corev1.Pod)
 	if !isPod || pod.Spec.NodeName == "" || engine.Finished(pod) {
