@@ -15,6 +15,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
@@ -107,8 +108,7 @@ func (f *sandboxFlags) run(cmd *cobra.Command, command []string) error {
 	if len(command) > 0 {
 		return runInSandbox(cmd, command, env, signals)
 	}
-	welcome := f.welcome(inv, env)
-	return narrate(cmd.Context(), cmd.OutOrStdout(), welcome, story, signals)
+	return narrate(cmd.Context(), cmd.OutOrStdout(), f.welcome(inv, env), story, signals)
 }
 
 func (f *sandboxFlags) prepare(cmd *cobra.Command) (*inventory.Inventory, sandbox.Options, error) {
@@ -202,7 +202,10 @@ func runInSandbox(cmd *cobra.Command, command, env []string, signals <-chan os.S
 	for {
 		select {
 		case received := <-signals:
-			_ = child.Process.Signal(received) // it may just have ended
+			// A terminal sends Ctrl-C to the command itself, and many take a second one as an order to abort.
+			if in, isFile := child.Stdin.(*os.File); received != os.Interrupt || !isFile || !term.IsTerminal(int(in.Fd())) {
+				_ = child.Process.Signal(received) // it may just have ended
+			}
 		case err := <-ended:
 			exit, failed := errors.AsType[*exec.ExitError](err)
 			if !failed {

@@ -21,9 +21,8 @@ import (
 )
 
 const (
-	podStartsIn    = 200 * time.Millisecond
-	podStopsWithin = 500 * time.Millisecond
-	jobsRunFor     = time.Second
+	podStartsIn = 200 * time.Millisecond
+	jobsRunFor  = time.Second
 	// history is how many changes back a watch can begin.
 	history = 4096
 )
@@ -60,7 +59,7 @@ func Start(inv *inventory.Inventory, more []store.Object, options Options) *Clus
 	c := &Cluster{began: inv.Now, speed: options.Speed, followers: map[store.Kind]map[*Feed]struct{}{}}
 	c.sim = simulation.New(inv, simulation.Options{
 		Admission: options.Admission, Profiles: options.Profiles, WordRefusals: true, Finalizers: true, History: history,
-		StartsIn: func(*corev1.Pod) time.Duration { return podStartsIn }, StopsWithin: podStopsWithin, JobsRunFor: jobsRunFor,
+		StartsIn: func(*corev1.Pod) time.Duration { return podStartsIn }, JobsRunFor: jobsRunFor,
 	})
 	c.events, c.keeper = newEvents(c.sim), newHousekeeper(c.sim)
 	c.narrator = narrator{sim: c.sim, say: options.Narrate, speed: options.Speed, announced: map[store.Key]time.Time{}}
