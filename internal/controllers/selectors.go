@@ -47,8 +47,11 @@ func Selects(selector *metav1.LabelSelector, labels map[string]string) bool {
 
 // SelectedPods returns the pods of a namespace that a selector matches.
 func SelectedPods(r store.Reader, namespace string, selector *metav1.LabelSelector) []*corev1.Pod {
-	return slices.DeleteFunc(store.Only[*corev1.Pod](r.Find(podsByLabel, selectorTerm(namespace, selector))),
-		func(pod *corev1.Pod) bool { return !Selects(selector, pod.Labels) })
+	pods := store.Only[*corev1.Pod](r.Find(podsByLabel, selectorTerm(namespace, selector)))
+	if selector != nil && len(selector.MatchLabels) == 1 && len(selector.MatchExpressions) == 0 {
+		return pods // the index has said it all
+	}
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !Selects(selector, pod.Labels) })
 }
 
 // selectorTerm is one of the labelTerms of all that the selector matches.

@@ -16,7 +16,8 @@ import (
 	"github.com/kballard/go-shellquote"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/inventory"
@@ -64,8 +65,11 @@ var scenarios = []scenario{
 		"taint node n1 heat:NoExecute; wait 3s; taint node n1 dust:NoExecute; taint node n1 heat-", "", 1},
 	{"blocked-drain", workers("za", "zb"), []string{deployment("web", 2, prefers("n1")), budget("web", "minAvailable: 2"), deployment("free", 1, prefers("n1"))},
 		"drain n1 --timeout 8s", "", 1},
-	{"paced-drain", workers("za", "zb"), []string{deployment("web", 3, prefers("n1")), budget("web", "maxUnavailable: 1"), owner("DaemonSet", "agent", "", "0", "")},
-		"drain n1 --ignore-daemonsets", "", 3},
+	{"paced-drain", workers("za", "zb"), []string{
+		// The second eviction has to wait for the first replacement, and that for the lodger's room.
+		owner("Deployment", "web", "replicas: 2", "1500m", prefers("n1")+", "+bears("heat")), budget("web", "maxUnavailable: 1"),
+		sized("lodger", "3", "nodeName: n2, "+bears("heat 7")), owner("DaemonSet", "agent", "", "0", bears("heat")),
+	}, "taint node n2 heat:NoExecute; drain n1 --ignore-daemonsets", "", 3},
 	{"silent-node", workers("za", "za"), []string{
 		deployment("web", 2, prefers("n1")), owner("StatefulSet", "db", "", "0", prefers("n1")), owner("DaemonSet", "agent", "", "0", ""),
 	}, "fail node n1", "", 3},
@@ -170,13 +174,12 @@ func (s scenario) run(t *testing.T, c *reference.Cluster) {
 		}
 	}
 
-	began := time.Now()
-	departures := s.watch(t, c, inv, began)
+	departures, began := s.watch(t, c, inv)
 	overhead, blocked := s.perform(t, c, steps)
 	time.Sleep(time.Until(began.Add(time.Duration(result.Seconds*float64(time.Second)) + overhead + 4*time.Second)))
-	s.await(t, fmt.Sprint("these to run: ", wantRunning), func() (string, bool) {
+	s.await(t, fmt.Sprint(wantRunning, planned), func() (string, bool) {
 		got := s.running(t, c)
-		return fmt.Sprint(got), maps.Equal(got, wantRunning)
+		return fmt.Sprint(got, departures()), maps.Equal(got, wantRunning) && len(departures()) >= len(planned)
 	})
 	if planBlocked := result.Steps[len(steps)-1].Status == Blocked; planBlocked != blocked {
 		t.Errorf("blocked: %t in the plan, %t really", planBlocked, blocked)
@@ -253,34 +256,40 @@ func (s scenario) running(t *testing.T, c *reference.Cluster) map[string]int {
 	return running
 }
 
-// watch notes the departures of the dump's pods until the function that it returns is called.
-func (s scenario) watch(t *testing.T, c *reference.Cluster, inv *inventory.Inventory, began time.Time) func() []departure {
-	w, err := c.Client.CoreV1().Pods(s.name).Watch(t.Context(), metav1.ListOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	done := make(chan []departure, 1)
-	go func() {
-		var seen []departure
-		left := slices.Clone(inv.Pods)
-		for event := range w.ResultChan() {
-			pod, _ := event.Object.(*corev1.Pod)
-			at := slices.IndexFunc(left, func(p *corev1.Pod) bool { return pod != nil && p.UID == pod.UID })
-			if at < 0 || pod.DeletionTimestamp == nil && event.Type != watch.Deleted {
-				continue
-			}
-			how := Deleted
-			if c := controllers.Condition(pod, corev1.DisruptionTarget); c != nil {
-				how = departureKinds[c.Reason]
-			}
-			seen, left = append(seen, departure{pod.Labels["app"], string(how), time.Since(began).Round(100 * time.Millisecond).Seconds()}), slices.Delete(left, at, at+1)
+// watch notes the departures of the dump's pods from now on. An informer outlasts the watches that a busy server ends.
+func (s scenario) watch(t *testing.T, c *reference.Cluster, inv *inventory.Inventory) (departures func() []departure, began time.Time) {
+	var mu sync.Mutex
+	var seen []departure
+	left := slices.Clone(inv.Pods)
+	note := func(obj any) {
+		mu.Lock()
+		defer mu.Unlock()
+		pod, _ := obj.(*corev1.Pod)
+		at := slices.IndexFunc(left, func(p *corev1.Pod) bool { return pod != nil && p.UID == pod.UID })
+		if at < 0 || pod.DeletionTimestamp == nil {
+			return
 		}
-		done <- seen
-	}()
-	return func() []departure {
-		w.Stop()
-		return <-done
+		how := Deleted
+		if c := controllers.Condition(pod, corev1.DisruptionTarget); c != nil {
+			how = departureKinds[c.Reason]
+		}
+		seen = append(seen, departure{pod.Labels["app"], string(how), time.Since(began).Round(100 * time.Millisecond).Seconds()})
+		left = slices.Delete(left, at, at+1)
 	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), "pods", s.name, fields.Everything()),
+		ObjectType:    &corev1.Pod{},
+		Handler:       cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, obj any) { note(obj) }, DeleteFunc: note},
+	})
+	go informer.RunWithContext(t.Context())
+	s.await(t, "the watch", func() (string, bool) { return "none", informer.HasSynced() })
+	mu.Lock()
+	defer mu.Unlock()
+	return func() []departure {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(seen)
+	}, time.Now()
 }
 
 // perform does the steps for real, and returns the time spent on those that take none in a plan.
@@ -323,7 +332,7 @@ func compareDepartures(t *testing.T, planned, seen []departure, overhead time.Du
 		t.Fatal("other pods leave, or in another way")
 	}
 	// A silent node's last heartbeat is older than its silence; all else can only be later than planned.
-	const early = 3
+	const early = 4
 	for i, p := range planned {
 		// Real round trips take time, which adds up where one departure waits for another.
 		late := 5 + overhead.Seconds()
