@@ -100,7 +100,7 @@ func (e *Engine) applyPod(pod *corev1.Pod, present bool) {
 		// The binding is still on its way, so the pod keeps its place.
 		next = newResident(pod, previous.nodeName)
 		next.assumed = previous.assumed
-	case pod.Status.NominatedNodeName != "":
+	case pod.Status.NominatedNodeName != "" && e.Serves(pod): // a scheduler keeps room only for its own pods
 		next = newResident(pod, pod.Status.NominatedNodeName)
 		next.nominated = true
 	}

@@ -75,10 +75,10 @@ func (f *attachFilter) explain(s *site, found []Blocker) []Blocker {
 	var mounted []disk
 	for _, pod := range s.residents() {
 		if pod.volumes > 0 {
-			mounted = f.storage.appendDisks(mounted, pod.Pod, s.csiNode)
+			mounted = f.storage.appendDisks(mounted, pod.Pod)
 		}
 	}
-	wanted := slices.DeleteFunc(f.storage.appendDisks(nil, f.pod, s.csiNode), func(d disk) bool { return slices.Contains(mounted, d) })
+	wanted := slices.DeleteFunc(f.storage.appendDisks(nil, f.pod), func(d disk) bool { return slices.Contains(mounted, d) })
 	// A volume stays attached for a while after its pod has gone.
 	for _, attachment := range s.attachments {
 		if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
@@ -113,7 +113,7 @@ func appendDisk(disks []disk, d disk) []disk {
 }
 
 // appendDisks adds those of the pod's volumes that a CSI driver attaches and that are not listed yet.
-func (x *storageIndex) appendDisks(disks []disk, pod *corev1.Pod, csiNode *storagev1.CSINode) []disk {
+func (x *storageIndex) appendDisks(disks []disk, pod *corev1.Pod) []disk {
 	for i := range pod.Spec.Volumes {
 		v := &pod.Spec.Volumes[i]
 		var volume *corev1.PersistentVolume
@@ -124,11 +124,11 @@ func (x *storageIndex) appendDisks(disks []disk, pod *corev1.Pod, csiNode *stora
 				continue
 			}
 			if volume = x.volumes.named(claim.Spec.VolumeName); volume == nil {
-				disks = appendDisk(disks, disk{driver: driverOf(x.classOf(claim), csiNode), claim: key})
+				disks = appendDisk(disks, disk{driver: driverOf(x.classOf(claim)), claim: key})
 				continue
 			}
-			volume = asSeenBy(csiNode, volume)
-		} else if plugin, err := translator.GetInTreePluginNameFromSpec(nil, v); isInlineDisk(v) && err == nil && migrated(csiNode, plugin) {
+			volume = asCSI(volume, translates)
+		} else if plugin, err := translator.GetInTreePluginNameFromSpec(nil, v); isInlineDisk(v) && err == nil && translates(plugin) {
 			volume, _ = translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, v, pod.Namespace)
 		}
 		if volume != nil && volume.Spec.CSI != nil {
@@ -138,14 +138,14 @@ func (x *storageIndex) appendDisks(disks []disk, pod *corev1.Pod, csiNode *stora
 	return disks
 }
 
-// driverOf returns the CSI driver that will provision a class's volumes for a node, if any.
-func driverOf(class *storagev1.StorageClass, csiNode *storagev1.CSINode) string {
+// driverOf returns the CSI driver that will provision a class's volumes, if any.
+func driverOf(class *storagev1.StorageClass) string {
 	switch {
 	case class == nil:
 		return ""
 	case !translator.IsMigratableIntreePluginByName(class.Provisioner):
 		return class.Provisioner
-	case !migrated(csiNode, class.Provisioner):
+	case !translates(class.Provisioner):
 		return ""
 	}
 	driver, _ := translator.GetCSINameFromInTreeName(class.Provisioner)

@@ -51,13 +51,15 @@ type NoVolume struct {
 	Cause string
 	// Full is set if the storage class serves the node but reports too little capacity.
 	Full bool
+	// toldAsFull is Full of the one claim that kube-scheduler stops at.
+	toldAsFull bool
 }
 
 // Rule implements [Blocker].
 func (NoVolume) Rule() string     { return VolumeBinding }
 func (b NoVolume) String() string { return "no volume for claim " + b.Claim.Name + ": " + b.Cause }
 func (b NoVolume) upstream() reason {
-	if b.Full {
+	if b.toldAsFull {
 		return reason{text: "node(s) did not have enough free storage"}
 	}
 	return reason{text: "node(s) didn't find available persistent volumes to bind"}
@@ -323,6 +325,8 @@ func (f *bindingFilter) explain(s *site, found []Blocker) []Blocker {
 // choose gives each waiting claim the smallest volume left on the node, or else has one provisioned.
 func (f *bindingFilter) choose(h *host, found []Blocker) ([]VolumeChoice, []Blocker) {
 	var choices []VolumeChoice
+	var refusals []NoVolume
+	elsewhere := false
 	for _, w := range f.waiting {
 		choice := VolumeChoice{Claim: w.PersistentVolumeClaim}
 		for _, volume := range w.offers[h.slot] {
@@ -333,14 +337,18 @@ func (f *bindingFilter) choose(h *host, found []Blocker) ([]VolumeChoice, []Bloc
 		}
 		switch {
 		case w.selectedNode != "" && w.selectedNode != h.name:
-			found = append(found, NoVolume{Claim: choice.Claim, Cause: "it is being provisioned for node " + w.selectedNode})
+			elsewhere, refusals = true, append(refusals, NoVolume{Claim: choice.Claim, Cause: "it is being provisioned for node " + w.selectedNode})
 		case choice.Volume != nil || w.roomy.has(h.slot):
 			choices = append(choices, choice)
 		case w.served.has(h.slot):
-			found = append(found, NoVolume{Claim: choice.Claim, Cause: "its storage class reports too little capacity", Full: true})
+			refusals = append(refusals, NoVolume{Claim: choice.Claim, Cause: "its storage class reports too little capacity", Full: true})
 		default:
-			found = append(found, NoVolume{Claim: choice.Claim, Cause: w.unserved})
+			refusals = append(refusals, NoVolume{Claim: choice.Claim, Cause: w.unserved})
 		}
+	}
+	for _, refusal := range refusals {
+		refusal.toldAsFull = refusals[0].Full && !elsewhere
+		found = append(found, refusal)
 	}
 	return choices, found
 }

@@ -140,24 +140,33 @@ func waitsForConsumer(class *storagev1.StorageClass) bool {
 
 var translator = csitranslation.New()
 
-// migrated reports whether the node serves an in-tree volume plugin through its CSI driver.
+// translates reports whether the scheduler knows an in-tree volume plugin by its CSI driver.
+func translates(plugin string) bool {
+	return translator.IsMigratableIntreePluginByName(plugin) && plugin != "kubernetes.io/azure-file" && plugin != "kubernetes.io/vsphere-volume"
+}
+
+// migrated reports whether the node says that it serves an in-tree plugin through its CSI driver. Volume binding asks
+// that; attach limits take it for granted.
 func migrated(csiNode *storagev1.CSINode, plugin string) bool {
-	const azureFile, vSphere = "kubernetes.io/azure-file", "kubernetes.io/vsphere-volume" // the scheduler translates neither
-	return csiNode != nil && plugin != azureFile && plugin != vSphere &&
+	return csiNode != nil && translates(plugin) &&
 		slices.Contains(strings.Split(csiNode.Annotations[corev1.MigratedPluginsAnnotationKey], ","), plugin)
 }
 
-// asSeenBy returns an in-tree volume in its CSI form if the node has migrated its plugin, and any other volume as it is.
-func asSeenBy(csiNode *storagev1.CSINode, volume *corev1.PersistentVolume) *corev1.PersistentVolume {
+// asCSI returns an in-tree volume in its CSI form, if its plugin passes a test, and any other volume as it is.
+func asCSI(volume *corev1.PersistentVolume, test func(plugin string) bool) *corev1.PersistentVolume {
 	if volume.Spec.CSI != nil {
 		return volume
 	}
-	if plugin, err := translator.GetInTreePluginNameFromSpec(volume, nil); err == nil && migrated(csiNode, plugin) {
+	if plugin, err := translator.GetInTreePluginNameFromSpec(volume, nil); err == nil && test(plugin) {
 		if translated, err := translator.TranslateInTreePVToCSI(klog.Logger{}, volume); err == nil {
 			return translated
 		}
 	}
 	return volume
+}
+
+func asSeenBy(csiNode *storagev1.CSINode, volume *corev1.PersistentVolume) *corev1.PersistentVolume {
+	return asCSI(volume, func(plugin string) bool { return migrated(csiNode, plugin) })
 }
 
 // Claim returns the claim of that name, or nil.
