@@ -47,7 +47,12 @@ func Selects(selector *metav1.LabelSelector, labels map[string]string) bool {
 
 // SelectedPods returns the pods of a namespace that a selector matches.
 func SelectedPods(r store.Reader, namespace string, selector *metav1.LabelSelector) []*corev1.Pod {
-	pods := store.Only[*corev1.Pod](r.Find(podsByLabel, selectorTerm(namespace, selector)))
+	var pods []*corev1.Pod
+	if _, _, telling := TellingLabel(selector); telling {
+		pods = store.Only[*corev1.Pod](r.Find(podsByLabel, selectorTerm(namespace, selector)))
+	} else {
+		pods = store.List[*corev1.Pod](r, namespace)
+	}
 	if selector != nil && len(selector.MatchLabels) == 1 && len(selector.MatchExpressions) == 0 {
 		return pods // the index has said it all
 	}
@@ -61,11 +66,15 @@ func selectorTerm(namespace string, selector *metav1.LabelSelector) store.Term {
 }
 
 func labelTerms(obj store.Object, terms []store.Term) []store.Term {
+	return append(pairTerms(obj, terms), store.Term{obj.GetNamespace()})
+}
+
+func pairTerms(obj store.Object, terms []store.Term) []store.Term {
 	namespace := obj.GetNamespace()
 	for key, value := range obj.GetLabels() {
 		terms = append(terms, store.Term{namespace, key, value})
 	}
-	return append(terms, store.Term{namespace})
+	return terms
 }
 
-var podsByLabel = &store.Index{Kind: store.Pod, Terms: labelTerms, Same: store.SameMetadata}
+var podsByLabel = &store.Index{Kind: store.Pod, Terms: pairTerms, Same: store.SameMetadata}

@@ -233,6 +233,8 @@ func TestBlockedDrains(t *testing.T) {
 	play(t, running(t, nodes, deployment("web", 2, on("n1")), budget("web", "minAvailable: 50%")), "drain n1").has(Evicted, "web@0").says("would make up for it, but is Pending")
 	play(t, running(t, nodes, web, budget("web", "minAvailable: 1"), strings.Replace(budget("web", "minAvailable: 0"), "name: web", "name: too", 1)), "drain n1").
 		says("more than one PodDisruptionBudget (too and web)")
+	byExpression := object("policy/v1", "PodDisruptionBudget", "all", "spec: {minAvailable: 2, selector: {matchExpressions: [{key: app, operator: Exists}]}}")
+	play(t, running(t, nodes, web, byExpression), "drain n1").says("budget all needs 2 healthy pods and has 2")
 	play(t, running(t, nodes, web), "fail node n1; drain n1").says("stays Terminating")
 	play(t, running(t, nodes, web), "fail node n1; drain n1 --skip-wait-for-delete-timeout 10").finds("")
 	play(t, running(t, nodes, web), "drain n1 --timeout 20s").says("gives up after 20s")

@@ -12,7 +12,6 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -20,8 +19,6 @@ import (
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth/berth/internal/admission"
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
@@ -138,8 +135,7 @@ func (r *run) update(old, obj store.Object) error {
 	if statusOf(obj).IsValid() {
 		statusOf(obj).Set(statusOf(old))
 	}
-	admission.Default(obj)
-	if err := cmp.Or(checkSize(obj), admission.ValidateUpdate(old, obj), checkPodUpdate(old, obj)); err != nil {
+	if err := cmp.Or(r.AdmitChange(old, obj), checkSize(obj)); err != nil {
 		return err
 	}
 	r.Update(obj)
@@ -149,25 +145,6 @@ func (r *run) update(old, obj store.Object) error {
 func checkSize(obj store.Object) error {
 	if w, isWorkload := workload.Of(obj); isWorkload && (w.Replicas > mostReplicas || w.Replicas < 0) {
 		return fmt.Errorf("%s asks for %d pods; a plan takes from 0 to %d, as many as Kubernetes supports in a cluster", w.Ref, w.Replicas, mostReplicas)
-	}
-	return nil
-}
-
-func checkPodUpdate(old, obj store.Object) error {
-	before, isPod := old.(*corev1.Pod)
-	if !isPod {
-		return nil
-	}
-	allowed, after := before.Spec, obj.(*corev1.Pod).Spec
-	allowed.Tolerations, allowed.SchedulingGates = after.Tolerations, after.SchedulingGates
-	if engine.Gated(before) {
-		allowed.NodeSelector, allowed.Affinity = after.NodeSelector, after.Affinity
-	}
-	dropsOne := slices.ContainsFunc(before.Spec.Tolerations, func(had corev1.Toleration) bool {
-		return !slices.ContainsFunc(after.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&had) })
-	})
-	if dropsOne || !equality.Semantic.DeepEqual(&allowed, &after) {
-		return fmt.Errorf("pod %q: a plan can only add tolerations to an existing pod, change their seconds and remove scheduling gates", before.Name)
 	}
 	return nil
 }
