@@ -190,7 +190,7 @@ func TestObservedDaemonSetPods(t *testing.T) {
 }
 
 func TestObservedTolerationsOfExistingPods(t *testing.T) {
-	inv := running(t, workers("a"), pod("p", ""))
+	inv := running(t, workers("a"), pod("p", bears("dust")))
 	const add = `patch pod p --type=json -p '[{"op":"add","path":"/spec/tolerations/-","value":{"key":"heat","operator":"Exists"}}]'`
 	play(t, inv, add+"; taint node n1 heat:NoExecute").has(Evicted, "")
 	if _, err := Run(inv, parse(t, `patch pod p --type=json -p '[{"op":"remove","path":"/spec/tolerations/0"}]'`), defaults(inv)); err == nil {
