@@ -42,6 +42,9 @@ func (s *scheduler) dropActive() { s.queue.dropActive() }
 func (s *scheduler) Observe(change store.Change) {
 	if change.Key.Kind == store.Pod {
 		before, after := controllers.Versions[*corev1.Pod](change)
+		if onlyConditionsDiffer(before, after) {
+			return
+		}
 		if !s.wants(after) {
 			s.queue.forget(change.Key)
 		} else if !s.wants(before) || hope.AsksDifferently(before, after) {
