@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
@@ -100,6 +101,7 @@ func (c *Cluster) Bind(pod *corev1.Pod, decision engine.Decision) {
 	}
 	pod = controllers.WithConditions(pod, c.now, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 	pod.Spec.NodeName, pod.Status.NominatedNodeName, pod.Status.Phase = decision.Node, "", corev1.PodPending
+	pod.Status.StartTime = &metav1.Time{Time: c.now} // its kubelet takes it on at once
 	c.Put(pod)
 	c.Record(controllers.Event{
 		Object: pod, Source: schedulerSource, Reason: "Scheduled",
