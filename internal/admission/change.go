@@ -78,7 +78,7 @@ func (c *Chain) readmitPod(old, pod *corev1.Pod) error {
 		return nil
 	}
 	addDefaultTolerations(&pod.Spec)
-	if !c.chosen[PodTolerationRestriction] {
+	if !c.isOn(PodTolerationRestriction, pod) {
 		return nil
 	}
 	if qosClass(&pod.Spec) != corev1.PodQOSBestEffort {

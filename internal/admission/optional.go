@@ -33,12 +33,15 @@ const (
 	AllowedTolerationsAnnotation = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
 )
 
-func (c *Chain) runOptional(plugin Plugin, pod *corev1.Pod) error {
-	on, chosen := c.chosen[plugin]
-	if !chosen {
-		on = c.observed.infer(c, plugin, pod)
+func (c *Chain) isOn(plugin Plugin, pod *corev1.Pod) bool {
+	if on, chosen := c.chosen[plugin]; chosen {
+		return on
 	}
-	if !on {
+	return c.observed.infer(c, plugin, pod)
+}
+
+func (c *Chain) runOptional(plugin Plugin, pod *corev1.Pod) error {
+	if !c.isOn(plugin, pod) {
 		return nil
 	}
 	return c.run(plugin, pod)

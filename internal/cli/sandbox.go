@@ -1,21 +1,18 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
@@ -65,12 +62,16 @@ Alone, it tells what happens until Ctrl-C. Given a command, it runs that with KU
 	flags.Float64Var(&f.speed, "speed", 1, "how many times as fast the cluster's clock runs")
 	flags.StringArrayVar(&f.from, "from", nil, "start as a copy of a dump: a `file`, a directory or - (repeatable)")
 	flags.BoolVar(&f.demo, "demo", false, "start as a copy of the built-in example cluster")
+	flags.StringSliceVar(&f.enabled, "enable-admission-plugins", nil,
+		fmt.Sprintf("optional admission `plugins` to switch on, of %v (default: the first two; for a copy, inferred from its pods)", admission.Plugins))
+	flags.StringSliceVar(&f.disabled, "disable-admission-plugins", nil, "optional admission `plugins` to switch off")
 	f.addSchedulerFlag(cmd)
 	return cmd
 }
 
 func (f *sandboxFlags) run(cmd *cobra.Command, command []string) error {
-	inv, options, err := f.prepare(cmd)
+	story := make(story, 1024)
+	inv, options, err := f.prepare(cmd, story)
 	if err != nil {
 		return err
 	}
@@ -78,15 +79,9 @@ func (f *sandboxFlags) run(cmd *cobra.Command, command []string) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer signal.Stop(signals)
-	story := make(chan string, 1024)
 	if len(command) == 0 {
 		signal.Ignore(syscall.SIGPIPE) // a reader that leaves must not end the process before it has cleared up
-		options.Narrate = func(at time.Time, line string) {
-			select {
-			case story <- at.Format(time.TimeOnly) + "  " + report.Safe(line):
-			default: // a terminal that is paused must not hold up the cluster
-			}
-		}
+		options.Narrate = func(at time.Time, line string) { story.add(at.Format(time.TimeOnly) + "  " + line) }
 	}
 	klog.SetLogger(klog.Logger{}) // the request handlers log what their clients are told anyway
 	box, err := sandbox.Start(inv, options)
@@ -106,12 +101,13 @@ func (f *sandboxFlags) run(cmd *cobra.Command, command []string) error {
 	}
 	env := []string{"KUBECONFIG=" + kubeconfig, "KUBECACHEDIR=" + filepath.Join(dir, "cache")}
 	if len(command) > 0 {
+		defer story.printRest(cmd.ErrOrStderr())
 		return runInSandbox(cmd, command, env, signals)
 	}
-	return narrate(cmd.Context(), cmd.OutOrStdout(), f.welcome(inv, env), story, signals)
+	return story.tell(cmd.Context(), cmd.OutOrStdout(), f.welcome(inv, env), signals)
 }
 
-func (f *sandboxFlags) prepare(cmd *cobra.Command) (*inventory.Inventory, sandbox.Options, error) {
+func (f *sandboxFlags) prepare(cmd *cobra.Command, story story) (*inventory.Inventory, sandbox.Options, error) {
 	options, copies := sandbox.Options{Speed: f.speed}, f.demo || len(f.from) > 0
 	switch {
 	case f.workers < 0 || f.workers > maxWorkers:
@@ -127,6 +123,12 @@ func (f *sandboxFlags) prepare(cmd *cobra.Command) (*inventory.Inventory, sandbo
 		}
 		report.Warnings(cmd.ErrOrStderr(), in.warnings())
 		options.Admission, options.Profiles = in.admission, in.profiles
+		told := len(in.warnings())
+		options.Settled = func() { // admission warns of each assumption when it first matters
+			for warnings := in.warnings(); told < len(warnings); told++ {
+				story.add("warning: " + warnings[told])
+			}
+		}
 		return in.cluster, options, nil
 	case f.schedulerConfig != "":
 		config, err := schedconfig.Load(f.schedulerConfig)
@@ -135,8 +137,12 @@ func (f *sandboxFlags) prepare(cmd *cobra.Command) (*inventory.Inventory, sandbo
 		}
 		options.Profiles = config.Profiles
 	}
-	options.Admission = admission.New(nil, admission.PodNodeSelector, admission.PodTolerationRestriction)
-	return sandbox.Fresh(f.workers), options, nil
+	chosen, err := f.admissionPlugins()
+	options.Admission = admission.New(nil, slices.DeleteFunc(slices.Clone(admission.Plugins), func(plugin admission.Plugin) bool {
+		on, isChosen := chosen[plugin]
+		return !on && (isChosen || plugin == admission.ExtendedResourceToleration)
+	})...)
+	return sandbox.Fresh(f.workers), options, err
 }
 
 func (f *sandboxFlags) welcome(inv *inventory.Inventory, env []string) string {
@@ -157,64 +163,4 @@ func (f *sandboxFlags) welcome(inv *inventory.Inventory, env []string) string {
 		fmt.Fprintf(&text, "  kubectl annotate node %s %s=%s   # fails; to recover: %[2]s-\n", node, controllers.FailureAnnotation, controllers.SilentFailure)
 	}
 	return text.String()
-}
-
-// narrate prints lines until a signal comes or nobody reads them.
-func narrate(ctx context.Context, out io.Writer, first string, story <-chan string, signals <-chan os.Signal) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	go func() {
-		defer stop()
-		for line := first; ; {
-			if _, err := fmt.Fprintln(out, line); err != nil {
-				return
-			}
-			select {
-			case line = <-story:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	select {
-	case <-signals:
-	case <-ctx.Done():
-	}
-	return nil
-}
-
-// runInSandbox ends with the command's status, as a shell would report it.
-func runInSandbox(cmd *cobra.Command, command, env []string, signals <-chan os.Signal) error {
-	child := exec.CommandContext(cmd.Context(), command[0], command[1:]...)
-	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-	// Helm's own variables would lead it past the kubeconfig, to a real cluster.
-	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "HELM_KUBE") {
-			child.Env = append(child.Env, variable)
-		}
-	}
-	child.Env = append(child.Env, env...)
-	if err := child.Start(); err != nil {
-		return err
-	}
-	ended := make(chan error, 1)
-	go func() { ended <- child.Wait() }()
-	for {
-		select {
-		case received := <-signals:
-			// A terminal sends Ctrl-C to the command itself, and many take a second one as an order to abort.
-			if in, isFile := child.Stdin.(*os.File); received != os.Interrupt || !isFile || !term.IsTerminal(int(in.Fd())) {
-				_ = child.Process.Signal(received) // it may just have ended
-			}
-		case err := <-ended:
-			exit, failed := errors.AsType[*exec.ExitError](err)
-			if !failed {
-				return err
-			}
-			if status, is := exit.Sys().(syscall.WaitStatus); is && status.Signaled() {
-				return exitStatus(128 + int(status.Signal()))
-			}
-			return exitStatus(exit.ExitCode())
-		}
-	}
 }

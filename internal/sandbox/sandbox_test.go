@@ -259,6 +259,28 @@ func TestFinalizersHoldANamespace(t *testing.T) {
 	f.await("the namespace to go", func() bool { return f.cluster.Get(key) == nil })
 }
 
+func TestACopyKeepsItsAgesAndClocks(t *testing.T) {
+	inv := Fresh(1)
+	inv.Now = time.Date(2020, 1, 1, 12, 0, 0, 0, time.UTC)
+	tainted := metav1.NewTime(inv.Now.Add(-time.Hour))
+	inv.Nodes[1].Spec.Taints = []corev1.Taint{{Key: "fire", Effect: corev1.TaintEffectNoExecute, TimeAdded: &tainted}}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "unlisted", Name: "a", CreationTimestamp: tainted},
+		Spec:       corev1.PodSpec{NodeName: "worker-1", Tolerations: []corev1.Toleration{{Key: "fire", TolerationSeconds: new(int64(3 * 3600))}}},
+	}
+	inv.Pods = append(inv.Pods, pod)
+	box := must(Start(inv, Options{Speed: 1}))(t)
+	defer box.Stop()
+	box.cluster.Read(func(sim *simulation.Cluster) {
+		if due, _ := sim.TaintEviction.Deadline(store.KeyOf(pod)); time.Until(due).Round(time.Hour) != 2*time.Hour {
+			t.Errorf("the pod is evicted at %v, want in two hours", due)
+		}
+		if store.Get[*corev1.Namespace](sim, "", "unlisted") == nil || pod.UID != "" {
+			t.Error("the pod's namespace is missing, or the inventory was changed")
+		}
+	})
+}
+
 // A Deployment that names a node which evicts its pods at once goes round for ever, in Kubernetes too.
 func TestEndlessEvictionLetsTimePass(t *testing.T) {
 	f := start(t, 100)

@@ -35,12 +35,15 @@ type Options struct {
 	Speed float64
 	// Narrate is told what happens, a line at a time. It must not block, and may be nil.
 	Narrate func(at time.Time, line string)
+	// Settled is called after each change, while nothing else uses Admission. It must not block, and may be nil.
+	Settled func()
 }
 
 // Cluster is a simulation that keeps time by itself.
 type Cluster struct {
-	began time.Time
-	speed float64
+	began   time.Time
+	speed   float64
+	settled func()
 
 	mu     sync.Mutex
 	sim    *simulation.Cluster
@@ -56,7 +59,7 @@ type Cluster struct {
 // Start returns a running cluster that owns the inventory's objects and some more. Its clock starts at the
 // inventory's time, which must be a reading of [time.Now].
 func Start(inv *inventory.Inventory, more []store.Object, options Options) *Cluster {
-	c := &Cluster{began: inv.Now, speed: options.Speed, followers: map[store.Kind]map[*Feed]struct{}{}}
+	c := &Cluster{began: inv.Now, speed: options.Speed, settled: options.Settled, followers: map[store.Kind]map[*Feed]struct{}{}}
 	c.sim = simulation.New(inv, simulation.Options{
 		Admission: options.Admission, Profiles: options.Profiles, WordRefusals: true, Finalizers: true, History: history,
 		StartsIn: func(*corev1.Pod) time.Duration { return podStartsIn }, JobsRunFor: jobsRunFor,
@@ -134,6 +137,9 @@ func (c *Cluster) Write(change func(sim *simulation.Cluster) error) error {
 	c.events.flush(c.narrator.refused)
 	c.sim.Settle()
 	c.narrator.flush()
+	if c.settled != nil {
+		c.settled()
+	}
 	c.setAlarm()
 	return err
 }

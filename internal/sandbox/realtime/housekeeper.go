@@ -28,6 +28,8 @@ type housekeeper struct {
 	sim *simulation.Cluster
 	// arrived has the objects that others come with.
 	arrived []store.Object
+	// departed has the nodes whose leases are left.
+	departed []string
 	// due has namespaces to be finished off and controllers to be woken.
 	due    map[store.Key]time.Time
 	futile map[store.Key]int
@@ -39,10 +41,16 @@ func newHousekeeper(sim *simulation.Cluster) housekeeper {
 
 func (h *housekeeper) changed(change store.Change) {
 	switch change.Key.Kind {
-	case store.Namespace, store.Node:
+	case store.Node:
 		if change.Old == nil {
 			h.arrived = append(h.arrived, change.New)
-		} else if change.Key.Kind == store.Namespace && change.Old.GetDeletionTimestamp() == nil && change.New != nil && change.New.GetDeletionTimestamp() != nil {
+		} else if change.New == nil {
+			h.departed = append(h.departed, change.Key.Name)
+		}
+	case store.Namespace:
+		if change.Old == nil {
+			h.arrived = append(h.arrived, change.New)
+		} else if change.Old.GetDeletionTimestamp() == nil && change.New != nil && change.New.GetDeletionTimestamp() != nil {
 			h.due[change.Key] = h.sim.Now().Add(namespaceLingers)
 		}
 	case store.Pod:
@@ -80,7 +88,10 @@ func (h *housekeeper) work() {
 	for _, obj := range h.arrived {
 		h.furnish(obj)
 	}
-	h.arrived = nil
+	for _, node := range h.departed {
+		h.sim.Remove(store.Key{Kind: "Lease.coordination.k8s.io", Namespace: corev1.NamespaceNodeLease, Name: node})
+	}
+	h.arrived, h.departed = nil, nil
 	for key, due := range h.due {
 		if due.After(h.sim.Now()) {
 			continue

@@ -175,7 +175,8 @@ func (n *narrator) recorded(event controllers.Event) {
 	switch key := store.KeyOf(event.Object); {
 	case event.Reason == "Preempted":
 		n.tell("preempted", "%s is preempted to make room for %s", key, store.KeyOf(event.Related))
-	case event.Warning && event.Reason != failedScheduling || event.Reason == controllers.EvictionHeldBack:
+	case event.Reason == failedScheduling || event.Reason == "NodeNotReady": // told in other words
+	case event.Warning || event.Reason == controllers.EvictionHeldBack:
 		n.tell("warnings", "%s %s: %s", strings.ToLower(key.Kind.GroupKind().Kind), key, event.Message)
 	}
 }

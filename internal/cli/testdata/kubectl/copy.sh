@@ -13,5 +13,11 @@ shows 'worker-1=1 worker-2=1 worker-3=1' berth sandbox --from "$tmp/snapshot.jso
   kubectl taint node worker-3 pool-; kubectl rollout status deployment/web --timeout=30s; layout web"
 is 'waiting=1 worker-1=1 worker-2=1' layout web
 
+step 'what a copy assumes about admission is said, and can be overruled'
+pool='kubectl annotate namespace default scheduler.alpha.kubernetes.io/node-selector=team=maps; kubectl run a --image=a -o yaml'
+shows 'warning: Assuming that the admission plugin PodNodeSelector is off' berth sandbox --demo -- bash -ec "$pool"
+shows 'team: maps' berth sandbox --demo --enable-admission-plugins=PodNodeSelector -- bash -ec "$pool"
+lacks 'team: maps' berth sandbox --disable-admission-plugins=PodNodeSelector -- bash -ec "$pool"
+
 step 'all of the demo can be shown'
 berth sandbox --demo -- bash -ec 'kubectl describe nodes,pv,all,pvc,pdb -A; kubectl get nodes,pv,sc,pc,all,pvc,pdb,events -A -o wide' >/dev/null
