@@ -42,3 +42,4 @@ object v1 Node extra 'status: {capacity: {cpu: 64, memory: 1Gi, pods: 10}}' | cr
 defer kubectl delete node extra
 pod large '' 'requests: {cpu: 32}' | create
 runs_on large extra
+kubectl delete pod large
