@@ -10,8 +10,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -52,7 +52,7 @@ func (st *storage) complete(sim *simulation.Cluster, obj, old store.Object) erro
 func (st *storage) faults(obj, old store.Object) field.ErrorList {
 	metadata, validName := field.NewPath("metadata"), apivalidation.NameIsDNSSubdomain
 	if st.Group == "rbac.authorization.k8s.io" || st.Kind == "Event" || st.Kind == "APIService" || old != nil {
-		validName = path.ValidatePathSegmentName
+		validName = func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
 	}
 	errs := apivalidation.ValidateObjectMetaAccessor(obj, st.namespaced, validName, metadata)
 	if old != nil && old.GetDeletionTimestamp() != nil {

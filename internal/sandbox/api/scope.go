@@ -28,7 +28,7 @@ func (st *storage) scope(subresource string, kind schema.GroupVersionKind) (*han
 	scope := &handlers.RequestScope{
 		Namer:      handlers.ContextBasedNaming{Namer: meta.NewAccessor(), ClusterScoped: !st.namespaced},
 		Serializer: types, ParameterCodec: scheme.ParameterCodec,
-		Creater: types, Convertor: types, UnsafeConvertor: types, Defaulter: types, Typer: types, TableConvertor: st,
+		Creater: types, Convertor: types, UnsafeConvertor: types, Defaulter: types, Typer: types, TableConvertor: st, //nolint:misspell // the library's name
 		Resource: st.GroupVersion().WithResource(st.plural), Subresource: subresource, Kind: kind,
 		HubGroupVersion: kind.GroupVersion(), MetaGroupVersion: metav1.SchemeGroupVersion, MaxRequestBodyBytes: maxBodyBytes,
 		EquivalentResourceMapper: runtime.NewEquivalentResourceRegistry(),

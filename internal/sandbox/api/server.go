@@ -163,11 +163,11 @@ func handlerFor(verb string, target rest.Storage, scope *handlers.RequestScope, 
 		}
 	}
 	if verb == "create" {
-		switch creater := target.(type) {
-		case rest.Creater:
-			return handlers.CreateResource(creater, scope, nil)
+		switch target := target.(type) {
+		case rest.Creater: //nolint:misspell // the library's name
+			return handlers.CreateResource(target, scope, nil)
 		case rest.NamedCreater:
-			return handlers.CreateNamedResource(creater, scope, nil)
+			return handlers.CreateNamedResource(target, scope, nil)
 		}
 	}
 	return nil

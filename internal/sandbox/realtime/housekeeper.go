@@ -97,11 +97,12 @@ func (h *housekeeper) work() {
 			continue
 		}
 		delete(h.due, key)
-		if key.Kind != store.Namespace {
+		switch {
+		case key.Kind != store.Namespace:
 			h.sim.Release(key)
-		} else if empty(h.sim, key.Name) {
+		case empty(h.sim, key.Name):
 			h.sim.Remove(key)
-		} else {
+		default:
 			h.due[key] = h.sim.Now().Add(namespaceLingers)
 		}
 	}

@@ -1,7 +1,8 @@
 # Custom resources are stored, and nothing acts on them.
 . "$(dirname "$0")/../walkthroughs/lib.sh"
 
-kubectl apply -f - <<'YAML'
+mkdir -p "$tmp"/chart/{crds,templates}
+cat >"$tmp/chart/crds/ferries.yaml" <<'YAML'
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: ferries.example.com}
@@ -18,6 +19,7 @@ spec:
       additionalPrinterColumns: [{name: Decks, type: integer, jsonPath: .spec.decks}]
       schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {decks: {type: integer, description: How many floors.}}}}}}
 YAML
+kubectl apply -f "$tmp/chart/crds"
 kubectl wait crd/ferries.example.com --for=condition=Established --timeout=10s
 ferry() { object example.com/v1 Ferry "$1" "spec: {decks: $2}"; }
 
@@ -40,3 +42,11 @@ ferry south 2 | refused 'conflict with "alice"' kubectl apply --server-side --fi
 kubectl delete ferry south
 kubectl delete crd ferries.example.com
 refused 'could not find the requested resource' kubectl get --raw /apis/example.com/v1/ferries
+
+step 'a chart brings a definition and an object of it'
+echo '{apiVersion: v2, name: port, version: 0.1.0}' >"$tmp/chart/Chart.yaml"
+ferry west 4 >"$tmp/chart/templates/ferry.yaml"
+shows 'STATUS: deployed' helm install port "$tmp/chart" --wait --timeout 30s
+shows 'west 4' kubectl get ferries
+helm uninstall port --wait --timeout 30s
+is '' kubectl get ferries -o name
