@@ -33,20 +33,23 @@ func TestDocs(t *testing.T) {
 	for _, path := range slices.Concat(readme, docs) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
-			page, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			dir := t.TempDir()
-			updated := consoleBlock.ReplaceAllStringFunc(string(page), func(block string) string {
-				return "```console\n" + replay(t, dir, consoleBlock.FindStringSubmatch(block)[1]) + "```"
-			})
-			if *update && updated != string(page) {
-				if err := os.WriteFile(path, []byte(updated), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
+			replayPage(t, t.TempDir(), path)
 		})
+	}
+}
+
+func replayPage(t *testing.T, dir, path string) {
+	page, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	updated := consoleBlock.ReplaceAllStringFunc(string(page), func(block string) string {
+		return "```console\n" + replay(t, dir, consoleBlock.FindStringSubmatch(block)[1]) + "```"
+	})
+	if *update && updated != string(page) {
+		if err := os.WriteFile(path, []byte(updated), 0o644); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

@@ -6,10 +6,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -84,5 +87,39 @@ func (f *kubeconfigFlags) readLive(cmd *cobra.Command) (*inventory.Inventory, st
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
+	if err == nil {
+		if warning := releaseWarning(ctx, config); warning != "" {
+			cluster.Warn("%s", warning)
+		}
+	}
 	return cluster, namespace, err
+}
+
+// readNames lists no more than the names of one kind, which is quick enough for a shell's completion.
+func (f *kubeconfigFlags) readNames(cmd *cobra.Command, kind *inventory.Kind) (*inventory.Inventory, string, error) {
+	config, namespace, err := f.restConfig(cmd)
+	if err != nil {
+		return nil, "", err
+	}
+	config.Timeout = 5 * time.Second
+	client, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, "", err
+	}
+	within := ""
+	if kind.Namespaced {
+		within = namespace
+	}
+	list, err := client.Resource(kind.GroupVersion().WithResource(kind.Resource)).Namespace(within).List(cmd.Context(), metav1.ListOptions{})
+	if err != nil {
+		return nil, "", err
+	}
+	names := &inventory.Inventory{}
+	for _, item := range list.Items {
+		obj := kind.New()
+		obj.SetNamespace(item.Namespace)
+		obj.SetName(item.Name)
+		names.Add(obj, inventory.Origin{})
+	}
+	return names, namespace, nil
 }

@@ -87,6 +87,9 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 				return f.run(cmd, func(scope plan.Scope) (plan.Step, error) { return build(args, scope) })
 			},
 		}
+		if sub.ValidArgsFunction = f.completeObjects; slices.Contains([]string{"cordon", "uncordon", "drain"}, sub.Name()) {
+			sub.ValidArgsFunction = f.completeNodes
+		}
 		sub.Flags().AddFlagSet(verbFlags)
 		cmd.AddCommand(sub)
 	}

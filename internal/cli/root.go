@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,11 +32,29 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 const errBadNews = exitStatus(exitBadNews)
 
 // Main runs the process's command line and returns its exit status.
-func Main() int { return Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr) }
+func Main() int {
+	root := newRootCommand()
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl berth"}
+		asPlugin(root)
+	}
+	return execute(context.Background(), root, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// asPlugin makes the examples read as they are typed.
+func asPlugin(cmd *cobra.Command) {
+	cmd.Example = strings.NewReplacer("  berth ", "  kubectl berth ", "| berth ", "| kubectl berth ").Replace(cmd.Example)
+	for _, child := range cmd.Commands() {
+		asPlugin(child)
+	}
+}
 
 // Run runs one command line and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRootCommand()
+	return execute(ctx, newRootCommand(), args, stdin, stdout, stderr)
+}
+
+func execute(ctx context.Context, root *cobra.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -57,8 +76,13 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "berth",
-		Short:         "Berth tells where a Kubernetes pod will land, why, and what will evict it",
+		Use:   "berth",
+		Short: "Berth tells where a Kubernetes pod will land, why, and what will evict it",
+		Example: `  berth why --demo                  # an example cluster, with pods that are Pending
+  berth why deploy/api
+  berth plan drain worker-1 --ignore-daemonsets
+  berth check -f manifests/
+  berth sandbox -- kubectl get nodes`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -72,6 +96,7 @@ func newRootCommand() *cobra.Command {
 		newSnapshotCommand(),
 		newSandboxCommand(),
 		newRunCommand(),
+		newVersionCommand(),
 	)
 	return root
 }

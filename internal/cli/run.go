@@ -96,7 +96,10 @@ func (f *runFlags) run(cmd *cobra.Command) (err error) {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	f.Log.Info("Starting", "server", f.API.Host)
+	f.Log.Info("Starting", "version", ownVersion(), "server", f.API.Host)
+	if warning := releaseWarning(ctx, f.API); warning != "" {
+		f.Log.Warn(warning)
+	}
 	return replica.Run(ctx)
 }
 

@@ -13,7 +13,8 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected output in testdata/script")
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"berth": func() { os.Exit(Main()) }})
+	run := func() { os.Exit(Main()) }
+	testscript.Main(m, map[string]func(){"berth": run, "kubectl-berth": run})
 }
 
 // TestScripts runs testdata/script through the real command. $FIXTURES is testdata/fixtures.

@@ -40,7 +40,8 @@ Every fix has been tried on a copy of the cluster. Nothing is written to the rea
   berth why api-0 --node worker-1 # why not there?
   berth why -f job.yaml           # would it fit?
   berth why -A --from dump.yaml -o json`,
-		RunE: f.run,
+		RunE:              f.run,
+		ValidArgsFunction: f.completeObjects,
 	}
 	f.addClusterFlags(cmd)
 	f.addManifestFlags(cmd)
@@ -52,6 +53,7 @@ Every fix has been tried on a copy of the cluster. Nothing is written to the rea
 	flags.StringVar(&f.node, "node", "", "judge the pods on the node of this `name` only")
 	flags.BoolVar(&f.allNodes, "all-nodes", false, "list every node, not only the best or nearest 100")
 	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if a pod does not fit or does not start")
+	_ = cmd.RegisterFlagCompletionFunc("node", f.completeNodes) // the flag exists
 	return cmd
 }
 
@@ -70,9 +72,8 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	// A newcomer to the demo does not know its namespaces.
 	namespace := in.namespace
-	if in.allNamespaces || f.demo && f.overrides.Context.Namespace == "" {
+	if f.looksEverywhere() {
 		namespace = ""
 	}
 	refs, err := workload.ParseRefs(args, namespace)

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestAnotherMinorReleaseIsWarnedOfOnce(t *testing.T) {
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	for release, want := range map[string]int{"v1.34.0-eks-1": 0, "v1.31.9-gke.100": 1} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			if r.URL.Path == "/version" {
+				fmt.Fprintf(w, `{"gitVersion": %q}`, release)
+			} else {
+				http.NotFound(w, r)
+			}
+		}))
+		var stdout, stderr bytes.Buffer
+		status := Run(t.Context(), []string{"why", "--server", server.URL}, nil, &stdout, &stderr)
+		server.Close()
+		if got := strings.Count(stderr.String(), "and Berth matches 1.34"); status != 0 || got != want {
+			t.Errorf("%s: exit status %d and %d warnings, want %d: %s", release, status, got, want, &stderr)
+		}
+	}
+}
+
+func TestEveryCommandHasExamples(t *testing.T) {
+	for commands := newRootCommand().Commands(); len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
+		if commands[0].Example == "" {
+			t.Errorf("%s has none", commands[0].CommandPath())
+		}
+	}
+}
