@@ -28,6 +28,7 @@ func (f *inputFlags) complete(cmd *cobra.Command, kind *inventory.Kind, prefix, 
 			names = append(names, name)
 		}
 	}
+	slices.Sort(names)
 	return names
 }
 

@@ -15,9 +15,14 @@ func TestAnotherMinorReleaseIsWarnedOfOnce(t *testing.T) {
 	for release, want := range map[string]int{"v1.34.0-eks-1": 0, "v1.31.9-gke.100": 1} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
-			if r.URL.Path == "/version" {
+			switch r.URL.Path {
+			case "/version":
 				fmt.Fprintf(w, `{"gitVersion": %q}`, release)
-			} else {
+			case "/api/v1/nodes":
+				fmt.Fprint(w, `{"apiVersion": "v1", "kind": "NodeList", "items": [{"metadata": {"name": "a"}}]}`)
+			case "/api/v1/pods":
+				fmt.Fprint(w, `{"apiVersion": "v1", "kind": "PodList"}`)
+			default:
 				http.NotFound(w, r)
 			}
 		}))

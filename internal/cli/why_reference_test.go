@@ -59,7 +59,7 @@ func TestReferenceFirstFixGetsThePodBound(t *testing.T) {
 		{name: "a toleration and a smaller request", before: []string{"taint nodes worker-1 team=a:NoSchedule"},
 			manifest: stuckWorkload("Deployment", 1, "cpu: 5", onWorker1), running: 1, fix: "tolerate team=a:NoSchedule, and lower its cpu request"},
 		{name: "a Job's selector is misspelt and its node cordoned", before: []string{"label nodes worker-2 disk=ssd", "cordon worker-2"},
-			manifest: stuckWorkload("Job", 1, "", "restartPolicy: Never, nodeSelector: {disk: SSD}"), running: 1, fix: "uncordon worker-2, and mend the nodeSelector"},
+			manifest: stuckWorkload("Job", 1, "", "restartPolicy: Never, nodeSelector: {disk: SSD}"), running: 1, fix: "mend the nodeSelector to disk=ssd, and uncordon worker-2"},
 		{name: "a CronJob asks for too much memory", manifest: stuckWorkload("CronJob", 1, "memory: 20Gi", "restartPolicy: Never"),
 			after: "create job app-1 --from=cronjob/app", running: 1, fix: "lower its memory request"},
 		{name: "a forgotten taint", before: []string{"taint nodes worker-1 maintenance:NoSchedule", "delete nodes worker-2 worker-3"},

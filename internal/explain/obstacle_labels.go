@@ -162,7 +162,7 @@ func (o *demand) remedies(t *trial) []change {
 
 	var remedies []change
 	_, labelled := t.node.Labels[o.Key]
-	if canLabel && !labelled && !wellknown.StatesAFact(o.Key) && o.nearKey == "" {
+	if canLabel && !labelled && !wellknown.StatesAFact(o.Key) && o.nearKey == "" && (!o.unmet || !t.unwanted) {
 		label := t.labelNode(o.Key, value)
 		if !o.unmet || t.Autoscales() {
 			label.cost = costRisky // other nodes have the label for a reason, or a pool that is empty now may
@@ -181,7 +181,7 @@ func (o *demand) remedies(t *trial) []change {
 	// A pool that has been scaled to nothing shows no node, yet it is what the author meant.
 	mayBeEmptyPool := wellknown.IsPoolLabel(o.Key) || t.Autoscales() && o.Key != corev1.LabelHostname || wellknown.StatesAFact(o.Key) && o.Key != corev1.LabelHostname
 	spec := &t.subject.pod.Spec
-	if !mayBeEmptyPool && !t.anyNode(obstacleKey{kind: "selected"}, func(node *corev1.Node) bool { return engine.Selects(spec, node) }) {
+	if !mayBeEmptyPool && (!o.unmet || !t.unwanted) && !t.anyNode(obstacleKey{kind: "selected"}, func(node *corev1.Node) bool { return engine.Selects(spec, node) }) {
 		remedies = append(remedies, o.drop())
 	}
 	return remedies

@@ -88,7 +88,7 @@ func (o shortage) describe(d *diagnosis, g *group, all []obstacle) finding {
 				return f
 			}
 		}
-		if !g.ruledOut && isDevice(o.Resource) && (len(d.pools()) == 0 || d.drawnTo(g.nodes[0].Node)) {
+		if !g.ruledOut && isDevice(o.Resource) && (len(d.pools()) == 0 || d.drawnTo(d.pod, g.nodes[0].Node)) {
 			f.notes = append(f.notes, d.providerNote(o.Resource, g.nodes[0].Node))
 		}
 	}
@@ -129,7 +129,7 @@ func (o shortage) remedies(t *trial) []change {
 		return append(o.lower(t), t.addNode()...)
 	case t.everywhere(o) && o.misspelt(t.diagnosis) != "":
 		return []change{renameRequest(o.Resource, o.misspelt(t.diagnosis))}
-	case t.rulesOut(o) && !t.drawnTo(t.node):
+	case t.rulesOut(o) && !t.drawnTo(t.pod, t.node):
 		return nil
 	}
 	return append(t.runProvider(o), t.addNode()...)

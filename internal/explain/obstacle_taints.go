@@ -149,7 +149,7 @@ func (o untolerated) remedies(t *trial) []change {
 		}
 		return append(remedies, tolerate)
 	}
-	if t.toleratedOnPurpose(*o.Taint) || t.drawnTo(t.node) {
+	if t.toleratedOnPurpose(*o.Taint) || t.drawnTo(t.pod, t.node) {
 		return append([]change{o.tolerate(t)}, o.remove(t, costForeign+costForeign)...)
 	}
 	return append([]change{o.tolerate(t)}, o.remove(t, costLoosen)...)
@@ -184,24 +184,24 @@ func (o untolerated) tolerate(t *trial) change {
 		}
 	case near:
 		c.cost = costSlip
-	case !t.drawnTo(t.node) && t.owner.Kind != "DaemonSet" && !t.everywhere(o):
+	case !t.drawnTo(t.pod, t.node) && t.owner.Kind != "DaemonSet" && !t.everywhere(o):
 		c.cost = costForeign
 		c.effects = []string{"The taint may be there to keep those nodes for other work: ask whoever owns them."}
 	}
-	if wellknown.IsSpot(t.node) && !t.drawnTo(t.node) {
+	if wellknown.IsSpot(t.node) && !t.drawnTo(t.pod, t.node) {
 		c.effects = append(c.effects, "Those are spot machines, which the cloud may take back at short notice.")
 	}
 	return c
 }
 
 // drawnTo reports whether the pod asks for this node over others, by a label or by a device.
-func (d *diagnosis) drawnTo(node *corev1.Node) bool {
-	for name := range engine.Requests(d.pod) {
+func (d *diagnosis) drawnTo(pod *corev1.Pod, node *corev1.Node) bool {
+	for name := range engine.Requests(pod) {
 		if _, has := node.Status.Allocatable[name]; has && isDevice(name) {
 			return true
 		}
 	}
-	return engine.Selects(&d.pod.Spec, node) && d.anyNode(obstacleKey{kind: "unselected"}, func(other *corev1.Node) bool { return !engine.Selects(&d.pod.Spec, other) })
+	return engine.Selects(&pod.Spec, node) && slices.ContainsFunc(d.verdict.Nodes, func(other engine.NodeVerdict) bool { return !engine.Selects(&pod.Spec, other.Node) })
 }
 
 // toleratedOnPurpose reports whether any pod names the taint in a toleration. If none does, the taint is likely forgotten.

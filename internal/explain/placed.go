@@ -128,7 +128,7 @@ func (d *diagnosis) pastTaints(node *corev1.Node) (notes []string) {
 			notes = append(notes, fmt.Sprintf("It does not tolerate %s: it was there first, or named its node itself. NoSchedule evicts nobody.", taint.ToString()))
 		}
 	}
-	if poolTaint(d.pod, node) != nil && d.owner.Kind != "DaemonSet" && d.drawnTo(node) {
+	if poolTaint(d.pod, node) != nil && d.owner.Kind != "DaemonSet" && d.drawnTo(d.pod, node) {
 		notes = append(notes, "Its node selection or its device request keeps it in that pool.")
 	}
 	return notes

@@ -114,7 +114,9 @@ func (d *diagnosis) remediesFor(a attempt) (remedies []change, opened bool) {
 		}
 		obstacles := d.appendObstacles(nil, d.heeded(d.engine.Blockers(pod, a.node)))
 		if opened = len(obstacles) == 0; !opened && len(a.changes) < maxParts {
-			remedies = slices.DeleteFunc(obstacles[0].remedies(t), func(c change) bool { return !t.advances(c) })
+			// Labels go first: whether the pod is meant for the node decides what the rest costs.
+			first := max(slices.IndexFunc(obstacles, func(o obstacle) bool { _, isDemand := o.(*demand); return isDemand }), 0)
+			remedies = slices.DeleteFunc(obstacles[first].remedies(t), func(c change) bool { return !t.advances(c) })
 		}
 	})
 	return remedies, opened
