@@ -141,7 +141,7 @@ func TestStalledWatcherHoldsNobodyUp(t *testing.T) {
 	defer stalled.Close()
 	f.flood(200, strings.Repeat("x", 100_000)) // more than all buffers on the way hold
 	must(stalled.Read(make([]byte, 1)))(t)
-	f.flood(100_001, "")
+	f.flood(30_001, "")
 
 	maps := f.CoreV1().ConfigMaps("default")
 	watcher := must(maps.Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=next"}))(t)

@@ -8,7 +8,7 @@ import (
 )
 
 // maxBacklog is how many changes may wait for a reader before it is given up on.
-const maxBacklog = 100_000
+const maxBacklog = 30_000
 
 // ErrTooOld says that changes are no longer known, so that the reader has to list again.
 var ErrTooOld = errors.New("too old resource version")
