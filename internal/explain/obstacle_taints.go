@@ -78,7 +78,7 @@ func (o untolerated) describe(d *diagnosis, g *group, _ []obstacle) finding {
 			words.Toleration(miss.Toleration), words.And(parts), words.Agree(len(parts), "differs", "differ"))
 		f.predicate = fmt.Sprintf("%s the taint %s (its toleration has %s)", has, o.ToString(), wrongParts(miss))
 	case about.Transient():
-		f.predicate = fmt.Sprintf("%s the taint %s, which %s", has, o.Key, whoRemoves(about))
+		f.predicate = fmt.Sprintf("%s the taint %s, which %s", has, o.Key, gloss(about))
 	default:
 		f.predicate = fmt.Sprintf("%s the taint %s, which it does not tolerate", has, o.ToString())
 	}
@@ -91,11 +91,12 @@ func (o untolerated) describe(d *diagnosis, g *group, _ []obstacle) finding {
 	return f
 }
 
-func whoRemoves(about wellknown.Taint) string {
-	if about.Class == wellknown.Departing {
-		return "marks a node on its way out"
+// gloss follows a transient taint's name. What is remarkable about a start-up taint is that it is still there.
+func gloss(about wellknown.Taint) string {
+	if about.Class == wellknown.Starting {
+		return about.Remover + " has not removed"
 	}
-	return about.Remover + " has not removed"
+	return "means that " + about.Means
 }
 
 func wrongParts(miss nearmiss.Miss) string {
