@@ -178,6 +178,9 @@ func TestFastAnswerEqualsFullAnswerOfAFreshEngine(t *testing.T) {
 	profiles := []Profile{DefaultProfile(), DefaultProfile(), packing, shaped}
 
 	for seed, r := range readRecordings(t) {
+		if testing.Short() && seed%7 != 0 {
+			continue
+		}
 		t.Run(r.name, func(t *testing.T) {
 			profile := profiles[seed%len(profiles)]
 			h := newHistory(r, uint64(seed), profile)

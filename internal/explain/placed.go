@@ -53,6 +53,7 @@ func (x *Explainer) judgeAgain(pod *corev1.Pod, node *corev1.Node, a *Answer) {
 	switch fit := words.Count(len(d.feasible), "node"); {
 	case static:
 		a.Cause = "it is a static pod, which the kubelet there runs without asking the scheduler"
+		a.Groups, a.Nodes, a.NodesOmitted = []Group{}, []NodeVerdict{}, len(d.verdict.Nodes)
 		return
 	case rank < 0:
 		a.Cause = "it could not be placed there again, as the node " + d.predicateFor(node)

@@ -24,9 +24,12 @@ func (c *checker) tabulateReach() {
 		if s.pod == nil || s.agent && s.top.Kind == "Pod" {
 			continue
 		}
-		pools := []string{}
+		pools, spec := []string{}, s.pod.Spec
+		if s.agent && s.pod == s.Object {
+			spec.Affinity = nil // it ties this one pod of the DaemonSet to its node
+		}
 		for _, class := range c.fleet.classesFor(s) {
-			if !slices.Contains(pools, class.pool) && reachable(&s.pod.Spec, class) {
+			if !slices.Contains(pools, class.pool) && reachable(&spec, class) {
 				pools = append(pools, class.pool)
 			}
 		}
