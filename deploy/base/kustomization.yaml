@@ -8,4 +8,4 @@ labels:
     includeSelectors: true
 images:
   # Build the Containerfile, push the image, and name it here.
-  - {name: berth, newName: registry.example.com/berth, newTag: dev}
+  - {name: berth, newName: example.com/berth, newTag: dev}

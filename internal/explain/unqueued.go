@@ -35,9 +35,19 @@ func (d *diagnosis) gated(a *Answer) {
 	a.Cause = gateCause(d.pod)
 }
 
+// ownSchedulerName is that of `berth run`, whose rules are the default scheduler's unless it is given others.
+const ownSchedulerName = "berth"
+
 // otherScheduler answers for a pod whose scheduler Berth has no profile for.
 func (d *diagnosis) otherScheduler(a *Answer) {
 	name := d.pod.Spec.SchedulerName
+	served := recordedMessage(d.pod) != "" || slices.ContainsFunc(d.cluster.Pods, func(pod *corev1.Pod) bool {
+		return pod.Spec.SchedulerName == name && (pod.Spec.NodeName != "" || recordedMessage(pod) != "")
+	})
+	if served && name == ownSchedulerName {
+		d.compareWithScheduler(a)
+		return
+	}
 	byDefault := "By the default scheduler's rules it " + a.Verdict
 	if a.Cause != "" {
 		byDefault += ": " + a.Cause
@@ -45,9 +55,6 @@ func (d *diagnosis) otherScheduler(a *Answer) {
 	a.Notes = append([]string{byDefault + "."}, a.Notes...)
 	a.Status, a.Node, a.Ties, a.RecordedMessage = Unknown, "", 0, recordedMessage(d.pod)
 	a.Verdict, a.Cause = "is for the scheduler "+name, "Berth does not know its rules"
-	served := a.RecordedMessage != "" || slices.ContainsFunc(d.cluster.Pods, func(pod *corev1.Pod) bool {
-		return pod.Spec.SchedulerName == name && (pod.Spec.NodeName != "" || recordedMessage(pod) != "")
-	})
 	if a.stalled = a.RecordedMessage != "" || !served; served {
 		return
 	}
