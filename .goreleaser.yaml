@@ -11,7 +11,7 @@ builds:
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:
-  - files: [LICENSE, README.md, docs/**/*, examples/*, deploy/**/*]
+  - files: [LICENSE, README.md, docs, examples, deploy]
     format_overrides:
       - goos: windows
         formats: [zip]
