@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 )
 
 // resident is a pod that takes room on a node, or has been promised it.
@@ -35,15 +35,13 @@ func newResident(pod *corev1.Pod, nodeName string) *resident {
 		Pod:         pod,
 		nodeName:    nodeName,
 		terminating: pod.DeletionTimestamp != nil,
-		priority:    priorityOf(pod),
+		priority:    corev1helpers.PodPriority(pod),
 		ports:       hostPortsOf(pod),
 		volumes:     attachableVolumes(pod),
 	}
 	r.requests, r.scored, _ = requestsOf(pod)
 	return r
 }
-
-func priorityOf(pod *corev1.Pod) int32 { return ptr.Deref(pod.Spec.Priority, 0) }
 
 // Gated reports whether scheduling gates keep the pod out of the queue.
 func Gated(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) > 0 }
@@ -55,7 +53,7 @@ func Finished(pod *corev1.Pod) bool {
 
 // QueueOrder sorts pending pods as the scheduler takes them: by priority, then age, then name.
 func QueueOrder(a, b *corev1.Pod) int {
-	if order := cmp.Compare(priorityOf(b), priorityOf(a)); order != 0 {
+	if order := cmp.Compare(corev1helpers.PodPriority(b), corev1helpers.PodPriority(a)); order != 0 {
 		return order
 	}
 	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {

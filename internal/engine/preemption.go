@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 )
 
 // Preemption is the pods that must leave a node to make room.
@@ -24,7 +25,7 @@ type Preemption struct {
 // Preempt returns whom kube-scheduler would remove for a pod that fits nowhere,
 // had it looked at every node; nil if that cannot help or is not allowed.
 func (e *Engine) Preempt(pod *corev1.Pod) *Preemption {
-	if !e.anyBelow(priorityOf(pod)) {
+	if !e.anyBelow(corev1helpers.PodPriority(pod)) {
 		return nil
 	}
 	q := e.newQuery(pod)
@@ -55,7 +56,7 @@ func (q *query) preempt(contested nodeSet, obstacles reasonCounts) (_ *Preemptio
 	if q.awaitsVictims(contested) {
 		return nil, "not eligible due to a terminating pod on the nominated node."
 	}
-	if !q.anyBelow(priorityOf(q.pod)) {
+	if !q.anyBelow(corev1helpers.PodPriority(q.pod)) {
 		obstacles.add(noVictims, contested.count())
 		return nil, ""
 	}
@@ -82,7 +83,7 @@ func (q *query) awaitsVictims(contested nodeSet) bool {
 		return false
 	}
 	return slices.ContainsFunc(h.pods, func(pod *resident) bool {
-		return pod.terminating && pod.priority < priorityOf(q.pod) &&
+		return pod.terminating && pod.priority < corev1helpers.PodPriority(q.pod) &&
 			slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 				return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
 			})
@@ -100,7 +101,7 @@ type candidate struct {
 func (q *query) candidateOn(h *host, obstacles reasonCounts) *candidate {
 	s := &site{host: h}
 	for _, pod := range h.pods {
-		if pod.priority < priorityOf(q.pod) {
+		if pod.priority < corev1helpers.PodPriority(q.pod) {
 			s.gone = append(s.gone, pod)
 		}
 	}

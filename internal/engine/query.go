@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 )
 
 // query is one question about one pod. It and all that it takes from the
@@ -81,7 +82,7 @@ func (q *query) feasible() (nodes nodeSet, refusedBy []string) {
 func (q *query) withNominees(s *site) *site {
 	var crowded *site
 	for _, pod := range s.nominated {
-		if pod.priority >= priorityOf(q.pod) && keyOf(pod) != keyOf(q.pod) {
+		if pod.priority >= corev1helpers.PodPriority(q.pod) && keyOf(pod) != keyOf(q.pod) {
 			if crowded == nil {
 				crowded = &site{s.host, s.gone, slices.Clone(s.come)}
 			}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/words"
 )
@@ -26,7 +26,7 @@ func (d *diagnosis) preempts(a *Answer) bool {
 		return false
 	}
 	a.Verdict += fmt.Sprintf(" now, and would preempt %s on %s", words.Some(a.Preemption.Victims, sampleSize), p.Node)
-	a.Notes = append(a.Notes, fmt.Sprintf("Its priority is %d, and the highest among the victims is %d.", priorityOf(d.pod), priorityOf(p.Victims[0])))
+	a.Notes = append(a.Notes, fmt.Sprintf("Its priority is %d, and the highest among the victims is %d.", corev1helpers.PodPriority(d.pod), corev1helpers.PodPriority(p.Victims[0])))
 	if p.OverBudget > 0 {
 		a.Notes = append(a.Notes, "That breaks a disruption budget: preemption avoids it where it can, but does not stop for it.")
 	}
@@ -35,18 +35,11 @@ func (d *diagnosis) preempts(a *Answer) bool {
 
 const awaitsVictims = "terminating pod on the nominated node"
 
-func priorityOf(pod *corev1.Pod) int32 {
-	if pod.Spec.Priority == nil {
-		return 0
-	}
-	return *pod.Spec.Priority
-}
-
 // whyNoPreemption speaks up only where a reader might expect preemption: for full nodes, or a pod of high priority.
 func (d *diagnosis) whyNoPreemption() []string {
 	message := d.verdict.Message
 	isFull := len(d.groups) > 0 && !slices.ContainsFunc(d.groups[0].obstacles, func(all []obstacle) bool { return all[0].key().variant != full })
-	switch priority := priorityOf(d.pod); {
+	switch priority := corev1helpers.PodPriority(d.pod); {
 	case strings.Contains(message, awaitsVictims):
 		return []string{fmt.Sprintf("It has preempted pods on %s, and goes there once they have terminated.", d.pod.Status.NominatedNodeName)}
 	case !isFull && priority <= 0:

@@ -22,7 +22,8 @@ func CheckText(w io.Writer, result *lint.Result, wide, colour bool) error {
 		if shown[f.Rule]++; !wide && f.Severity != lint.Error && shown[f.Rule] > repeatsShown {
 			continue
 		}
-		p.title(fmt.Sprintf("%s%s: %s [%s]", location(f), f.Severity, f.Object, f.Rule))
+		// One line, however long, so that an editor can jump to its file.
+		p.bold(func() { p.line("%s%s: %s [%s]", location(f), f.Severity, f.Object, f.Rule) })
 		p.paragraph("  ", f.Message)
 		p.paragraph("  Fix: ", f.Fix)
 		p.blank()
@@ -65,15 +66,6 @@ func location(f lint.Finding) string {
 		return fmt.Sprintf("%s:%d: ", f.File, f.Line)
 	}
 	return ""
-}
-
-// title is a headline that stays on one line, so that an editor can jump to its file.
-func (p *page) title(text string) {
-	if p.colour {
-		fmt.Fprint(p, "\x1b[1m")
-		defer fmt.Fprint(p, "\x1b[0m")
-	}
-	p.line("%s", text)
 }
 
 func (p *page) reach(result *lint.Result, wide bool) {

@@ -74,12 +74,14 @@ func (p *page) paragraph(lead, text string) {
 }
 
 // headline is a paragraph that stands out.
-func (p *page) headline(text string) {
+func (p *page) headline(text string) { p.bold(func() { p.paragraph("", text) }) }
+
+func (p *page) bold(write func()) {
 	if p.colour {
 		fmt.Fprint(p, "\x1b[1m")
 		defer fmt.Fprint(p, "\x1b[0m")
 	}
-	p.paragraph("", text)
+	write()
 }
 
 // table aligns rows in columns after an indent, and wraps the last column.

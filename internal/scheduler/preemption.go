@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
@@ -54,7 +55,7 @@ func (t *term) preempt(w *waiter, preemption *engine.Preemption) {
 	}
 	// The room that lesser pods were promised there may be gone.
 	for _, lesser := range t.engine.NominatedFor(node) {
-		if other := t.waiters[nameOf(lesser)]; other != nil && priorityOf(lesser) < priorityOf(pod) {
+		if other := t.waiters[nameOf(lesser)]; other != nil && corev1helpers.PodPriority(lesser) < corev1helpers.PodPriority(pod) {
 			other.victims = nil
 			t.nominate(other, "")
 			t.syncStatus(other)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/hope"
@@ -127,7 +127,7 @@ func (h waiterHeap) Len() int { return len(h) }
 // Less puts a pod that has been tried behind its equals that have waited longer, so that hopeless pods cannot starve new ones.
 func (h waiterHeap) Less(i, j int) bool {
 	a, b := h[i], h[j]
-	if order := cmp.Or(cmp.Compare(priorityOf(b.pod), priorityOf(a.pod)), a.since().Compare(b.since())); order != 0 {
+	if order := cmp.Or(cmp.Compare(corev1helpers.PodPriority(b.pod), corev1helpers.PodPriority(a.pod)), a.since().Compare(b.since())); order != 0 {
 		return order < 0
 	}
 	return engine.QueueOrder(a.pod, b.pod) < 0
@@ -139,8 +139,6 @@ func (w *waiter) since() time.Time {
 	}
 	return w.pod.CreationTimestamp.Time
 }
-
-func priorityOf(pod *corev1.Pod) int32 { return ptr.Deref(pod.Spec.Priority, 0) }
 
 func (h waiterHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
@@ -136,7 +137,7 @@ func (s *scheduler) preempt(pod *corev1.Pod, preemption *engine.Preemption) {
 	}
 	// The room that lesser pods were promised there may be gone.
 	for _, other := range store.Only[*corev1.Pod](s.Find(podsByNomination, store.Term{preemption.Node})) {
-		if priorityOf(other) < priorityOf(pod) {
+		if corev1helpers.PodPriority(other) < corev1helpers.PodPriority(pod) {
 			s.nominate(other, "")
 			s.admit(other)
 		}
@@ -153,15 +154,8 @@ func (s *scheduler) nominate(pod *corev1.Pod, node string) {
 
 func (s *scheduler) awaitsVictims(pod *corev1.Pod, node string) bool {
 	return slices.ContainsFunc(store.PodsOn(s, node), func(other *corev1.Pod) bool {
-		return other.DeletionTimestamp != nil && priorityOf(other) < priorityOf(pod)
+		return other.DeletionTimestamp != nil && corev1helpers.PodPriority(other) < corev1helpers.PodPriority(pod)
 	})
-}
-
-func priorityOf(pod *corev1.Pod) int32 {
-	if pod.Spec.Priority == nil {
-		return 0
-	}
-	return *pod.Spec.Priority
 }
 
 var podsByNomination = &store.Index{Kind: store.Pod, Terms: func(obj store.Object, terms []store.Term) []store.Term {
