@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 )
 
 // AdmitChange is [Chain.Admit] for the next version of a stored object, which it may change in place. It refuses
@@ -124,7 +125,7 @@ func (v *validator) onlyNarrowed(old, next *corev1.PodSpec, path *field.Path) {
 	if !maps.Equal(withMissing(maps.Clone(old.NodeSelector), next.NodeSelector), next.NodeSelector) {
 		v.add(field.Invalid(path.Child("nodeSelector"), next.NodeSelector, "only additions to spec.nodeSelector are allowed (no mutations or deletions)"))
 	}
-	before, after := requiredTerms(old), requiredTerms(next)
+	before, after := kube.RequiredNodeTerms(old), kube.RequiredNodeTerms(next)
 	if len(before) > 0 && !slices.EqualFunc(before, after, func(a, b corev1.NodeSelectorTerm) bool {
 		return beginsWith(b.MatchExpressions, a.MatchExpressions) && beginsWith(b.MatchFields, a.MatchFields)
 	}) {
@@ -135,13 +136,6 @@ func (v *validator) onlyNarrowed(old, next *corev1.PodSpec, path *field.Path) {
 
 func beginsWith(list, start []corev1.NodeSelectorRequirement) bool {
 	return len(list) >= len(start) && same(list[:len(start)], start)
-}
-
-func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
-	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	}
-	return nil
 }
 
 func takeBackNodeChoice(spec, old *corev1.PodSpec) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -99,8 +100,7 @@ func (o *observations) witness(plugin Plugin) witness {
 		return w
 	}
 	for _, pod := range o.cluster.Pods {
-		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-		if static || w.pod != nil && !w.pod.CreationTimestamp.Before(&pod.CreationTimestamp) {
+		if kube.Static(pod) || w.pod != nil && !w.pod.CreationTimestamp.Before(&pod.CreationTimestamp) {
 			continue
 		}
 		if on, shows := o.shows(plugin, pod); shows {

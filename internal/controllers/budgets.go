@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -47,7 +47,7 @@ func BudgetsOf(r store.Reader, pod *corev1.Pod) []*policyv1.PodDisruptionBudget 
 	var room [8]store.Term
 	for _, term := range labelTerms(pod, room[:0]) {
 		for obj := range r.Find(budgetsByLabel, term) {
-			if budget := obj.(*policyv1.PodDisruptionBudget); Selects(budget.Spec.Selector, pod.Labels) {
+			if budget := obj.(*policyv1.PodDisruptionBudget); kube.SelectsLabels(budget.Spec.Selector, pod.Labels) {
 				found = append(found, budget)
 			}
 		}
@@ -68,7 +68,7 @@ func (b *budgets) Observe(change store.Change) {
 		if before != nil && (after == nil || relabelled) {
 			b.review(before)
 		}
-		if after != nil && (before == nil || relabelled || Ready(before) != Ready(after) || Active(before) != Active(after)) {
+		if after != nil && (before == nil || relabelled || kube.Ready(before) != kube.Ready(after) || kube.Active(before) != kube.Active(after)) {
 			b.review(after)
 		}
 	}
@@ -86,7 +86,7 @@ func (b *budgets) Reconcile(task Task) {
 		return
 	}
 	pods := SelectedPods(b, budget.Namespace, budget.Spec.Selector)
-	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, CurrentHealthy: count(pods, Ready)}
+	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, CurrentHealthy: count(pods, kube.Ready)}
 	condition := metav1.Condition{Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse, Reason: policyv1.InsufficientPodsReason}
 	var err error
 	if status.ExpectedPods, status.DesiredHealthy, err = b.expectation(budget, pods); err != nil {
@@ -169,7 +169,7 @@ func Replicas(obj store.Object) int32 {
 
 // CheckEviction returns what the Eviction API would refuse a pod with, and the budget that an eviction would draw on.
 func CheckEviction(r store.Reader, pod *corev1.Pod) (*policyv1.PodDisruptionBudget, error) {
-	if engine.Finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+	if kube.Finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		return nil, nil
 	}
 	covering := BudgetsOf(r, pod)
@@ -183,7 +183,7 @@ func CheckEviction(r store.Reader, pod *corev1.Pod) (*policyv1.PodDisruptionBudg
 		}}
 	}
 	budget, status := covering[0], &covering[0].Status
-	if !Ready(pod) && (ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
+	if !kube.Ready(pod) && (ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
 		status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0) {
 		return nil, nil
 	}

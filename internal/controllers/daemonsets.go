@@ -11,6 +11,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -99,7 +100,7 @@ func (d *daemon) outdated(pod *corev1.Pod) bool {
 
 // TargetNode returns the node that a DaemonSet's pod is on or is meant for.
 func TargetNode(pod *corev1.Pod) string {
-	if required := engine.RequiredNodeAffinity(&pod.Spec); pod.Spec.NodeName == "" && required != nil {
+	if required := kube.RequiredNodeAffinity(&pod.Spec); pod.Spec.NodeName == "" && required != nil {
 		for _, term := range required.NodeSelectorTerms {
 			for _, field := range term.MatchFields {
 				if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
@@ -135,7 +136,7 @@ func (d *DaemonSets) Observe(change store.Change) {
 	switch change.Key.Kind {
 	case store.Node:
 		before, after := Versions[*corev1.Node](change)
-		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, sameTaint) {
+		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, kube.SameTaint) {
 			return
 		}
 		for set := range d.List(store.DaemonSet, "") {
@@ -181,9 +182,9 @@ func (d *DaemonSets) retally(task Task) (changed bool) {
 			t.misscheduled = oneIf(len(pods) > 0)
 		} else {
 			t.desired, t.scheduled = 1, oneIf(len(pods) > 0)
-			for _, pod := range slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !Active(pod) }) {
+			for _, pod := range slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !kube.Active(pod) }) {
 				available, outdated := d.available(task, pod, daemon.minReady), daemon.outdated(pod)
-				t.ready |= oneIf(Ready(pod))
+				t.ready |= oneIf(kube.Ready(pod))
 				t.available |= oneIf(available)
 				t.updated |= oneIf(!outdated)
 				t.outdated |= oneIf(outdated)
@@ -234,7 +235,7 @@ func (d *DaemonSets) tendNode(task Task, set *appsv1.DaemonSet) {
 	replaced := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !daemon.outdated(pod) && d.available(task, pod, daemon.minReady) })
 	for _, pod := range pods {
 		leftToCollector := node == nil && pod.Spec.NodeName != ""
-		if pod.DeletionTimestamp == nil && !leftToCollector && (!stay || engine.Finished(pod) || replaced && daemon.outdated(pod)) {
+		if pod.DeletionTimestamp == nil && !leftToCollector && (!stay || kube.Finished(pod) || replaced && daemon.outdated(pod)) {
 			d.remove(set, pod)
 		}
 	}
@@ -266,7 +267,7 @@ func (d *DaemonSets) roll(key store.Key, set *appsv1.DaemonSet) {
 			break
 		}
 		pod, _ := obj.(*corev1.Pod)
-		if !Active(pod) || !daemon.outdated(pod) {
+		if !kube.Active(pod) || !daemon.outdated(pod) {
 			continue
 		}
 		switch t := d.tallies.Get(Task{key, TargetNode(pod)}); {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -130,10 +130,10 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 	for _, set := range sets {
 		g := &generation{ReplicaSet: set, wanted: Replicas(set)}
 		for _, pod := range Controlled[*corev1.Pod](d, set) {
-			g.active += oneIf(Active(pod))
-			g.ready += oneIf(Ready(pod))
+			g.active += oneIf(kube.Active(pod))
+			g.ready += oneIf(kube.Ready(pod))
 			g.available += oneIf(d.available(task, pod, deployment.Spec.MinReadySeconds))
-			g.running += oneIf(!engine.Finished(pod))
+			g.running += oneIf(!kube.Finished(pod))
 		}
 		r.sets = append(r.sets, g)
 	}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -62,9 +62,9 @@ func JobEnd(job *batchv1.Job) *batchv1.JobCondition {
 // occupies reports whether a pod still holds one of the Job's places.
 func occupies(job *batchv1.Job, pod *corev1.Pod) bool {
 	if ptr.Deref(job.Spec.PodReplacementPolicy, "") == batchv1.Failed {
-		return pod != nil && !engine.Finished(pod)
+		return pod != nil && !kube.Finished(pod)
 	}
-	return Active(pod)
+	return kube.Active(pod)
 }
 
 func (j *jobs) Observe(change store.Change) {
@@ -110,7 +110,7 @@ func (j *jobs) Reconcile(task Task) {
 	j.resize(task, job, pods, wanted)
 
 	pods = Controlled[*corev1.Pod](j, job)
-	job.Status.Active, job.Status.Ready = count(pods, Active), new(count(pods, Ready))
+	job.Status.Active, job.Status.Ready = count(pods, kube.Active), new(count(pods, kube.Ready))
 	job.Status.Terminating = new(count(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }))
 	if reason != "" {
 		j.end(job, batchv1.JobFailureTarget, batchv1.JobFailed, reason, message)
@@ -185,7 +185,7 @@ func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAc
 	if policy := job.Spec.PodFailurePolicy; policy != nil {
 		for _, rule := range policy.Rules {
 			for _, pattern := range rule.OnPodConditions {
-				if c := Condition(pod, pattern.Type); c != nil && c.Status == pattern.Status {
+				if c := kube.Condition(pod, pattern.Type); c != nil && c.Status == pattern.Status {
 					return rule.Action
 				}
 			}
@@ -197,9 +197,11 @@ func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAc
 func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted int32) {
 	missing := int(wanted) - len(pods)
 	if missing < 0 {
-		slices.SortFunc(pods, func(a, b *corev1.Pod) int { return cmp.Or(cmp.Compare(oneIf(Ready(a)), oneIf(Ready(b))), byAge(b, a)) })
+		slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+			return cmp.Or(cmp.Compare(oneIf(kube.Ready(a)), oneIf(kube.Ready(b))), byAge(b, a))
+		})
 		for _, pod := range pods[:-missing] {
-			if Active(pod) {
+			if kube.Active(pod) {
 				j.dismissed.Set(store.KeyOf(pod), true)
 				j.remove(job, pod)
 			}

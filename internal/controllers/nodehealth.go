@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -36,7 +37,7 @@ func (h *nodeHealth) Observe(change store.Change) {
 		return
 	}
 	before, after := Versions[*corev1.Node](change)
-	if before == nil || after == nil || NodeReady(before) != NodeReady(after) || zoneOf(before) != zoneOf(after) || counted(before) != counted(after) {
+	if before == nil || after == nil || kube.NodeReady(before) != kube.NodeReady(after) || zoneOf(before) != zoneOf(after) || counted(before) != counted(after) {
 		h.count(before, -1)
 		h.count(after, +1)
 		h.reviewZones()
@@ -58,10 +59,10 @@ func (h *nodeHealth) Reconcile(task Task) {
 	if node == nil {
 		return
 	}
-	if since, silent := h.silentSince.Lookup(node.Name); silent && readiness(node) != corev1.ConditionUnknown && h.Reached(task, since.Add(h.gracePeriod)) {
+	if since, silent := h.silentSince.Lookup(node.Name); silent && kube.Readiness(node) != corev1.ConditionUnknown && h.Reached(task, since.Add(h.gracePeriod)) {
 		node = h.giveUpOn(node)
 	}
-	if taints := h.conditionTaints(node); !slices.EqualFunc(taints, node.Spec.Taints, sameTaint) {
+	if taints := h.conditionTaints(node); !slices.EqualFunc(taints, node.Spec.Taints, kube.SameTaint) {
 		node = new(*node)
 		node.Spec.Taints = taints
 		h.Put(node)
@@ -78,12 +79,12 @@ func (h *nodeHealth) giveUpOn(node *corev1.Node) *corev1.Node {
 			Type: kind, Status: corev1.ConditionUnknown, Reason: "NodeStatusUnknown", Message: "Kubelet stopped posting node status.",
 		})
 	}
-	node = WithNodeConditions(node, h.Now(), unknown...)
+	node = kube.WithNodeConditions(node, h.Now(), unknown...)
 	h.Put(node)
 	h.Record(Event{Object: node, Source: nodeSource, Reason: "NodeNotReady", Message: "Node " + node.Name + " status is now: NodeNotReady"})
 	for _, pod := range store.PodsOn(h, node.Name) {
-		if Ready(pod) {
-			pod = WithConditions(pod, h.Now(), corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse})
+		if kube.Ready(pod) {
+			pod = kube.WithConditions(pod, h.Now(), corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse})
 			h.Put(pod)
 			h.Record(Event{Object: pod, Warning: true, Source: nodeSource, Reason: "NodeNotReady", Message: "Node is not ready"})
 		}
@@ -121,7 +122,7 @@ func (h *nodeHealth) conditionTaints(node *corev1.Node) []corev1.Taint {
 	}
 	evicting := slices.ContainsFunc(taints, evictsForHealth)
 	for _, t := range taintsByCondition {
-		c := NodeCondition(node, t.condition)
+		c := kube.NodeCondition(node, t.condition)
 		holds := c != nil && c.Status == t.status
 		keep(t.key, corev1.TaintEffectNoSchedule, holds)
 		if t.condition == corev1.NodeReady {
@@ -149,5 +150,5 @@ func evictsForHealth(taint corev1.Taint) bool {
 }
 
 func awaitsEviction(node *corev1.Node) bool {
-	return node != nil && !NodeReady(node) && !slices.ContainsFunc(node.Spec.Taints, evictsForHealth)
+	return node != nil && !kube.NodeReady(node) && !slices.ContainsFunc(node.Spec.Taints, evictsForHealth)
 }

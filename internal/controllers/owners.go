@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -53,11 +53,11 @@ func (o *podOwner) observe(change store.Change, ours func(store.Key) bool) (owne
 	if !concerned || !ours(owner) {
 		return store.Key{}, false
 	}
-	if Active(before) && !Active(after) && before.CreationTimestamp.Time.Equal(o.Now()) {
+	if kube.Active(before) && !kube.Active(after) && before.CreationTimestamp.Time.Equal(o.Now()) {
 		o.stillborn.Set(owner, o.Now())
 	}
-	return owner, before == nil || after == nil || Active(before) != Active(after) || Ready(before) != Ready(after) ||
-		engine.Finished(before) != engine.Finished(after) ||
+	return owner, before == nil || after == nil || kube.Active(before) != kube.Active(after) || kube.Ready(before) != kube.Ready(after) ||
+		kube.Finished(before) != kube.Finished(after) ||
 		len(before.OwnerReferences) != len(after.OwnerReferences) || Relabelled(before, after)
 }
 
@@ -137,13 +137,13 @@ func claim[T store.Object](api API, w workload.Workload) []T {
 		return Controlled[T](api, w.Object)
 	}
 	for _, orphan := range store.Only[T](api.Find(orphansByLabel, selectorTerm(w.Namespace, w.Selector))) {
-		if orphan.GetDeletionTimestamp() == nil && Selects(w.Selector, orphan.GetLabels()) {
+		if orphan.GetDeletionTimestamp() == nil && kube.SelectsLabels(w.Selector, orphan.GetLabels()) {
 			ref := metav1.NewControllerRef(w.Object, inventory.KindOf(w.Object).GroupVersionKind)
 			api.Put(withOwners(orphan, append(slices.Clip(orphan.GetOwnerReferences()), *ref)))
 		}
 	}
 	return slices.DeleteFunc(Controlled[T](api, w.Object), func(obj T) bool {
-		if Selects(w.Selector, obj.GetLabels()) {
+		if kube.SelectsLabels(w.Selector, obj.GetLabels()) {
 			return false
 		}
 		api.Put(withOwners(obj, otherOwners(obj, w.Object)))
@@ -168,10 +168,10 @@ func TemplateChanged(change store.Change) bool {
 
 // available reports whether a pod has been Ready for long enough. If it has yet to be, the task is queued for then.
 func (q Queue) available(task Task, pod *corev1.Pod, minReadySeconds int32) bool {
-	if !Ready(pod) {
+	if !kube.Ready(pod) {
 		return false
 	}
-	ready := Condition(pod, corev1.PodReady)
+	ready := kube.Condition(pod, corev1.PodReady)
 	// A dump's newest timestamp is its present, so by its own times its newest pod would never be old enough.
 	return minReadySeconds == 0 || ready == nil || ready.LastTransitionTime.Time.Before(q.manager.began) ||
 		q.Reached(task, ready.LastTransitionTime.Add(Seconds(minReadySeconds)))

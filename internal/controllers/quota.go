@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth/berth/internal/admission"
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -63,11 +63,11 @@ func (q *quotas) Observe(change store.Change) {
 		q.Soon(Task{Key: change.Key})
 	}
 	before, after := Versions[*corev1.Pod](change)
-	if before == nil || engine.Finished(before) || after != nil && !engine.Finished(after) && after.DeletionTimestamp == nil ||
+	if before == nil || kube.Finished(before) || after != nil && !kube.Finished(after) && after.DeletionTimestamp == nil ||
 		len(store.List[*corev1.ResourceQuota](q, before.Namespace)) == 0 {
 		return
 	}
-	if after != nil && !engine.Finished(after) {
+	if after != nil && !kube.Finished(after) {
 		q.At(Task{Key: change.Key}, after.DeletionTimestamp.Time)
 		return
 	}
@@ -98,7 +98,7 @@ func (q *quotas) Reconcile(task Task) {
 		quota = new(*quota)
 		quota.Status.Used = nil
 		adjust(q, quota, (*resource.Quantity).Add, slices.DeleteFunc(store.List[*corev1.Pod](q, quota.Namespace), func(pod *corev1.Pod) bool {
-			return engine.Finished(pod) || q.overdue.Get(store.KeyOf(pod))
+			return kube.Finished(pod) || q.overdue.Get(store.KeyOf(pod))
 		})...)
 	}
 }

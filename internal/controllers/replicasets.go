@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -74,7 +75,7 @@ func (r *replicaSets) Reconcile(task Task) {
 	if !exists {
 		return
 	}
-	pods := slices.DeleteFunc(claim[*corev1.Pod](r, w), func(pod *corev1.Pod) bool { return !Active(pod) })
+	pods := slices.DeleteFunc(claim[*corev1.Pod](r, w), func(pod *corev1.Pod) bool { return !kube.Active(pod) })
 	var refusal error
 	if surplus := len(pods) - int(max(0, w.Replicas)); surplus > 0 {
 		r.sortForDeletion(w.Object, pods)
@@ -98,7 +99,7 @@ func (r *replicaSets) Reconcile(task Task) {
 }
 
 func (r *replicaSets) writeStatus(task Task, obj store.Object, pods []*corev1.Pod, refusal error) {
-	total, ready := int32(len(pods)), count(pods, Ready)
+	total, ready := int32(len(pods)), count(pods, kube.Ready)
 	available := func(minReadySeconds int32) int32 {
 		return count(pods, func(pod *corev1.Pod) bool { return r.available(task, pod, minReadySeconds) })
 	}
@@ -142,10 +143,10 @@ func (r *replicaSets) sortForDeletion(owner store.Object, pods []*corev1.Pod) {
 	}
 	crowd := map[string]int32{}
 	for _, pod := range related {
-		crowd[pod.Spec.NodeName] += oneIf(Active(pod))
+		crowd[pod.Spec.NodeName] += oneIf(kube.Active(pod))
 	}
 	progress := func(pod *corev1.Pod) int32 {
-		return oneIf(pod.Spec.NodeName != "") + oneIf(pod.Status.Phase == corev1.PodRunning || Ready(pod)) + oneIf(Ready(pod))
+		return oneIf(pod.Spec.NodeName != "") + oneIf(pod.Status.Phase == corev1.PodRunning || kube.Ready(pod)) + oneIf(kube.Ready(pod))
 	}
 	cost := func(pod *corev1.Pod) int {
 		text, set := pod.Annotations[corev1.PodDeletionCost]

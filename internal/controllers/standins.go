@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -38,8 +39,8 @@ func (s *StandIns) Adopt(pods []*corev1.Pod) {
 	for _, pod := range pods {
 		owner, owned := ControllerOf(pod)
 		makesPods := replicates(owner) || owner.Kind == store.StatefulSet || owner.Kind == store.DaemonSet || owner.Kind == store.Job
-		if owned && !Static(pod) && (!makesPods || s.Get(owner) == nil) {
-			s.replicas[owner] += oneIf(Active(pod))
+		if owned && !kube.Static(pod) && (!makesPods || s.Get(owner) == nil) {
+			s.replicas[owner] += oneIf(kube.Active(pod))
 		}
 	}
 }
@@ -74,7 +75,7 @@ func (s *StandIns) Observe(change store.Change) {
 	if !concerned || before == nil || cmp.Or(after, before).Status.Phase == corev1.PodSucceeded {
 		return
 	}
-	vacated := Active(before) && !Active(after)
+	vacated := kube.Active(before) && !kube.Active(after)
 	if owner.Kind == store.StatefulSet || owner.Kind == store.DaemonSet {
 		vacated = after == nil
 	}
@@ -87,7 +88,7 @@ func (s *StandIns) Observe(change store.Change) {
 // CopyDaemons gives a new node the daemons that are stood in for on another.
 func (s *StandIns) CopyDaemons(from, to string) {
 	for _, pod := range store.PodsOn(s, from) {
-		if owner, _ := ControllerOf(pod); owner.Kind == store.DaemonSet && s.actsFor(owner) && Active(pod) {
+		if owner, _ := ControllerOf(pod); owner.Kind == store.DaemonSet && s.actsFor(owner) && kube.Active(pod) {
 			key := store.Key{Kind: store.Pod, Namespace: pod.Namespace, Name: owner.Name + "@" + to}
 			s.vacancies.Set(key, successor(pod, owner, to))
 			s.Soon(Task{Key: key})
@@ -169,7 +170,7 @@ func ImpliedReplicaSets(r store.Reader, pods []*corev1.Pod) []*appsv1.ReplicaSet
 			}
 			byKey[owner], sets = set, append(sets, set)
 		}
-		*byKey[owner].Spec.Replicas += oneIf(Active(pod))
+		*byKey[owner].Spec.Replicas += oneIf(kube.Active(pod))
 	}
 	return sets
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -109,7 +109,7 @@ func (s *statefulSets) fill(m *members) bool {
 		if pod == nil && (!s.mayCreate(m.task, m.task.Key) || !s.createMember(m, ordinal)) {
 			return false
 		}
-		if pod != nil && engine.Finished(pod) {
+		if pod != nil && kube.Finished(pod) {
 			s.remove(m.StatefulSet, pod)
 		}
 		if m.ordered && !s.healthy(m, pod) {
@@ -169,7 +169,7 @@ func (s *statefulSets) shrink(m *members) bool {
 func (s *statefulSets) roll(m *members) {
 	for ordinal := m.end - 1; ordinal >= m.first+int(partitionOf(m.StatefulSet)); ordinal-- {
 		pod := m.pods[ordinal]
-		if Active(pod) && m.outdated(pod) {
+		if kube.Active(pod) && m.outdated(pod) {
 			s.remove(m.StatefulSet, pod)
 			return
 		}
@@ -189,10 +189,10 @@ func (s *statefulSets) writeStatus(m *members) {
 	}
 	for _, pod := range Controlled[*corev1.Pod](s, m.StatefulSet) {
 		status.Replicas++
-		status.ReadyReplicas += oneIf(Ready(pod))
+		status.ReadyReplicas += oneIf(kube.Ready(pod))
 		status.AvailableReplicas += oneIf(s.healthy(m, pod))
-		status.UpdatedReplicas += oneIf(Active(pod) && !m.outdated(pod))
-		status.CurrentReplicas += oneIf(Active(pod) && m.outdated(pod) == (m.update.from != nil))
+		status.UpdatedReplicas += oneIf(kube.Active(pod) && !m.outdated(pod))
+		status.CurrentReplicas += oneIf(kube.Active(pod) && m.outdated(pod) == (m.update.from != nil))
 	}
 	if replicas := Replicas(m.StatefulSet); m.update.from != nil && status.UpdatedReplicas == replicas && status.ReadyReplicas == replicas && status.Replicas == replicas {
 		s.updates.Set(m.task.Key, update{revision: m.update.revision})

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -33,7 +34,7 @@ func (t *TaintEviction) Resume() {
 		}
 		for _, pod := range store.PodsOn(t, node.Name) {
 			deadline, evicts := engine.Eviction(pod.Spec.Tolerations, node.Spec.Taints)
-			if !evicts || !Active(pod) || Static(pod) {
+			if !evicts || !kube.Active(pod) || kube.Static(pod) {
 				continue
 			}
 			met := t.Now()
@@ -55,14 +56,14 @@ func (t *TaintEviction) Observe(change store.Change) {
 	switch change.Key.Kind {
 	case store.Node:
 		before, after := Versions[*corev1.Node](change)
-		if !slices.EqualFunc(evictingTaints(before), evictingTaints(after), sameTaint) {
+		if !slices.EqualFunc(evictingTaints(before), evictingTaints(after), kube.SameTaint) {
 			for _, pod := range store.PodsOn(t, change.Key.Name) {
 				t.Soon(Task{Key: store.KeyOf(pod)})
 			}
 		}
 	case store.Pod:
 		before, after := Versions[*corev1.Pod](change)
-		if !Active(after) {
+		if !kube.Active(after) {
 			t.deadlines.Delete(change.Key)
 			t.Cancel(Task{Key: change.Key})
 		} else if after.Spec.NodeName != "" && (before == nil || before.Spec.NodeName == "" || before.Generation != after.Generation) &&
@@ -83,12 +84,10 @@ func evictingTaints(node *corev1.Node) (taints []corev1.Taint) {
 	return taints
 }
 
-func sameTaint(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
-
 // Reconcile implements [Controller].
 func (t *TaintEviction) Reconcile(task Task) {
 	pod, _ := t.Get(task.Key).(*corev1.Pod)
-	if !Active(pod) || Static(pod) {
+	if !kube.Active(pod) || kube.Static(pod) {
 		return
 	}
 	taints := evictingTaints(store.Get[*corev1.Node](t, "", pod.Spec.NodeName))

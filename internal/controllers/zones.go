@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -50,7 +51,7 @@ func (h *nodeHealth) count(node *corev1.Node, delta int) {
 		return
 	}
 	z := h.zones.Get(zoneOf(node))
-	if NodeReady(node) {
+	if kube.NodeReady(node) {
 		z.ready += delta
 	} else {
 		z.notReady += delta
@@ -137,7 +138,7 @@ func (h *nodeHealth) reconcileZone(task Task) {
 
 func (h *nodeHealth) startEviction(node *corev1.Node) {
 	taint := corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute, TimeAdded: &metav1.Time{Time: h.Now()}}
-	if readiness(node) == corev1.ConditionUnknown {
+	if kube.Readiness(node) == corev1.ConditionUnknown {
 		taint.Key = corev1.TaintNodeUnreachable
 	}
 	node = new(*node)

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 // resident is a pod that takes room on a node, or has been promised it.
@@ -41,14 +43,6 @@ func newResident(pod *corev1.Pod, nodeName string) *resident {
 	}
 	r.requests, r.scored, _ = requestsOf(pod)
 	return r
-}
-
-// Gated reports whether scheduling gates keep the pod out of the queue.
-func Gated(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) > 0 }
-
-// Finished reports whether the pod has ended, and so takes no room.
-func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // QueueOrder sorts pending pods as the scheduler takes them: by priority, then age, then name.
@@ -91,7 +85,7 @@ func (e *Engine) applyPod(pod *corev1.Pod, present bool) {
 	previous := e.pods[key]
 	var next *resident
 	switch {
-	case !present || Finished(pod):
+	case !present || kube.Finished(pod):
 	case pod.Spec.NodeName != "":
 		next = newResident(pod, pod.Spec.NodeName)
 	case previous != nil && previous.assumed != nil && previous.UID == pod.UID:

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 // Preemption is the pods that must leave a node to make room.
@@ -83,10 +85,9 @@ func (q *query) awaitsVictims(contested nodeSet) bool {
 		return false
 	}
 	return slices.ContainsFunc(h.pods, func(pod *resident) bool {
+		c := kube.Condition(pod.Pod, corev1.DisruptionTarget)
 		return pod.terminating && pod.priority < corev1helpers.PodPriority(q.pod) &&
-			slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
-			})
+			c != nil && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
 	})
 }
 

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 // outcome is what kube-scheduler did with one pod; see testdata/README.md.
@@ -123,7 +125,7 @@ func TestAgreesWithKubeScheduler(t *testing.T) {
 			e := engineWith(r.objects)
 			for _, pod := range r.probes {
 				got := outcome{Gated: true}
-				if !Gated(pod) {
+				if !kube.Gated(pod) {
 					verdict := e.Explain(pod)
 					got = outcomeOf(verdict)
 					if fast := e.Place(pod); fast.Node != verdict.Node {

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 // What a container without a request weighs in NodeResourcesFit's score, in thousandths.
@@ -69,7 +71,7 @@ func (a *amounts) set(name corev1.ResourceName, value int64) {
 
 // isScalar reports whether the scheduler counts a resource beyond the three built-in ones.
 func isScalar(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") ||
+	return kube.Device(name) ||
 		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) ||
 		strings.HasPrefix(string(name), corev1.ResourceAttachableVolumesPrefix)
 }
@@ -186,7 +188,7 @@ func sumRequests(pod *corev1.Pod, podLevel *corev1.ResourceRequirements, padding
 
 	var startUp amounts // the most that is needed at once while init containers run
 	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; isSidecar(c) {
+		if c := &pod.Spec.InitContainers[i]; kube.Sidecar(c) {
 			total.add(read(c, pod.Status.InitContainerStatuses))
 		} else {
 			step := read(c, nil)
@@ -225,10 +227,6 @@ func containerRequests(pod *corev1.Pod, c *corev1.Container, statuses []corev1.C
 		}
 	}
 	return thousandthsOf(c.Resources.Requests)
-}
-
-func isSidecar(c *corev1.Container) bool {
-	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
 // Requests returns what the scheduler counts for the pod, leaving out zeros.

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/klog/v2"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 // AttachLimit says that a CSI driver cannot attach the pod's volumes to the node on top of those it has.
@@ -117,7 +119,7 @@ func (x *storageIndex) appendDisks(disks []disk, pod *corev1.Pod) []disk {
 	for i := range pod.Spec.Volumes {
 		v := &pod.Spec.Volumes[i]
 		var volume *corev1.PersistentVolume
-		if name, isClaim := ClaimName(pod, v); isClaim {
+		if name, isClaim := kube.ClaimName(pod, v); isClaim {
 			key := objectKey{pod.Namespace, name}
 			claim := x.claims[key]
 			if claim == nil {

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 const unmatchedAffinity = "node(s) didn't match Pod's node affinity/selector"
@@ -76,24 +78,16 @@ func (b AffinityMismatch) String() string {
 	return subject + " needs " + strings.Join(terms, ", or ")
 }
 
-// RequiredNodeAffinity returns the pod's required node affinity, or nil.
-func RequiredNodeAffinity(spec *corev1.PodSpec) *corev1.NodeSelector {
-	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
-		return nil
-	}
-	return spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-}
-
 // Selects reports whether a pod's nodeSelector and required node affinity allow a node.
 func Selects(spec *corev1.PodSpec, node *corev1.Node) bool {
-	required := RequiredNodeAffinity(spec)
+	required := kube.RequiredNodeAffinity(spec)
 	return hasLabels(node.Labels, spec.NodeSelector) && (required == nil || matchesAny(required.NodeSelectorTerms, node))
 }
 
 // selectedNodes returns the nodes that the pod's own nodeSelector and required affinity allow.
 func (q *query) selectedNodes() nodeSet {
 	if q.selected == nil {
-		if required := RequiredNodeAffinity(&q.pod.Spec); required != nil {
+		if required := kube.RequiredNodeAffinity(&q.pod.Spec); required != nil {
 			q.selected = q.nodesMatching(required.NodeSelectorTerms)
 		} else {
 			q.selected = q.allNodes()
@@ -112,7 +106,7 @@ type nodeAffinityFilter struct {
 }
 
 func filterNodeAffinity(q *query) filter {
-	f := nodeAffinityFilter{query: q, required: RequiredNodeAffinity(&q.pod.Spec)}
+	f := nodeAffinityFilter{query: q, required: kube.RequiredNodeAffinity(&q.pod.Spec)}
 	if added := q.profile.AddedAffinity; added != nil {
 		f.enforced = added.RequiredDuringSchedulingIgnoredDuringExecution
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 // PortTaken is a host port that another pod holds.
@@ -53,7 +55,7 @@ func hostPortsOf(pod *corev1.Pod) []hostPort {
 		}
 	}
 	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; isSidecar(c) {
+		if c := &pod.Spec.InitContainers[i]; kube.Sidecar(c) {
 			collect(c)
 		}
 	}

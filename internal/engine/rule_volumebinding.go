@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/storage/ephemeral"
 	storagevolume "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 // VolumeChoice says how a claim that waits for its first consumer gets its volume.
@@ -96,7 +98,7 @@ func filterVolumeBinding(q *query) filter {
 	f := &bindingFilter{query: q}
 	var unbound []string
 	for i := range q.pod.Spec.Volumes {
-		name, isClaim := ClaimName(q.pod, &q.pod.Spec.Volumes[i])
+		name, isClaim := kube.ClaimName(q.pod, &q.pod.Spec.Volumes[i])
 		if !isClaim {
 			continue
 		}

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/storage/ephemeral"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/klog/v2"
@@ -117,17 +116,6 @@ func attachableVolumes(pod *corev1.Pod) int {
 func isInlineDisk(v *corev1.Volume) bool {
 	return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil || v.Cinder != nil ||
 		v.PortworxVolume != nil || v.ISCSI != nil || v.RBD != nil
-}
-
-// ClaimName returns the name of the claim behind a pod's volume, if it has one.
-func ClaimName(pod *corev1.Pod, v *corev1.Volume) (string, bool) {
-	switch {
-	case v.PersistentVolumeClaim != nil:
-		return v.PersistentVolumeClaim.ClaimName, true
-	case v.Ephemeral != nil:
-		return ephemeral.VolumeClaimName(pod, v), true
-	}
-	return "", false
 }
 
 func (x *storageIndex) classOf(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 )
@@ -29,18 +30,18 @@ func (d *diagnosis) cautions(chosen *corev1.Node) []caution {
 
 // termsAreAlternatives spots exclusions that were put into separate terms, so that each lets in what the other keeps out.
 func (d *diagnosis) termsAreAlternatives() string {
-	required := engine.RequiredNodeAffinity(&d.pod.Spec)
-	if required == nil || len(required.NodeSelectorTerms) < 2 {
+	terms := kube.RequiredNodeTerms(&d.pod.Spec)
+	if len(terms) < 2 {
 		return ""
 	}
 	onlyExcludes := func(term corev1.NodeSelectorTerm) bool {
 		return !slices.ContainsFunc(slices.Concat(term.MatchExpressions, term.MatchFields), func(r corev1.NodeSelectorRequirement) bool {
-			return r.Operator != corev1.NodeSelectorOpNotIn && r.Operator != corev1.NodeSelectorOpDoesNotExist
+			return !kube.Excludes(r)
 		})
 	}
 	var slipped []string
 	for _, n := range d.feasible {
-		for _, term := range required.NodeSelectorTerms {
+		for _, term := range terms {
 			if unmet, _ := engine.Unmet(&term, n.Node); len(unmet) > 0 && onlyExcludes(term) {
 				slipped = append(slipped, fmt.Sprintf("%s (despite %s)", n.Node.Name, unmet[0]))
 				break

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
 )
@@ -116,7 +116,7 @@ func (x *Explainer) Runs(ref workload.Ref) bool { return x.placedCount(ref) > 0 
 
 func (x *Explainer) placedCount(ref workload.Ref) (n int) {
 	for _, pod := range x.owners().Pods(ref) {
-		if pod.Spec.NodeName != "" && !engine.Finished(pod) {
+		if pod.Spec.NodeName != "" && !kube.Finished(pod) {
 			n++
 		}
 	}

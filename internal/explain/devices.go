@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
@@ -63,7 +64,7 @@ func (d *diagnosis) providerNote(name corev1.ResourceName, node *corev1.Node) st
 // runProvider lets the device plugin onto the trial's node, if only taints keep it off.
 func (t *trial) runProvider(o shortage) []change {
 	set := t.providerOf(o.Resource)
-	if set == nil || !isDevice(o.Resource) {
+	if set == nil || !kube.Device(o.Resource) {
 		return nil
 	}
 	var tolerations []corev1.Toleration

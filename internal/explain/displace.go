@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 )
 
@@ -35,7 +36,7 @@ func (t *trial) moveOff(o obstacle) []change {
 		})
 	} else {
 		candidates = slices.DeleteFunc(candidates, func(pod *corev1.Pod) bool {
-			return !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+			return !kube.NamesClaim(&pod.Spec)
 		})
 	}
 	defer t.engine.Rollback(t.engine.Checkpoint())
@@ -44,7 +45,7 @@ func (t *trial) moveOff(o obstacle) []change {
 	t.engine.Set(closed)
 	var moved []*corev1.Pod
 	for _, pod := range candidates {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind == "DaemonSet" || owner.Kind == "Node" || len(moved) == sampleSize {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind == "DaemonSet" || kube.Static(pod) || len(moved) == sampleSize {
 			continue
 		}
 		replacement := *pod

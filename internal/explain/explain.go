@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -62,7 +63,7 @@ func (x *Explainer) Pods(pods []*corev1.Pod) []*Answer {
 	answers := map[*corev1.Pod]*Answer{}
 	for _, alike := range alikeReplicas(pods) {
 		var first *Answer
-		if pod := alike[0]; pod.Spec.NodeName != "" || engine.Finished(pod) {
+		if pod := alike[0]; pod.Spec.NodeName != "" || kube.Finished(pod) {
 			first = x.placed(pod)
 		} else {
 			first = x.pending(&subject{pod: pod, replicas: alike, owner: x.ownerOf(pod)})
@@ -99,13 +100,9 @@ func (x *Explainer) owners() *workload.Index {
 // waitingPods returns the cluster's pods that wait for a node, alike ones together.
 func (x *Explainer) waitingPods() [][]*corev1.Pod {
 	if x.waiting == nil {
-		x.waiting = alikeReplicas(slices.DeleteFunc(slices.Clone(x.cluster.Pods), func(pod *corev1.Pod) bool { return !awaitsNode(pod) }))
+		x.waiting = alikeReplicas(slices.DeleteFunc(slices.Clone(x.cluster.Pods), func(pod *corev1.Pod) bool { return !kube.Unplaced(pod) }))
 	}
 	return x.waiting
-}
-
-func awaitsNode(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName == "" && !engine.Finished(pod) && pod.DeletionTimestamp == nil
 }
 
 func (x *Explainer) newAnswer(pod *corev1.Pod) *Answer {
@@ -121,7 +118,7 @@ func alikeReplicas(pods []*corev1.Pod) [][]*corev1.Pod {
 	sets := [][]*corev1.Pod{}
 	at := map[string]int{}
 	for _, pod := range pods {
-		if !awaitsNode(pod) || len(pod.OwnerReferences) == 0 {
+		if !kube.Unplaced(pod) || len(pod.OwnerReferences) == 0 {
 			sets = append(sets, []*corev1.Pod{pod})
 			continue
 		}
@@ -147,7 +144,7 @@ func likeness(pod *corev1.Pod) string {
 	spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool { return v.Projected != nil })
 	var claims []string
 	for i := range spec.Volumes {
-		name, _ := engine.ClaimName(pod, &spec.Volumes[i])
+		name, _ := kube.ClaimName(pod, &spec.Volumes[i])
 		claims = append(claims, name)
 	}
 	key, _ := json.Marshal([]any{ // API types always encode

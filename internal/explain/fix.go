@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 )
@@ -100,7 +100,7 @@ func (d *diagnosis) clusterEffects(changes []change) (effects []string) {
 	var rivals []*corev1.Pod
 	d.try(changes, 0, func(*corev1.Pod) {
 		for _, alike := range d.waitingPods()[:min(len(d.waitingPods()), maxRivals)] {
-			if pod := alike[0]; d.owners().Top(pod) != d.owner.Ref && !engine.Gated(pod) && d.engine.Place(pod).Node != "" {
+			if pod := alike[0]; d.owners().Top(pod) != d.owner.Ref && !kube.Gated(pod) && d.engine.Place(pod).Node != "" {
 				rivals = append(rivals, pod)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 )
 
@@ -154,7 +155,7 @@ func (p *nodePool) node(pod *corev1.Pod, zone string) *corev1.Node {
 
 	allot(node, corev1.ResourcePods, 110)
 	for name := range engine.Requests(pod) {
-		if !isDevice(name) || p.mayHave(name) {
+		if !kube.Device(name) || p.mayHave(name) {
 			allot(node, name, 1<<40)
 		}
 	}
@@ -166,10 +167,8 @@ func wishes(spec *corev1.PodSpec) (all []corev1.NodeSelectorRequirement) {
 	for key, value := range spec.NodeSelector {
 		all = append(all, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
 	}
-	if required := engine.RequiredNodeAffinity(spec); required != nil {
-		for _, term := range required.NodeSelectorTerms {
-			all = append(all, term.MatchExpressions...)
-		}
+	for _, term := range kube.RequiredNodeTerms(spec) {
+		all = append(all, term.MatchExpressions...)
 	}
 	return all
 }

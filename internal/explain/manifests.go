@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
 )
@@ -112,7 +113,7 @@ func (x *Explainer) addClaim(claim *corev1.PersistentVolumeClaim) {
 // addEphemeralClaims makes the claims that a controller would make for a new pod.
 func (x *Explainer) addEphemeralClaims(pod *corev1.Pod) {
 	for _, v := range pod.Spec.Volumes {
-		if name, _ := engine.ClaimName(pod, &v); v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
+		if name, _ := kube.ClaimName(pod, &v); v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
 			claim := &corev1.PersistentVolumeClaim{ObjectMeta: claimMeta(pod, name), Spec: *v.Ephemeral.VolumeClaimTemplate.Spec.DeepCopy()}
 			_ = x.admit(claim) // a refused claim is then found unbound
 			x.addClaim(claim)

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
@@ -38,7 +39,7 @@ func (x *Explainer) node(node *corev1.Node) *NodeAnswer {
 		return "", false
 	})
 	a.KeptOff = x.tenants(x.cluster.Pods, func(pod *corev1.Pod) (string, bool) {
-		if !awaitsNode(pod) || !engine.Selects(&pod.Spec, node) {
+		if !kube.Unplaced(pod) || !engine.Selects(&pod.Spec, node) {
 			return "", false
 		}
 		var reasons []string
@@ -54,7 +55,7 @@ func (x *Explainer) node(node *corev1.Node) *NodeAnswer {
 	switch repels := slices.ContainsFunc(node.Spec.Taints, engine.Repels); {
 	case node.Spec.Unschedulable:
 		a.Verdict += ", and is cordoned"
-	case !nodeIsReady(node):
+	case !kube.NodeReady(node):
 		a.Verdict += ", and is not Ready"
 	case repels:
 		a.Verdict += ", and takes only those that tolerate its taints"
@@ -125,7 +126,7 @@ func (x *Explainer) tenants(pods []*corev1.Pod, describe func(*corev1.Pod) (deta
 func (x *Explainer) workloadsTolerating(node *corev1.Node) (open, all int) {
 	seen := map[workload.Ref]bool{}
 	for _, pod := range x.cluster.Pods {
-		if top := x.owners().Top(pod); !seen[top] && !engine.Finished(pod) {
+		if top := x.owners().Top(pod); !seen[top] && !kube.Finished(pod) {
 			seen[top] = true
 			if engine.Passes(pod.Spec.Tolerations, node) {
 				open++

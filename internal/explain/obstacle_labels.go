@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/nearmiss"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
@@ -189,7 +190,7 @@ func (o *demand) remedies(t *trial) []change {
 
 // edit visits the demand's requirement wherever it stands in the required terms, and drops it if the visit says so.
 func (o *demand) edit(spec *corev1.PodSpec, visit func(*corev1.NodeSelectorRequirement) (keep bool)) {
-	required := engine.RequiredNodeAffinity(spec)
+	required := kube.RequiredNodeAffinity(spec)
 	if required == nil {
 		return
 	}

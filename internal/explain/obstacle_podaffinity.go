@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 )
 
@@ -70,7 +71,7 @@ func (noPartner) distance(*diagnosis) float64 { return byChoice }
 func (o noPartner) partners(d *diagnosis) (pods []*corev1.Pod) {
 	selector, err := metav1.LabelSelectorAsSelector(o.Term.LabelSelector)
 	for _, pod := range d.cluster.Pods {
-		if err == nil && !engine.Finished(pod) && selector.Matches(labels.Set(pod.Labels)) && qualified(pod) != qualified(d.pod) {
+		if err == nil && !kube.Finished(pod) && selector.Matches(labels.Set(pod.Labels)) && qualified(pod) != qualified(d.pod) {
 			pods = append(pods, pod)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/nearmiss"
 )
 
@@ -30,8 +31,6 @@ func (o shortage) way() string {
 	}
 	return tooSmall
 }
-
-func isDevice(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
 
 func (o shortage) key() obstacleKey {
 	return obstacleKey{kind: "shortage", subject: string(o.Resource), variant: o.way()}
@@ -88,7 +87,7 @@ func (o shortage) describe(d *diagnosis, g *group, all []obstacle) finding {
 				return f
 			}
 		}
-		if !g.ruledOut && isDevice(o.Resource) && (len(d.pools()) == 0 || d.drawnTo(d.pod, g.nodes[0].Node)) {
+		if !g.ruledOut && kube.Device(o.Resource) && (len(d.pools()) == 0 || d.drawnTo(d.pod, g.nodes[0].Node)) {
 			f.notes = append(f.notes, d.providerNote(o.Resource, g.nodes[0].Node))
 		}
 	}
@@ -109,7 +108,7 @@ func (d *diagnosis) largestHolder(g *group, name corev1.ResourceName) string {
 func (o shortage) misspelt(d *diagnosis) (meant corev1.ResourceName) {
 	for _, n := range d.verdict.Nodes {
 		for name := range n.Node.Status.Allocatable {
-			if isDevice(name) && (meant == "" || name < meant) && nearmiss.Key(string(name), string(o.Resource)) {
+			if kube.Device(name) && (meant == "" || name < meant) && nearmiss.Key(string(name), string(o.Resource)) {
 				meant = name
 			}
 		}
@@ -154,7 +153,7 @@ func (o shortage) lower(t *trial) []change {
 		cost: costPlain + 0.5 + (costForeign-1)*(1-share), template: edit,
 		effects: []string{fmt.Sprintf("Only if it can do its work with that much %s.", o.Resource)},
 	}
-	if isDevice(o.Resource) {
+	if kube.Device(o.Resource) {
 		c.cost += costSlip
 	}
 	return []change{c}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/nearmiss"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
@@ -198,7 +199,7 @@ func (o untolerated) tolerate(t *trial) change {
 // drawnTo reports whether the pod asks for this node over others, by a label or by a device.
 func (d *diagnosis) drawnTo(pod *corev1.Pod, node *corev1.Node) bool {
 	for name := range engine.Requests(pod) {
-		if _, has := node.Status.Allocatable[name]; has && isDevice(name) {
+		if _, has := node.Status.Allocatable[name]; has && kube.Device(name) {
 			return true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 )
 
@@ -35,7 +36,7 @@ func (x *Explainer) pending(s *subject) *Answer {
 	}
 
 	switch {
-	case engine.Gated(s.pod):
+	case kube.Gated(s.pod):
 		d.gated(a)
 	case !x.engine.Serves(s.pod):
 		d.otherScheduler(a)

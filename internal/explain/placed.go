@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
 )
@@ -17,7 +18,7 @@ func (x *Explainer) placed(pod *corev1.Pod) *Answer {
 	a := x.newAnswer(pod)
 	a.Status, a.Node, a.Verdict = Bound, pod.Spec.NodeName, "runs on "+pod.Spec.NodeName
 	node := x.engine.Node(a.Node)
-	if engine.Finished(pod) {
+	if kube.Finished(pod) {
 		return x.finished(pod, a)
 	}
 	if node != nil {
@@ -48,10 +49,9 @@ func (x *Explainer) judgeAgain(pod *corev1.Pod, node *corev1.Node, a *Answer) {
 	d.fill(a)
 	a.Notes = nil
 
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	rank := slices.IndexFunc(d.feasible, func(n *engine.NodeVerdict) bool { return n.Node == node })
 	switch fit := words.Count(len(d.feasible), "node"); {
-	case static:
+	case kube.Static(pod):
 		a.Cause = "it is a static pod, which the kubelet there runs without asking the scheduler"
 		a.Groups, a.Nodes, a.NodesOmitted = []Group{}, []NodeVerdict{}, len(d.verdict.Nodes)
 		return
@@ -163,7 +163,7 @@ func (x *Explainer) notStarted(pod *corev1.Pod, a *Answer) {
 		return e.Reason == "FailedCreatePodSandBox" || e.Reason == "NetworkNotReady"
 	}):
 		a.Cause = "its sandbox or its network cannot be set up"
-	case node != nil && !nodeIsReady(node):
+	case node != nil && !kube.NodeReady(node):
 		a.Cause = "the node is not Ready, so its kubelet does not start the pod"
 	default:
 		a.Cause, a.stalled = "the kubelet has not started it yet, and reports no error", false

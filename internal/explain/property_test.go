@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/source"
 	"github.com/berth/berth/internal/wellknown"
 )
@@ -107,7 +108,7 @@ func TestEveryFixHoldsAndNoPartCanBeLeftOut(t *testing.T) {
 		cluster := randomCluster(t, path)
 		x := New(engineOf(cluster), cluster, Options{})
 		for _, pod := range cluster.Pods {
-			if !awaitsNode(pod) || x.engine.Place(pod).Node != "" {
+			if !kube.Unplaced(pod) || x.engine.Place(pod).Node != "" {
 				continue
 			}
 			d := x.diagnose(&subject{pod: pod, replicas: []*corev1.Pod{pod}, owner: x.ownerOf(pod)})
@@ -159,7 +160,7 @@ func TestDiscreetCauseNamesNoTaintAndNoStranger(t *testing.T) {
 		cluster := randomCluster(t, path)
 		x := New(engineOf(cluster), cluster, Options{Discreet: true})
 		for _, pod := range cluster.Pods {
-			if !awaitsNode(pod) {
+			if !kube.Unplaced(pod) {
 				continue
 			}
 			cause := x.Cause(pod)

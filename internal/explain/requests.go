@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 )
 
@@ -37,7 +38,7 @@ func countingContainer(pod *corev1.Pod, name corev1.ResourceName) (container, no
 	for i, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
 		switch value := amountOf(c.Resources.Requests, name); {
 		case value == 0:
-		case i < len(pod.Spec.Containers) || c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways:
+		case i < len(pod.Spec.Containers) || kube.Sidecar(&c):
 			parts, running = append(parts, c.Name+" "+format(value)), running+value
 		case largestInit == nil || value > amountOf(largestInit.Resources.Requests, name):
 			largestInit = &c
@@ -119,7 +120,7 @@ func lowerRequests(pod *corev1.Pod, name corev1.ResourceName, limit int64) (edit
 			if r.Requests == nil {
 				r.Requests = corev1.ResourceList{}
 			}
-			if r.Requests[name] = quantity; isDevice(name) && r.Limits != nil { // a device's limit must equal its request
+			if r.Requests[name] = quantity; kube.Device(name) && r.Limits != nil { // a device's limit must equal its request
 				r.Limits[name] = quantity
 			}
 		}
@@ -137,7 +138,7 @@ func exceedsPodLevel(pod *corev1.Pod, name corev1.ResourceName) bool {
 func roundedDown(name corev1.ResourceName, value int64) int64 {
 	steps := []int64{1 << 30, 64 << 20, 1 << 20}
 	switch {
-	case isDevice(name):
+	case kube.Device(name):
 		return value
 	case name == corev1.ResourceCPU:
 		steps = []int64{1000, 100, 10}

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 )
 
@@ -38,10 +38,10 @@ func (d *diagnosis) rollout() *rollout {
 	}
 	const revision = appsv1.DefaultDeploymentUniqueLabelKey
 	for _, pod := range d.owners().Pods(d.owner.Ref) {
-		if pod.Spec.NodeName == "" || engine.Finished(pod) || pod.DeletionTimestamp != nil {
+		if !kube.Placed(pod) {
 			continue
 		}
-		if r.placed = append(r.placed, pod); isReady(pod) {
+		if r.placed = append(r.placed, pod); kube.Ready(pod) {
 			r.needed--
 		}
 		if pod.Labels[revision] != d.pod.Labels[revision] {

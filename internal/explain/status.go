@@ -8,26 +8,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/kube"
 )
-
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
-}
-
-func nodeIsReady(node *corev1.Node) bool {
-	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
-	})
-}
 
 // clause makes another program's message fit into a sentence.
 func clause(message string) string {
@@ -36,7 +19,7 @@ func clause(message string) string {
 
 // disruption says who is removing the pod, if its status tells.
 func disruption(pod *corev1.Pod) string {
-	if c := condition(pod, corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
+	if c := kube.Condition(pod, corev1.DisruptionTarget); c != nil && c.Status == corev1.ConditionTrue {
 		return clause(cmp.Or(c.Message, c.Reason))
 	}
 	return ""
@@ -66,16 +49,18 @@ func startTrouble(pod *corev1.Pod) string {
 
 // recordedMessage is the scheduler's last refusal.
 func recordedMessage(pod *corev1.Pod) string {
-	if c := condition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
+	if c := kube.Condition(pod, corev1.PodScheduled); c != nil && c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
 		return c.Message
 	}
 	return ""
 }
 
+var namedTaint = regexp.MustCompile(`taint( \{[^}]*\}|\(s\))`)
+
 // reasonsIn gives a scheduler's reasons, without their counts and the taints that older releases name.
 func reasonsIn(message string) []string {
 	_, reasons, _ := strings.Cut(message, "nodes are available: ")
-	reasons = regexp.MustCompile(`taint( \{[^}]*\}|\(s\))`).ReplaceAllString(reasons, "taint")
+	reasons = namedTaint.ReplaceAllString(reasons, "taint")
 	reasons, _, _ = strings.Cut(reasons+" ", ". ")
 	list := strings.Split(reasons, ", ")
 	for i := range list {

@@ -6,14 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 )
 
 func gateCause(pod *corev1.Pod) string {
-	var gates []string
-	for _, gate := range pod.Spec.SchedulingGates {
-		gates = append(gates, gate.Name)
-	}
+	gates := kube.Gates(pod)
 	return fmt.Sprintf("it is held by the scheduling %s %s", words.Agree(len(gates), "gate", "gates"), words.And(gates))
 }
 

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -32,7 +32,7 @@ func (x *Explainer) withoutNodes(pod *corev1.Pod, a *Answer) *Answer {
 	a.RecordedMessage = recordedMessage(pod)
 	a.stalled = a.RecordedMessage != ""
 	a.Notes = x.relay(workload.RefOf(pod), pod.UID, func(e *corev1.Event) bool { return clause(e.Message) != clause(a.RecordedMessage) })
-	if engine.Gated(pod) {
+	if kube.Gated(pod) {
 		a.Status, a.Verdict, a.Cause = Gated, "is not in the scheduler's queue", gateCause(pod)
 	}
 	return a
@@ -47,7 +47,7 @@ func (x *Explainer) setAsideUnseen(s *subject, a *Answer) (unsure bool) {
 	}
 	pod := *s.pod
 	pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool {
-		name, isClaim := engine.ClaimName(&pod, &v)
+		name, isClaim := kube.ClaimName(&pod, &v)
 		if !isClaim {
 			return false
 		}
@@ -97,6 +97,6 @@ func (x *Explainer) claimsExist(pod *corev1.Pod) bool {
 		return !strings.Contains(recorded, "persistentvolumeclaim")
 	}
 	return slices.ContainsFunc(x.cluster.Pods, func(other *corev1.Pod) bool {
-		return other.Spec.NodeName != "" && slices.ContainsFunc(other.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+		return other.Spec.NodeName != "" && kube.NamesClaim(&other.Spec)
 	})
 }

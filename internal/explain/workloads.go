@@ -9,14 +9,14 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
 )
 
 func isPending(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && (awaitsNode(pod) || pod.Status.Phase == corev1.PodPending)
+	return pod.DeletionTimestamp == nil && (kube.Unplaced(pod) || pod.Status.Phase == corev1.PodPending)
 }
 
 // workload adds a workload's answer to the result, with its pending pods, or else with one that runs.
@@ -29,7 +29,7 @@ func (x *Explainer) workload(ref workload.Ref, result *Result) {
 		if isPending(pod) {
 			pending = append(pending, pod)
 		}
-		if pod.Spec.NodeName != "" && !engine.Finished(pod) && pod.DeletionTimestamp == nil {
+		if kube.Placed(pod) {
 			placed, nodes = append(placed, pod), append(nodes, pod.Spec.NodeName)
 		}
 	}
@@ -76,7 +76,7 @@ func byName(pods []*corev1.Pod) []*corev1.Pod {
 // podCount counts a workload's pods that have not ended.
 func (x *Explainer) podCount(ref workload.Ref) (n int) {
 	for _, pod := range x.owners().Pods(ref) {
-		if !engine.Finished(pod) {
+		if !kube.Finished(pod) {
 			n++
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -56,7 +57,7 @@ func Of(pod *corev1.Pod, refusedBy []string) []Hope {
 }
 
 func hopeFor(selector *metav1.LabelSelector) Hope {
-	if key, value, found := controllers.TellingLabel(selector); found {
+	if key, value, found := kube.TellingLabel(selector); found {
 		return podWithLabel(key, value)
 	}
 	return anyPod
@@ -113,7 +114,7 @@ type place struct {
 
 func placeOf(pod *corev1.Pod) place {
 	switch {
-	case pod == nil || engine.Finished(pod):
+	case pod == nil || kube.Finished(pod):
 		return place{}
 	case pod.Spec.NodeName == "":
 		return place{node: pod.Status.NominatedNodeName, nominated: true}
@@ -135,20 +136,11 @@ func byNode(before, after *corev1.Node, fulfil func(Hope)) {
 	if before == nil || after == nil || before.Spec.Unschedulable && !after.Spec.Unschedulable ||
 		!maps.Equal(before.Labels, after.Labels) ||
 		!maps.EqualFunc(before.Status.Allocatable, after.Status.Allocatable, resource.Quantity.Equal) ||
-		!containsTaints(after, before) {
+		len(kube.TaintsOnlyOn(before, after)) > 0 {
 		fulfil(anything)
-	} else if !containsTaints(before, after) {
+	} else if len(kube.TaintsOnlyOn(after, before)) > 0 {
 		fulfil(newTaint)
 	}
-}
-
-func containsTaints(node, other *corev1.Node) bool {
-	for _, taint := range other.Spec.Taints {
-		if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) && t.Value == taint.Value }) {
-			return false
-		}
-	}
-	return true
 }
 
 func requiredAffinity(pod *corev1.Pod) []corev1.PodAffinityTerm {

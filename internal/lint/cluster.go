@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 )
@@ -22,10 +23,6 @@ func (c *checker) checkCluster() {
 	c.checkPoolTaints()
 	c.checkGPUNodes()
 	c.tabulateReach()
-}
-
-func hasTaint(node *corev1.Node, taint corev1.Taint) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) && t.Value == taint.Value })
 }
 
 func (c *checker) nodesWhere(test func(*corev1.Node) bool) (nodes []*corev1.Node, named string) {
@@ -51,7 +48,7 @@ func (c *checker) checkTaint(taint corev1.Taint) {
 			}
 		}
 	}
-	nodes, named := c.nodesWhere(func(node *corev1.Node) bool { return hasTaint(node, taint) })
+	nodes, named := c.nodesWhere(func(node *corev1.Node) bool { return kube.HasTaint(node, taint) })
 	if wanted && !timed && taint.Effect == corev1.TaintEffectNoExecute {
 		c.report(needlessNoExecute, nodes[0], "spec.taints", fmt.Sprintf("The taint %s on %s would evict at once, past any budget, a pod whose toleration stops matching.", taint.ToString(), named),
 			"Use NoSchedule, and tolerate that first.")
@@ -88,7 +85,7 @@ func (c *checker) checkPoolTaints() {
 	}
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
 		for _, taint := range c.fleet.taints {
-			lacking := slices.DeleteFunc(slices.Clone(pools[pool]), func(class *nodeClass) bool { return hasTaint(class.Node, taint) })
+			lacking := slices.DeleteFunc(slices.Clone(pools[pool]), func(class *nodeClass) bool { return kube.HasTaint(class.Node, taint) })
 			names, all := namesIn(lacking), len(namesIn(pools[pool]))
 			// Of two halves, the tainted one is right only if the taint is named for the pool.
 			isThePools := 2*len(names) < all || len(names) < all && taint.Value == pool
@@ -126,7 +123,7 @@ func (c *checker) checkGPUNodes() {
 	var squatters []string
 	for _, node := range nodes {
 		for _, pod := range c.engine.PodsOn(node.Name) {
-			if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; !static && !hasGPU(engine.Requests(pod)) && c.owners.Top(pod).Kind != "DaemonSet" {
+			if !kube.Static(pod) && !hasGPU(engine.Requests(pod)) && c.owners.Top(pod).Kind != "DaemonSet" {
 				squatters = append(squatters, pod.Namespace+"/"+pod.Name)
 			}
 		}

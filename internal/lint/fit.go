@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/explain"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
@@ -21,7 +22,7 @@ func (c *checker) checkFit(s *subject) {
 	if s.refused || !c.engine.Serves(s.pod) {
 		return
 	}
-	pods := slices.DeleteFunc(slices.Clone(c.owners.Pods(s.top)), func(pod *corev1.Pod) bool { return engine.Finished(pod) || pod.DeletionTimestamp != nil })
+	pods := slices.DeleteFunc(slices.Clone(c.owners.Pods(s.top)), func(pod *corev1.Pod) bool { return !kube.Active(pod) })
 	if c.Manifests == nil && len(pods) > 0 {
 		c.checkPods(s, pods)
 		return
@@ -49,7 +50,7 @@ func (c *checker) checkFit(s *subject) {
 // there are replicas, then all fit, and so does one more for a rollout.
 func (c *checker) hasNodesToSpare(s *subject) bool {
 	reachesOtherNodes := s.isStateful() || s.agent ||
-		slices.ContainsFunc(s.spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }) ||
+		kube.HasEphemeralClaim(s.spec) ||
 		slices.ContainsFunc(s.spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }) ||
 		slices.ContainsFunc(podTermsOf(s), func(term podTerm) bool {
 			return term.required && (!term.anti || term.TopologyKey != corev1.LabelHostname || c.fleet.sharesHostNames)
@@ -62,7 +63,7 @@ func (c *checker) checkPods(s *subject, pods []*corev1.Pod) {
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
 			room.Placed++
-		} else if room.Stuck == nil && !engine.Gated(pod) && c.engine.Place(pod).Node == "" {
+		} else if room.Stuck == nil && !kube.Gated(pod) && c.engine.Place(pod).Node == "" {
 			room.Stuck = pod
 		}
 	}

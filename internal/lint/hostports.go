@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 // checkHostPorts finds DaemonSets among the manifests that want one port on the same nodes. Placing each alone cannot.
@@ -48,7 +50,7 @@ func shareNodes(a, b *subject) bool {
 				return false
 			}
 		}
-		return len(termsOf(wide)) == 0
+		return len(kube.RequiredNodeTerms(wide.spec)) == 0
 	}
 	return covers(a, b) || covers(b, a)
 }

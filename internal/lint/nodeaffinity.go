@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 )
@@ -41,19 +42,12 @@ func forEachDemand(s *subject, visit func(demand)) {
 			visit(demand{engine.Requirement{NodeSelectorRequirement: r, Field: true}, indexed(field+".matchFields", i), index})
 		}
 	}
-	for i, term := range termsOf(s) {
+	for i, term := range kube.RequiredNodeTerms(s.spec) {
 		each(term, s.at(indexed(requiredTerms, i)), i)
 	}
 	for i, term := range s.spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		each(term.Preference, s.at(indexed("affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution", i)+".preference"), preferred)
 	}
-}
-
-func termsOf(s *subject) []corev1.NodeSelectorTerm {
-	if required := engine.RequiredNodeAffinity(s.spec); required != nil {
-		return required.NodeSelectorTerms
-	}
-	return nil
 }
 
 func (c *checker) checkAffinity(s *subject) {
@@ -65,7 +59,7 @@ func (c *checker) checkAffinity(s *subject) {
 		return
 	}
 	c.checkContradictions(s, byTerm)
-	for i := range termsOf(s) {
+	for i := range kube.RequiredNodeTerms(s.spec) {
 		for j := range i {
 			if meantTogether(byTerm[j], byTerm[i]) {
 				c.report(termsAreORed, s.Object, s.at(indexed(requiredTerms, i)),
@@ -87,12 +81,12 @@ func list(demands []demand) string {
 
 func (c *checker) checkMasterLabel(s *subject, byTerm map[int][]demand) {
 	var master *demand
-	for term := inSelector; term < len(termsOf(s)); term++ {
+	for term := inSelector; term < len(kube.RequiredNodeTerms(s.spec)); term++ {
 		for _, d := range byTerm[term] {
 			if d.Key == wellknown.ControlPlane {
 				return
 			}
-			if d.Key == wellknown.Master && !excludes(d) {
+			if d.Key == wellknown.Master && !kube.Excludes(d.NodeSelectorRequirement) {
 				master = &d
 			}
 		}
@@ -106,13 +100,13 @@ func (c *checker) checkMasterLabel(s *subject, byTerm map[int][]demand) {
 func (c *checker) checkContradictions(s *subject, byTerm map[int][]demand) {
 	var clashes [][]demand
 	var fields []string
-	for i := range termsOf(s) {
+	for i := range kube.RequiredNodeTerms(s.spec) {
 		if clash := clashIn(slices.Concat(byTerm[inSelector], byTerm[i])); clash != nil || len(byTerm[i]) == 0 {
 			clashes, fields = append(clashes, clash), append(fields, s.at(indexed(requiredTerms, i)))
 		}
 	}
 	severity, outcome := Warning, "so this term never counts"
-	if len(clashes) == len(termsOf(s)) {
+	if len(clashes) == len(kube.RequiredNodeTerms(s.spec)) {
 		severity, outcome, s.refused = Error, "so the pod stays Pending", s.refused || len(clashes) > 0
 	}
 	for i, clash := range clashes {
@@ -149,10 +143,6 @@ func clashIn(demands []demand) []demand {
 	return nil
 }
 
-func excludes(d demand) bool {
-	return d.Operator == corev1.NodeSelectorOpNotIn || d.Operator == corev1.NodeSelectorOpDoesNotExist
-}
-
 // dimensions are labels that every node has, each for another aspect, so that two of them are hardly alternatives.
 var dimensions = []string{corev1.LabelOSStable, corev1.LabelArchStable, corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelInstanceTypeStable}
 
@@ -162,7 +152,7 @@ func meantTogether(a, b []demand) bool {
 		return false
 	}
 	onlyExcludes := func(term []demand) bool {
-		return !slices.ContainsFunc(term, func(d demand) bool { return !excludes(d) })
+		return !slices.ContainsFunc(term, func(d demand) bool { return !kube.Excludes(d.NodeSelectorRequirement) })
 	}
 	related := slices.ContainsFunc(a, func(x demand) bool {
 		return slices.ContainsFunc(b, func(y demand) bool { return x.Key == y.Key || wellknown.Renamed(x.Key, y.Key) })

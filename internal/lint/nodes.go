@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/nearmiss"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
@@ -107,14 +108,14 @@ func (c *checker) checkReach(s *subject, t corev1.Toleration, selected []*nodeCl
 func (c *checker) checkLabels(s *subject) {
 	classes := c.fleet.classesFor(s)
 	forEachDemand(s, func(d demand) {
-		if excludes(d) || slices.ContainsFunc(classes, func(class *nodeClass) bool { return d.Admits(d.ValueOn(class.Node)) }) {
+		if kube.Excludes(d.NodeSelectorRequirement) || slices.ContainsFunc(classes, func(class *nodeClass) bool { return d.Admits(d.ValueOn(class.Node)) }) {
 			return
 		}
 		severity, outcome := Warning, "so it stays Pending until one does"
 		switch {
 		case d.term == preferred:
 			severity, outcome = Note, "so the preference does nothing"
-		case d.term != inSelector && len(termsOf(s)) > 1:
+		case d.term != inSelector && len(kube.RequiredNodeTerms(s.spec)) > 1:
 			severity, outcome = Note, "so that term opens nothing"
 		case s.agent:
 			severity, outcome = Note, "so it runs nowhere"

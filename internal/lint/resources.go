@@ -7,11 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 )
 
 func isGPU(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") && strings.Contains(string(name), "gpu")
+	return kube.Device(name) && strings.Contains(string(name), "gpu")
 }
 
 func (c *checker) checkResources(s *subject) {

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -43,15 +43,14 @@ func (c *checker) findSubjects() (subjects []*subject) {
 	}
 	seen := map[workload.Ref]bool{}
 	for _, pod := range c.examined.Pods {
-		if _, owned := c.owners.Owner(pod); owned || engine.Finished(pod) || seen[c.owners.Top(pod)] {
+		if _, owned := c.owners.Owner(pod); owned || kube.Finished(pod) || seen[c.owners.Top(pod)] {
 			continue
 		}
 		top, owner := c.owners.Top(pod), metav1.GetControllerOfNoCopy(pod)
-		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 		seen[top] = true
 		subjects = append(subjects, &subject{
 			Object: pod, top: top, spec: &pod.Spec, labels: pod.Labels, path: "spec", replicas: len(c.owners.Pods(top)),
-			agent: static || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node"),
+			agent: kube.Static(pod) || owner != nil && owner.Kind == "DaemonSet",
 		})
 	}
 	for _, s := range subjects {
@@ -70,14 +69,14 @@ func (s *subject) isCritical() bool {
 }
 
 func (s *subject) isStateful() bool {
-	return s.top.Kind == "StatefulSet" || slices.ContainsFunc(s.spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	return s.top.Kind == "StatefulSet" || kube.NamesClaim(s.spec)
 }
 
 // devices lists the extended resources that any container asks for.
 func (s *subject) devices() (names []corev1.ResourceName) {
 	for _, container := range slices.Concat(s.spec.InitContainers, s.spec.Containers) {
 		for name := range container.Resources.Limits {
-			if strings.Contains(string(name), "/") {
+			if kube.Device(name) {
 				names = append(names, name)
 			}
 		}

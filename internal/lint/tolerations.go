@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
 )
@@ -120,7 +121,7 @@ func (c *checker) checkDrawn(s *subject) {
 	}
 	drawn := false
 	forEachDemand(s, func(d demand) {
-		drawn = drawn || draws(d.Key) && d.Operator != corev1.NodeSelectorOpNotIn && d.Operator != corev1.NodeSelectorOpDoesNotExist
+		drawn = drawn || draws(d.Key) && !kube.Excludes(d.NodeSelectorRequirement)
 	})
 	at := slices.IndexFunc(s.spec.Tolerations, func(t corev1.Toleration) bool {
 		text := strings.ToLower(t.Key + t.Value)

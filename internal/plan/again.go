@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
@@ -81,7 +82,7 @@ func (r *run) retrials(changed map[string]*corev1.Node, pending []waiting) []*re
 	}
 	for obj := range r.All(store.Pod) {
 		pod := obj.(*corev1.Pod)
-		if !controllers.Active(pod) || pod.Spec.NodeName == "" {
+		if !kube.Placed(pod) {
 			continue
 		}
 		key := controllers.WorkloadOf(r, pod)

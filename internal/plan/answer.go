@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
 )
@@ -34,7 +34,7 @@ func (r *run) result(control *outcome) (*Result, error) {
 		}
 		result.Summary, result.BadNews = result.Failures.summary(), result.BadNews || result.Failures.Harmful > 0
 		if len(r.steps) > 1 {
-			result.Summary = r.summary(o, harm) + " After that, " + strings.ToLower(result.Summary[:1]) + result.Summary[1:]
+			result.Summary = r.summary(o, harm) + " After that, " + words.Uncapital(result.Summary)
 		}
 	}
 	if r.options.Capacity != nil {
@@ -156,7 +156,7 @@ func (r *run) warnOfLimits(o *outcome) {
 	if disrupted && !r.inventory.Saw("PodDisruptionBudget") {
 		r.warn("No PodDisruptionBudgets were seen. If the cluster has any, they are not taken into account.")
 	}
-	if slices.ContainsFunc(o.pending, func(w waiting) bool { return !w.anyway && !engine.Gated(w.pod) }) {
+	if slices.ContainsFunc(o.pending, func(w waiting) bool { return !w.anyway && !kube.Gated(w.pod) }) {
 		r.warn("Autoscalers are not modelled: one might add nodes for the pods that are left Pending.")
 	}
 	if r.withoutSteps {
@@ -167,7 +167,7 @@ func (r *run) warnOfLimits(o *outcome) {
 func (r *run) warnOfRunningClocks() {
 	doomed := 0
 	for _, pod := range r.inventory.Pods {
-		if node := r.Engine().Node(pod.Spec.NodeName); node != nil && controllers.Active(pod) && !controllers.Static(pod) {
+		if node := r.Engine().Node(pod.Spec.NodeName); node != nil && kube.Active(pod) && !kube.Static(pod) {
 			if _, evicts := engine.Eviction(pod.Spec.Tolerations, node.Spec.Taints); evicts {
 				doomed++
 			}

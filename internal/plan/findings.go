@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
 )
@@ -39,7 +40,7 @@ func (r *run) findTrouble(pending []waiting) {
 		if job, is := obj.(*batchv1.Job); is {
 			r.judgeJob(t, job)
 		}
-		if pod, _ := obj.(*corev1.Pod); t.key.Kind == store.Pod && t.disrupted > 0 && !t.gone && !controllers.Active(pod) {
+		if pod, _ := obj.(*corev1.Pod); t.key.Kind == store.Pod && t.disrupted > 0 && !t.gone && !kube.Active(pod) {
 			r.find(PodLost, t.key, true, "It has no controller, so nothing brings it back (%s).", t.lastCause)
 		}
 		if loss := t.emptyDirs; loss.pods > 0 {

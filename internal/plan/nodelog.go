@@ -9,7 +9,9 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
+	"github.com/berth/berth/internal/words"
 )
 
 // NodeHistory is one node over the time of a plan.
@@ -95,14 +97,12 @@ func stateOf(e *engine.Engine, node *corev1.Node) (state NodeState) {
 		return NodeState{Status: "gone"}
 	case controllers.Silent(node):
 		state.Status = "silent"
-	case !controllers.NodeReady(node):
+	case !kube.NodeReady(node):
 		state.Status = "not ready"
 	case node.Spec.Unschedulable:
 		state.Status = "cordoned"
 	}
-	for _, taint := range taintsOnlyIn(node, &corev1.Node{}) {
-		state.Taints = append(state.Taints, taint.ToString())
-	}
+	state.Taints = words.Taints(taintsOnlyIn(node, &corev1.Node{}))
 	var cpu, memory float64
 	for _, pod := range e.PodsOn(node.Name) {
 		requests := engine.Requests(pod)

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 )
@@ -32,7 +33,7 @@ func (l *listener) Recorded(e controllers.Event) {
 
 func (l *listener) Changed(change store.Change) {
 	if pod, is := change.New.(*corev1.Pod); is && pod.DeletionTimestamp == nil {
-		if c := controllers.Condition(pod, corev1.DisruptionTarget); c != nil {
+		if c := kube.Condition(pod, corev1.DisruptionTarget); c != nil {
 			l.disruptions = append(l.disruptions, strings.Join([]string{string(c.Status), c.Reason, c.Message}, "|"))
 		}
 	}
@@ -123,10 +124,10 @@ func TestObservedOneNodeGoesSilent(t *testing.T) {
 	p.has(Evicted, "web@350").has(Gone, "web@3600").fares("web:1/0/1").says("down for 6m")
 
 	l, c := listenTo(t, "fail node n1", manifests...)
-	if ready := controllers.NodeCondition(c.Engine().Node("n1"), corev1.NodeReady); ready.Status != corev1.ConditionUnknown || ready.Reason != "NodeStatusUnknown" {
+	if ready := kube.NodeCondition(c.Engine().Node("n1"), corev1.NodeReady); ready.Status != corev1.ConditionUnknown || ready.Reason != "NodeStatusUnknown" {
 		t.Errorf("the node's condition is %+v", ready)
 	}
-	if ready := controllers.Condition(store.PodsOn(c, "n1")[0], corev1.PodReady); ready.Status != corev1.ConditionFalse {
+	if ready := kube.Condition(store.PodsOn(c, "n1")[0], corev1.PodReady); ready.Status != corev1.ConditionFalse {
 		t.Errorf("the pod's condition is %+v", ready)
 	}
 	if !slices.Contains(l.events, "Warning|NodeNotReady|node-controller|Node is not ready") {

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/internal/controllers"
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 )
@@ -86,11 +86,11 @@ func dumpOf(c *simulation.Cluster) *inventory.Inventory {
 func likeness(pod *corev1.Pod) string {
 	parts := []string{pod.Namespace, controllers.TargetNode(pod), pod.Status.NominatedNodeName}
 	for i := range pod.Spec.Volumes {
-		claim, _ := engine.ClaimName(pod, &pod.Spec.Volumes[i])
+		claim, _ := kube.ClaimName(pod, &pod.Spec.Volumes[i])
 		parts = append(parts, claim)
 	}
 	if owner, _ := controllers.ControllerOf(pod); owner.Kind == store.ReplicaSet || owner.Kind == store.Job {
-		parts = append(parts, string(owner.Kind), owner.Name, strconv.FormatBool(engine.Gated(pod)))
+		parts = append(parts, string(owner.Kind), owner.Name, strconv.FormatBool(kube.Gated(pod)))
 	} else {
 		spec, _ := pod.Spec.Marshal() // API types always encode
 		parts = append(parts, owner.Name, labels.Set(pod.Labels).String(), string(spec))
@@ -100,12 +100,8 @@ func likeness(pod *corev1.Pod) string {
 
 // reasonFor says in a sentence why a pod fits no node.
 func (r *run) reasonFor(pod *corev1.Pod) string {
-	if engine.Gated(pod) {
-		var gates []string
-		for _, gate := range pod.Spec.SchedulingGates {
-			gates = append(gates, gate.Name)
-		}
-		return "It waits for its scheduling gates: " + strings.Join(gates, ", ") + "."
+	if kube.Gated(pod) {
+		return "It waits for its scheduling gates: " + strings.Join(kube.Gates(pod), ", ") + "."
 	}
 	if r.terse {
 		return ""

@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
@@ -147,11 +148,7 @@ func volumesUnseen(inv *inventory.Inventory) bool {
 		return !inv.Saw("PersistentVolume") &&
 			slices.ContainsFunc(inv.PersistentVolumeClaims, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName != "" })
 	}
-	return !inv.Saw("StorageClass") && !inv.Saw("PersistentVolume") || slices.ContainsFunc(inv.Pods, hasClaims)
-}
-
-func hasClaims(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+	return !inv.Saw("StorageClass") && !inv.Saw("PersistentVolume") || slices.ContainsFunc(inv.Pods, kube.MountsClaim)
 }
 
 func withoutVolumeRules(profiles []engine.Profile) []engine.Profile {
@@ -193,11 +190,11 @@ func (p *planner) census() census {
 		pod := obj.(*corev1.Pod)
 		key := controllers.WorkloadOf(p, pod)
 		count := counts[key]
-		if controllers.Ready(pod) && !dead[pod.Spec.NodeName] {
+		if kube.Ready(pod) && !dead[pod.Spec.NodeName] {
 			count.ready++
 		}
 		// Where no object says what is wanted, it is what is there.
-		if controllers.Active(pod) {
+		if kube.Active(pod) {
 			count.wanted++
 		}
 		counts[key] = count

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -100,8 +101,8 @@ func (a *auditor) Changed(change store.Change) {
 	var used int64
 	for _, pod := range store.PodsOn(a.cluster, after.Spec.NodeName) {
 		// A silent kubelet rejects nothing, but starts nothing either.
-		unjudged := controllers.Condition(pod, corev1.PodScheduled) == nil && pod.Status.Phase == corev1.PodPending
-		if !engine.Finished(pod) && !unjudged {
+		unjudged := kube.Condition(pod, corev1.PodScheduled) == nil && pod.Status.Phase == corev1.PodPending
+		if !kube.Finished(pod) && !unjudged {
 			used += pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
 		}
 	}
@@ -130,7 +131,7 @@ func (a *auditor) checkEnd(r *run) {
 	}
 	for _, pod := range store.List[*corev1.Pod](r, "") {
 		a.pods[store.KeyOf(pod).String()]--
-		if isPending(pod) && fresh.Place(pod).Node != "" {
+		if kube.Unplaced(pod) && fresh.Place(pod).Node != "" {
 			a.t.Errorf("%s is left Pending, but fits", pod.Name)
 		}
 	}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -101,7 +103,7 @@ func (r *run) nodeAlive(name string) bool {
 }
 
 func (r *run) serves(pod *corev1.Pod) bool {
-	return controllers.Ready(pod) && r.nodeAlive(pod.Spec.NodeName)
+	return kube.Ready(pod) && r.nodeAlive(pod.Spec.NodeName)
 }
 
 // Changed implements [simulation.Observer].
@@ -160,15 +162,15 @@ func (r *run) podChanged(before, after *corev1.Pod) {
 		r.placed++
 		r.assumed.start = true
 		r.checkJudged(pod)
-	case controllers.Active(before) && after != nil && after.Status.Phase == corev1.PodSucceeded:
+	case kube.Active(before) && after != nil && after.Status.Phase == corev1.PodSucceeded:
 		note(Completed, "")
-	case controllers.Active(before) && after != nil && after.Status.Phase == corev1.PodFailed:
+	case kube.Active(before) && after != nil && after.Status.Phase == corev1.PodFailed:
 		note(Rejected, after.Status.Message)
 		r.lost(t, pod, "its node rejects it ("+after.Status.Reason+")")
-	case controllers.Active(before) && !controllers.Active(after):
+	case kube.Active(before) && !kube.Active(after):
 		note(r.departure(t, pod))
 		r.assumed.stop = r.assumed.stop || after != nil
-	case before != nil && controllers.Ready(after) && !controllers.Ready(before):
+	case before != nil && kube.Ready(after) && !kube.Ready(before):
 		note(Ready, "")
 		r.stillIfLooping(t, pod)
 	}
@@ -180,7 +182,7 @@ func (r *run) podChanged(before, after *corev1.Pod) {
 func (r *run) checkJudged(pod *corev1.Pod) {
 	const mostWarnings = 20
 	notes := r.Engine().NotJudged(pod)
-	if r.volumesUnseen && hasClaims(pod) {
+	if r.volumesUnseen && kube.MountsClaim(pod) {
 		notes = append(notes, "its volumes, which were not seen and may tie it to a zone or a node")
 	}
 	for _, note := range notes {
@@ -195,7 +197,7 @@ func (r *run) checkJudged(pod *corev1.Pod) {
 // departure words why a pod is told to stop, and notes what goes with it.
 func (r *run) departure(t *track, pod *corev1.Pod) (kind EventType, reason string) {
 	mark := ""
-	if c := controllers.Condition(pod, corev1.DisruptionTarget); c != nil && c.LastTransitionTime.Time.Equal(r.Now()) {
+	if c := kube.Condition(pod, corev1.DisruptionTarget); c != nil && c.LastTransitionTime.Time.Equal(r.Now()) {
 		mark = c.Reason
 	}
 	switch {
@@ -274,10 +276,10 @@ func (r *run) nodeChanged(before, after *corev1.Node) {
 	}
 	if failure := after.Annotations[controllers.FailureAnnotation]; failure != "" && failure != before.Annotations[controllers.FailureAnnotation] {
 		note(NodeFailed, failure)
-	} else if failure == "" && (before.Annotations[controllers.FailureAnnotation] != "" || !controllers.NodeReady(before) && controllers.NodeReady(after)) {
+	} else if failure == "" && (before.Annotations[controllers.FailureAnnotation] != "" || !kube.NodeReady(before) && kube.NodeReady(after)) {
 		note(NodeRecovered, "")
 	}
-	if controllers.NodeReady(before) && !controllers.NodeReady(after) {
+	if kube.NodeReady(before) && !kube.NodeReady(after) {
 		note(NodeNotReady, "")
 	}
 	if r.cause.text == joining {
@@ -299,7 +301,7 @@ func (r *run) nodeChanged(before, after *corev1.Node) {
 // powerChanged counts a node's pods out when it dies, which is before Kubernetes notices, and in again when it is back.
 func (r *run) powerChanged(node string, on bool) {
 	for _, pod := range store.PodsOn(r, node) {
-		if !controllers.Ready(pod) {
+		if !kube.Ready(pod) {
 			continue
 		}
 		if t := r.trackOf(pod); on {
@@ -312,14 +314,8 @@ func (r *run) powerChanged(node string, on bool) {
 }
 
 // taintsOnlyIn leaves out the taint that merely mirrors a cordon.
-func taintsOnlyIn(node, other *corev1.Node) (taints []corev1.Taint) {
-	for _, taint := range node.Spec.Taints {
-		if taint.Key != corev1.TaintNodeUnschedulable &&
-			!slices.ContainsFunc(other.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) && t.Value == taint.Value }) {
-			taints = append(taints, taint)
-		}
-	}
-	return taints
+func taintsOnlyIn(node, other *corev1.Node) []corev1.Taint {
+	return slices.DeleteFunc(kube.TaintsOnlyOn(node, other), func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
 }
 
 // Recorded implements [simulation.Observer].
@@ -344,16 +340,16 @@ func (r *run) Recorded(event controllers.Event) {
 		t.refusal = refusal
 	case event.Reason == controllers.EvictionHeldBack:
 		zone := store.Key{Kind: "zone", Name: cmp.Or(event.Object.GetLabels()[corev1.LabelTopologyZone], "(none)")}
-		r.find(EvictionHeldBack, zone, false, "%s. Pods that stay on a dead node are not replaced.", upperFirst(event.Message))
+		r.find(EvictionHeldBack, zone, false, "%s. Pods that stay on a dead node are not replaced.", words.Capital(event.Message))
 	}
 }
 
 // endInstant notes what only shows once all that is due has been done.
 func (r *run) endInstant() {
 	for _, key := range r.unplaced {
-		if pod, _ := r.Get(key).(*corev1.Pod); controllers.Active(pod) && pod.Spec.NodeName == "" {
+		if pod, _ := r.Get(key).(*corev1.Pod); kube.Unplaced(pod) {
 			event := Event{Type: Unschedulable, Pod: key.String(), Workload: r.trackOf(pod).name}
-			if engine.Gated(pod) {
+			if kube.Gated(pod) {
 				event.Reason = "scheduling gates"
 			} else if pod.Status.NominatedNodeName != "" {
 				event.Reason = "until its victims have left " + pod.Status.NominatedNodeName
@@ -393,5 +389,3 @@ var deadNodes = &store.Index{Kind: store.Node, Terms: func(obj store.Object, ter
 	}
 	return terms
 }}
-
-func upperFirst(text string) string { return strings.ToUpper(text[:1]) + text[1:] }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/reference"
 	"github.com/berth/berth/internal/source"
 )
@@ -239,7 +240,7 @@ func settled(inv *inventory.Inventory) bool {
 			return false
 		}
 	}
-	return len(inv.Pods) > 0 && !slices.ContainsFunc(inv.Pods, func(p *corev1.Pod) bool { return !controllers.Ready(p) })
+	return len(inv.Pods) > 0 && !slices.ContainsFunc(inv.Pods, func(p *corev1.Pod) bool { return !kube.Ready(p) })
 }
 
 func (s scenario) running(t *testing.T, c *reference.Cluster) map[string]int {
@@ -249,7 +250,7 @@ func (s scenario) running(t *testing.T, c *reference.Cluster) map[string]int {
 	}
 	running := map[string]int{}
 	for i := range pods.Items {
-		if controllers.Ready(&pods.Items[i]) {
+		if kube.Ready(&pods.Items[i]) {
 			running[pods.Items[i].Labels["app"]]++
 		}
 	}
@@ -270,7 +271,7 @@ func (s scenario) watch(t *testing.T, c *reference.Cluster, inv *inventory.Inven
 			return
 		}
 		how := Deleted
-		if c := controllers.Condition(pod, corev1.DisruptionTarget); c != nil {
+		if c := kube.Condition(pod, corev1.DisruptionTarget); c != nil {
 			how = departureKinds[c.Reason]
 		}
 		seen = append(seen, departure{pod.Labels["app"], string(how), time.Since(began).Round(100 * time.Millisecond).Seconds()})

@@ -8,8 +8,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
@@ -209,7 +209,7 @@ func (r *run) growFirst(d *drain, original string) []way {
 	}
 	var commands []string
 	for _, node := range nodes {
-		if controllers.NodeReady(node) {
+		if kube.NodeReady(node) {
 			commands = append(commands, "# add nodes --like "+shellescape.Quote(node.Name))
 		}
 	}

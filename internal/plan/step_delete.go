@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -76,7 +77,7 @@ func (d *deletion) play(r *run) error {
 	r.cause = cause{"kubectl delete", true}
 	for _, obj := range objects {
 		if pod, is := obj.(*corev1.Pod); is && controllers.WorkloadOf(r, pod).Kind == store.Pod {
-			r.trackOf(pod).gone = !controllers.Static(pod)
+			r.trackOf(pod).gone = !kube.Static(pod)
 		} else if d.orphan {
 			controllers.Orphan(r, obj)
 		}

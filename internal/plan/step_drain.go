@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/internal/controllers"
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
 )
@@ -103,9 +103,9 @@ func (d *drain) podsToEvict(r *run, node string) (pods []*corev1.Pod, err error)
 	objectedTo := make([][]string, len(objections))
 	for _, pod := range store.PodsOn(r, node) {
 		owner, owned := controllers.ControllerOf(pod)
-		running, objection := !engine.Finished(pod), -1
+		running, objection := !kube.Finished(pod), -1
 		switch {
-		case !d.podSelector.Matches(labels.Set(pod.Labels)) || d.overdue(r, pod) || controllers.Static(pod):
+		case !d.podSelector.Matches(labels.Set(pod.Labels)) || d.overdue(r, pod) || kube.Static(pod):
 		case running && owner.Kind == store.DaemonSet && d.ignoreDaemonSets:
 		case running && owner.Kind == store.DaemonSet:
 			objection = 0
@@ -219,8 +219,7 @@ func (r *run) refusal(pod *corev1.Pod, err error) string {
 		}
 		return "it has more than one PodDisruptionBudget (" + words.And(names) + "), which the Eviction API does not support"
 	}
-	cause := controllers.RefusalCause(err)
-	return strings.ToLower(cause[:1]) + cause[1:]
+	return words.Uncapital(controllers.RefusalCause(err))
 }
 
 // stillThere returns the present versions of the pods that kubectl would still wait for.
@@ -266,10 +265,10 @@ func (r *run) whyBudgetStays(pod *corev1.Pod) string {
 	}
 	budget := budgets[0]
 	covered := controllers.SelectedPods(r, budget.Namespace, budget.Spec.Selector)
-	if at := slices.IndexFunc(covered, isPending); at >= 0 {
+	if at := slices.IndexFunc(covered, kube.Unplaced); at >= 0 {
 		return fmt.Sprintf(" %s would make up for it, but is Pending. %s", covered[at].Name, r.reasonFor(covered[at]))
 	}
-	if at := slices.IndexFunc(covered, func(p *corev1.Pod) bool { return controllers.Active(p) && !controllers.Ready(p) }); at >= 0 {
+	if at := slices.IndexFunc(covered, func(p *corev1.Pod) bool { return kube.Active(p) && !kube.Ready(p) }); at >= 0 {
 		return " " + covered[at].Name + " is not Ready."
 	}
 	if s := budget.Status; s.DesiredHealthy >= s.ExpectedPods && s.ExpectedPods > 0 {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
 )
@@ -83,19 +84,17 @@ func (r *run) wanted(t *track) int {
 		return 0
 	case t.key.Kind == store.Pod:
 		pod, _ := r.Get(t.key).(*corev1.Pod)
-		if controllers.Active(pod) || t.disrupted > 0 || t.struck || len(t.vacancies) > 0 {
+		if kube.Active(pod) || t.disrupted > 0 || t.struck || len(t.vacancies) > 0 {
 			return 1
 		}
 		return 0
 	case t.key.Kind == store.DaemonSet: // stood in for, so it is not known where it belongs
-		return t.ready + len(slices.DeleteFunc(store.Only[*corev1.Pod](store.Dependents(r, t.key)), func(pod *corev1.Pod) bool { return !isPending(pod) }))
+		return t.ready + len(slices.DeleteFunc(store.Only[*corev1.Pod](store.Dependents(r, t.key)), func(pod *corev1.Pod) bool { return !kube.Unplaced(pod) }))
 	case t.key.Kind == store.Job && r.options.JobDuration > 0:
 		return t.ready
 	}
 	return t.before.wanted
 }
-
-func isPending(pod *corev1.Pod) bool { return controllers.Active(pod) && pod.Spec.NodeName == "" }
 
 func (r *run) row(t *track) Workload {
 	w := Workload{
@@ -207,7 +206,7 @@ func (r *run) leftPending(control *outcome) (pending []waiting) {
 }
 
 var pendingPods = &store.Index{Kind: store.Pod, Terms: func(obj store.Object, terms []store.Term) []store.Term {
-	if isPending(obj.(*corev1.Pod)) {
+	if kube.Unplaced(obj.(*corev1.Pod)) {
 		terms = append(terms, store.Term{})
 	}
 	return terms

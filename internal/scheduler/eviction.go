@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -75,7 +76,7 @@ func (e *evictor) Create(store.Object) error { return errors.ErrUnsupported }
 func (e *evictor) Recreate(*corev1.Pod) error { return errors.ErrUnsupported }
 
 func (e *evictor) Put(obj store.Object) {
-	e.marked = *controllers.Condition(obj.(*corev1.Pod), corev1.DisruptionTarget)
+	e.marked = *kube.Condition(obj.(*corev1.Pod), corev1.DisruptionTarget)
 }
 
 func (e *evictor) Record(record controllers.Event) {

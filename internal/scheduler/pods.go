@@ -7,9 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"github.com/berth/berth/internal/controllers"
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/hope"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -17,7 +16,7 @@ import (
 const parkingLimit = 5 * time.Minute
 
 func (t *term) wants(pod *corev1.Pod) bool {
-	return !t.Shadow && controllers.Active(pod) && pod.Spec.NodeName == "" && t.engine.Serves(pod)
+	return !t.Shadow && kube.Unplaced(pod) && t.engine.Serves(pod)
 }
 
 // observePod takes in a pod's next version, or nil if it is gone.
@@ -82,7 +81,7 @@ func (t *term) drop(w *waiter) {
 
 // retry queues a pod, at once or when its back-off ends.
 func (t *term) retry(w *waiter) {
-	if engine.Gated(w.pod) {
+	if kube.Gated(w.pod) {
 		t.queue.move(w, gated)
 	} else if delay := time.Until(w.notBefore); delay > 0 {
 		t.queue.move(w, backingOff)

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -31,7 +31,7 @@ func (t *term) makeRoom(w *waiter) (message string) {
 
 func (t *term) stillActive(pod *corev1.Pod) bool {
 	current, _ := t.objects[store.Pod][nameOf(pod)].(*corev1.Pod)
-	return controllers.Active(current) && current.UID == pod.UID
+	return kube.Active(current) && current.UID == pod.UID
 }
 
 func (t *term) nominate(w *waiter, node string) {

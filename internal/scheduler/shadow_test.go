@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/synthetic"
 )
 
@@ -80,7 +80,7 @@ func TestReferenceShadow(t *testing.T) {
 		}
 		for change := range watch.ResultChan() {
 			seen := change.Object.(*corev1.Pod)
-			if condition := controllers.Condition(seen, corev1.PodScheduled); seen.Name == pod.Name && condition != nil {
+			if condition := kube.Condition(seen, corev1.PodScheduled); seen.Name == pod.Name && condition != nil {
 				if seen.Spec.NodeName == "" {
 					t.Fatalf("%s: %s", pod.Name, condition.Message)
 				}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -68,7 +69,7 @@ func verdictsOn(objects []store.Object) string {
 	e, pending := pendingIn(objects)
 	for _, pod := range pending {
 		verdict := e.Explain(pod)
-		fmt.Fprintln(&text, pod.Name, engine.Gated(pod), verdict.Node, verdict.Message, len(verdict.Volumes))
+		fmt.Fprintln(&text, pod.Name, kube.Gated(pod), verdict.Node, verdict.Message, len(verdict.Volumes))
 		for _, node := range verdict.Nodes {
 			fmt.Fprintln(&text, node.Node.Name, node.Blockers, node.Scores)
 		}

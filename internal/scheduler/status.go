@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 )
 
 // eventRefresh repeats an unchanged event before the API server, after an hour, forgets it.
@@ -56,7 +56,7 @@ func (t *term) report(w *waiter, reason, message string) {
 }
 
 func (w *waiter) statusDue() bool {
-	want, have := w.status.condition, controllers.Condition(w.pod, corev1.PodScheduled)
+	want, have := w.status.condition, kube.Condition(w.pod, corev1.PodScheduled)
 	if want == nil || w.status.patched == w.pod.ResourceVersion {
 		return false
 	}
@@ -80,7 +80,7 @@ func (t *term) syncStatus(w *waiter) {
 func (t *term) writeStatus(w *waiter) {
 	pod, condition := w.pod, *w.status.condition
 	condition.LastTransitionTime, condition.ObservedGeneration = metav1.Now(), pod.Generation
-	if have := controllers.Condition(pod, corev1.PodScheduled); have != nil && have.Status == condition.Status {
+	if have := kube.Condition(pod, corev1.PodScheduled); have != nil && have.Status == condition.Status {
 		condition.LastTransitionTime = have.LastTransitionTime
 	}
 	inDoubt := w.assumed != nil

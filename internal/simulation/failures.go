@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 )
 
 // Failure is a way in which a node fails. It lasts while it is the value of the node's [controllers.FailureAnnotation].
@@ -76,9 +77,9 @@ func withReport(node *corev1.Node, failure Failure, now time.Time) *corev1.Node 
 		switch {
 		case r.failure == failure:
 			conditions = append(conditions, corev1.NodeCondition{Type: r.condition, Status: r.ill, Reason: r.illWhy})
-		case !r.onlyOnceItIsRaised || controllers.NodeCondition(node, r.condition) != nil:
+		case !r.onlyOnceItIsRaised || kube.NodeCondition(node, r.condition) != nil:
 			conditions = append(conditions, corev1.NodeCondition{Type: r.condition, Status: r.well, Reason: r.wellWhy})
 		}
 	}
-	return controllers.WithNodeConditions(node, now, conditions...)
+	return kube.WithNodeConditions(node, now, conditions...)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -93,7 +94,7 @@ func (k *kubelets) observeNode(change store.Change) {
 // responsive reports whether the node's kubelet is there to do anything.
 func responsive(node *corev1.Node) bool { return node != nil && !controllers.Silent(node) }
 
-func runsPods(node *corev1.Node) bool { return responsive(node) && controllers.NodeReady(node) }
+func runsPods(node *corev1.Node) bool { return responsive(node) && kube.NodeReady(node) }
 
 func (k *kubelets) Reconcile(task controllers.Task) {
 	switch obj := k.Get(task.Key).(type) {
@@ -115,7 +116,7 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 		if pod.Status.Phase == corev1.PodPending || k.Reached(task, gone) {
 			k.cluster.Remove(task.Key)
 		}
-	case engine.Finished(pod) || k.unjudged.Get(task.Key) && k.rejects(pod) || !runsPods(node):
+	case kube.Finished(pod) || k.unjudged.Get(task.Key) && k.rejects(pod) || !runsPods(node):
 	case starting:
 		if k.Reached(task, ready) {
 			k.starting.Delete(task.Key)
@@ -124,10 +125,10 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 				k.After(task, options.JobsRunFor)
 			}
 		}
-	case !controllers.Ready(pod):
+	case !kube.Ready(pod):
 		// Only the control plane doubted it, while the node was silent.
-		if c := controllers.Condition(pod, corev1.ContainersReady); pod.Status.Phase != corev1.PodPending && (c == nil || c.Status == corev1.ConditionTrue) {
-			k.Put(controllers.WithConditions(pod, k.Now(), corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue}))
+		if c := kube.Condition(pod, corev1.ContainersReady); pod.Status.Phase != corev1.PodPending && (c == nil || c.Status == corev1.ConditionTrue) {
+			k.Put(kube.WithConditions(pod, k.Now(), corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue}))
 			k.Soon(task)
 		}
 	case options.JobsRunFor > 0 && ofJob(pod):
@@ -174,7 +175,7 @@ func withContainers(pod *corev1.Pod, now time.Time, phase corev1.PodPhase) *core
 	}
 	conditions := [...]corev1.PodCondition{up, {Type: corev1.PodInitialized, Status: corev1.ConditionTrue}, up, up}
 	conditions[0].Type, conditions[2].Type, conditions[3].Type = corev1.PodReadyToStartContainers, corev1.PodReady, corev1.ContainersReady
-	pod = controllers.WithConditions(pod, now, conditions[:]...)
+	pod = kube.WithConditions(pod, now, conditions[:]...)
 
 	status := &pod.Status
 	status.Phase = phase
@@ -200,8 +201,7 @@ func withContainers(pod *corev1.Pod, now time.Time, phase corev1.PodPhase) *core
 	}
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]
-		sidecar := container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways
-		status.InitContainerStatuses = append(status.InitContainerStatuses, containerStatus(container, running && sidecar))
+		status.InitContainerStatuses = append(status.InitContainerStatuses, containerStatus(container, running && kube.Sidecar(container)))
 	}
 	return pod
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/hope"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -28,7 +29,7 @@ func (c *Cluster) newScheduler(env controllers.Env) *scheduler {
 }
 
 func (s *scheduler) wants(pod *corev1.Pod) bool {
-	return controllers.Active(pod) && pod.Spec.NodeName == "" && !engine.Gated(pod) &&
+	return kube.Unplaced(pod) && !kube.Gated(pod) &&
 		(s.cluster.options.PlaceForOtherSchedulers || s.cluster.engine.Serves(pod))
 }
 
@@ -100,7 +101,7 @@ func (c *Cluster) Bind(pod *corev1.Pod, decision engine.Decision) {
 	for _, choice := range decision.Volumes {
 		c.bindClaim(choice.Claim, choice.Volume, c.engine.Node(decision.Node))
 	}
-	pod = controllers.WithConditions(pod, c.now, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
+	pod = kube.WithConditions(pod, c.now, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 	pod.Spec.NodeName, pod.Status.NominatedNodeName, pod.Status.Phase = decision.Node, "", corev1.PodPending
 	pod.Status.StartTime = &metav1.Time{Time: c.now} // its kubelet takes it on at once
 	c.Put(pod)
@@ -112,10 +113,10 @@ func (c *Cluster) Bind(pod *corev1.Pod, decision engine.Decision) {
 
 func (s *scheduler) refuse(pod *corev1.Pod) *corev1.Pod {
 	message := s.cluster.engine.Message(pod)
-	if c := controllers.Condition(pod, corev1.PodScheduled); c != nil && c.Message == message {
+	if c := kube.Condition(pod, corev1.PodScheduled); c != nil && c.Message == message {
 		return pod
 	}
-	pod = controllers.WithConditions(pod, s.Now(), corev1.PodCondition{
+	pod = kube.WithConditions(pod, s.Now(), corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: message,
 	})
 	s.Put(pod)
@@ -126,7 +127,7 @@ func (s *scheduler) refuse(pod *corev1.Pod) *corev1.Pod {
 func (s *scheduler) preempt(pod *corev1.Pod, preemption *engine.Preemption) {
 	s.nominate(pod, preemption.Node)
 	for _, victim := range preemption.Victims {
-		if victim = s.Get(store.KeyOf(victim)).(*corev1.Pod); victim.DeletionTimestamp != nil || controllers.Static(victim) {
+		if victim = s.Get(store.KeyOf(victim)).(*corev1.Pod); victim.DeletionTimestamp != nil || kube.Static(victim) {
 			continue
 		}
 		s.Record(controllers.Event{

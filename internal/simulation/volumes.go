@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -41,7 +42,7 @@ func (p *provisioner) Observe(change store.Change) {
 			p.Soon(controllers.Task{Key: store.KeyOf(claim)})
 		}
 	case kind == store.Pod && change.Old == nil:
-		if slices.ContainsFunc(change.New.(*corev1.Pod).Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
+		if kube.HasEphemeralClaim(&change.New.(*corev1.Pod).Spec) {
 			p.Soon(controllers.Task{Key: change.Key})
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/controllers"
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -25,7 +25,7 @@ func (c *Cluster) Put(obj store.Object) {
 
 // onlyConditionsDiffer reports whether a change to a running pod is of no account for placement.
 func onlyConditionsDiffer(before, after *corev1.Pod) bool {
-	return controllers.Active(before) && controllers.Active(after) && before.Spec.NodeName != "" && before.Generation == after.Generation &&
+	return kube.Active(before) && kube.Active(after) && before.Spec.NodeName != "" && before.Generation == after.Generation &&
 		before.Status.StartTime == after.Status.StartTime && store.SameMetadata(before, after)
 }
 
@@ -76,11 +76,11 @@ func (c *Cluster) Record(event controllers.Event) {
 // unless the grace period is zero. With nil, that is the pod's own.
 func (c *Cluster) Delete(key store.Key, graceSeconds *int64) {
 	pod, isPod := c.Get(key).(*corev1.Pod)
-	if !isPod || pod.Spec.NodeName == "" || engine.Finished(pod) {
+	if !isPod || pod.Spec.NodeName == "" || kube.Finished(pod) {
 		c.Remove(key)
 		return
 	}
-	if controllers.Static(pod) && c.Get(store.NodeKey(pod.Spec.NodeName)) != nil {
+	if kube.Static(pod) && c.Get(store.NodeKey(pod.Spec.NodeName)) != nil {
 		return
 	}
 	grace := ptr.Deref(graceSeconds, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 )
 
@@ -38,7 +39,7 @@ func findGaps(inv *inventory.Inventory, listed map[string]bool) {
 	}
 	lacks("Node", "no pod has anywhere to go", true)
 	lacks("Pod", "every node counts as empty", len(inv.Nodes) > 0)
-	lacks("PersistentVolumeClaim", "the claims that its pods mount cannot be judged", slices.ContainsFunc(inv.Pods, mountsClaim))
+	lacks("PersistentVolumeClaim", "the claims that its pods mount cannot be judged", slices.ContainsFunc(inv.Pods, kube.MountsClaim))
 	lacks("PersistentVolume", "it does not show which nodes can reach its bound claims",
 		slices.ContainsFunc(inv.PersistentVolumeClaims, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName != "" }))
 	lacks("StorageClass", "it does not show how its unbound claims get a volume",
@@ -48,15 +49,6 @@ func findGaps(inv *inventory.Inventory, listed map[string]bool) {
 	lacks("CSINode", "limits on attached volumes are not judged",
 		slices.ContainsFunc(inv.PersistentVolumes, func(volume *corev1.PersistentVolume) bool { return volume.Spec.CSI != nil }))
 	warnOfPartialLists(inv)
-}
-
-func mountsClaim(pod *corev1.Pod) bool {
-	for i := range pod.Spec.Volumes {
-		if volume := &pod.Spec.Volumes[i]; volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil {
-			return true
-		}
-	}
-	return false
 }
 
 // warnOfPartialLists notices a dump of some of the nodes, or of the pods of some namespaces.

@@ -49,6 +49,14 @@ func Label(key, value string) string {
 	return key + "=" + value
 }
 
+// Taints writes each taint as kubectl takes it.
+func Taints(taints []corev1.Taint) (texts []string) {
+	for _, taint := range taints {
+		texts = append(texts, taint.ToString())
+	}
+	return texts
+}
+
 // Toleration writes a toleration in a taint's notation, with what is special about it in brackets.
 func Toleration(t corev1.Toleration) string {
 	text := t.Key
@@ -79,4 +87,9 @@ func Capital(clause string) string {
 		return ""
 	}
 	return strings.ToUpper(clause[:1]) + clause[1:]
+}
+
+// Uncapital lets such a sentence go on from another.
+func Uncapital(sentence string) string {
+	return strings.ToLower(sentence[:min(1, len(sentence))]) + sentence[min(1, len(sentence)):]
 }

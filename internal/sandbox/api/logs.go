@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
 )
@@ -123,7 +124,7 @@ func life(pod *corev1.Pod, container *corev1.Container) (lines []logLine, over b
 	}
 	if pod.DeletionTimestamp != nil {
 		why := "the pod was deleted"
-		if target := controllers.Condition(pod, corev1.DisruptionTarget); target != nil {
+		if target := kube.Condition(pod, corev1.DisruptionTarget); target != nil {
 			why = target.Message
 		}
 		told := pod.DeletionTimestamp.Add(-controllers.Seconds(*cmp.Or(pod.DeletionGracePeriodSeconds, new(int64))))

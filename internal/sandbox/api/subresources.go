@@ -21,6 +21,7 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
@@ -156,7 +157,7 @@ func (b bindings) Create(ctx context.Context, name string, obj runtime.Object, _
 			obstacle = fmt.Sprintf("is already assigned to node %q", pod.Spec.NodeName)
 		case pod.DeletionTimestamp != nil:
 			obstacle = "is being deleted, cannot be assigned to a host"
-		case engine.Gated(pod):
+		case kube.Gated(pod):
 			obstacle = "has non-empty .spec.schedulingGates"
 		default:
 			if !isDryRun(options.DryRun) {

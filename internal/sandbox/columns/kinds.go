@@ -22,6 +22,7 @@ import (
 
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -119,7 +120,7 @@ func podCells(pod *corev1.Pod) []any {
 	total, ready, restarts := len(pod.Spec.Containers), 0, int32(0)
 	statuses := slices.Clip(pod.Status.ContainerStatuses)
 	for i, container := range pod.Spec.InitContainers {
-		if ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+		if kube.Sidecar(&container) {
 			if total++; i < len(pod.Status.InitContainerStatuses) {
 				statuses = append(statuses, pod.Status.InitContainerStatuses[i])
 			}
@@ -132,7 +133,7 @@ func podCells(pod *corev1.Pod) []any {
 	}
 	gates, open := "<none>", 0
 	for _, gate := range pod.Spec.ReadinessGates {
-		if c := controllers.Condition(pod, gate.ConditionType); c != nil && c.Status == corev1.ConditionTrue {
+		if c := kube.Condition(pod, gate.ConditionType); c != nil && c.Status == corev1.ConditionTrue {
 			open++
 		}
 		gates = ratio(open, len(pod.Spec.ReadinessGates))
@@ -161,7 +162,7 @@ func podStatus(pod *corev1.Pod) string {
 
 func nodeCells(node *corev1.Node) []any {
 	status := "Ready"
-	if !controllers.NodeReady(node) {
+	if !kube.NodeReady(node) {
 		status = "NotReady"
 	}
 	if node.Spec.Unschedulable {

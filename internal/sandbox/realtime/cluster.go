@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 )
@@ -85,7 +86,7 @@ func Start(inv *inventory.Inventory, more []store.Object, options Options) *Clus
 			c.keeper.furnish(set)
 		}
 		for _, pod := range inv.Pods {
-			if condition := controllers.Condition(pod, corev1.PodScheduled); condition != nil && condition.Reason == corev1.PodReasonUnschedulable {
+			if condition := kube.Condition(pod, corev1.PodScheduled); condition != nil && condition.Reason == corev1.PodReasonUnschedulable {
 				c.events.refused = append(c.events.refused, store.KeyOf(pod))
 			}
 		}

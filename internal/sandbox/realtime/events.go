@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 )
@@ -99,7 +100,7 @@ func (e *events) diagnose(diagnosed func(pod *corev1.Pod, cause string)) {
 	done := map[store.Key]bool{}
 	for _, key := range e.refused {
 		pod, _ := e.sim.Get(key).(*corev1.Pod)
-		if done[key] || !controllers.Active(pod) || pod.Spec.NodeName != "" {
+		if done[key] || !kube.Unplaced(pod) {
 			continue
 		}
 		done[key] = true

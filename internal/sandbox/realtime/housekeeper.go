@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 )
@@ -55,7 +56,7 @@ func (h *housekeeper) changed(change store.Change) {
 		}
 	case store.Pod:
 		before, after := controllers.Versions[*corev1.Pod](change)
-		if controllers.Active(before) && !controllers.Active(after) && before.CreationTimestamp.Time.Equal(h.sim.Now()) {
+		if kube.Active(before) && !kube.Active(after) && before.CreationTimestamp.Time.Equal(h.sim.Now()) {
 			h.lostAtBirth(before)
 		}
 	default:

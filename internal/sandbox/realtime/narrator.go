@@ -2,7 +2,6 @@ package realtime
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
@@ -67,7 +67,7 @@ func (n *narrator) changed(change store.Change) {
 
 func (n *narrator) podChanged(change store.Change) {
 	before, after := controllers.Versions[*corev1.Pod](change)
-	if !controllers.Active(after) {
+	if !kube.Active(after) {
 		delete(n.announced, change.Key)
 	}
 	switch {
@@ -80,8 +80,8 @@ func (n *narrator) podChanged(change store.Change) {
 		n.suspects = append(n.suspects, change.Key)
 	case before.Generation != after.Generation:
 		n.suspects = append(n.suspects, change.Key)
-	case controllers.Condition(before, corev1.DisruptionTarget) == nil:
-		if target := controllers.Condition(after, corev1.DisruptionTarget); target != nil && target.Reason != corev1.PodReasonPreemptionByScheduler {
+	case kube.Condition(before, corev1.DisruptionTarget) == nil:
+		if target := kube.Condition(after, corev1.DisruptionTarget); target != nil && target.Reason != corev1.PodReasonPreemptionByScheduler {
 			n.tell("evicted", "%s is evicted from %s %s", change.Key, after.Spec.NodeName, n.evictedBy(after, target))
 		}
 	}
@@ -148,7 +148,7 @@ func (n *narrator) nodeChanged(change store.Change) {
 			n.tell(topic, "%s reports %s", name, is)
 		}
 	}
-	gained, lost := taintsOnlyOn(after, before), taintsOnlyOn(before, after)
+	gained, lost := words.Taints(kube.TaintsOnlyOn(after, before)), words.Taints(kube.TaintsOnlyOn(before, after))
 	if len(lost) > 0 {
 		n.tell(topic, "%s is no longer tainted %s", name, words.And(lost))
 	}
@@ -160,15 +160,6 @@ func (n *narrator) nodeChanged(change store.Change) {
 			n.suspects = append(n.suspects, store.KeyOf(pod))
 		}
 	}
-}
-
-func taintsOnlyOn(node, other *corev1.Node) (taints []string) {
-	for _, taint := range node.Spec.Taints {
-		if !slices.ContainsFunc(other.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) && t.Value == taint.Value }) {
-			taints = append(taints, taint.ToString())
-		}
-	}
-	return taints
 }
 
 func (n *narrator) recorded(event controllers.Event) {
