@@ -8,8 +8,11 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// systemPriorities are the classes that every cluster has.
-var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+// NodeCritical is the highest of the [SystemPriorities].
+const NodeCritical = "system-node-critical"
+
+// SystemPriorities are the classes that every cluster has.
+var SystemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, NodeCritical: 2_000_001_000}
 
 func (c *Chain) setPriority(pod *corev1.Pod) error {
 	spec := &pod.Spec
@@ -41,7 +44,7 @@ func (c *Chain) priorityClass(pod *corev1.Pod) *schedulingv1.PriorityClass {
 		}
 		return lowest
 	}
-	if value, system := systemPriorities[name]; system {
+	if value, system := SystemPriorities[name]; system {
 		return &schedulingv1.PriorityClass{Value: value}
 	}
 	if class := named[*schedulingv1.PriorityClass](c, "PriorityClass", name); class != nil {

@@ -200,7 +200,7 @@ func (v *validator) share(value *intstr.IntOrString, path *field.Path) int {
 
 func (v *validator) priorityClass(class *schedulingv1.PriorityClass) {
 	const highest = 1_000_000_000
-	if value, system := systemPriorities[class.Name]; system && value == class.Value {
+	if value, system := SystemPriorities[class.Name]; system && value == class.Value {
 		return
 	}
 	if strings.HasPrefix(class.Name, "system-") {

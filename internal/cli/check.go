@@ -18,9 +18,10 @@ import (
 
 type checkFlags struct {
 	inputFlags
-	live                              bool
-	output, failOn, baseline, explain string
-	disabledRules                     []string
+	live                      bool
+	output                    format
+	failOn, baseline, explain string
+	disabledRules             []string
 }
 
 func newCheckCommand() *cobra.Command {
@@ -48,9 +49,9 @@ manifests, the cluster itself is checked. The kubeconfig's cluster is read only 
 	f.addClusterFlags(cmd)
 	f.addManifestFlags(cmd)
 	f.addSchedulerFlag(cmd)
+	f.output.addTo(cmd, "text", "wide", "json", "sarif")
 	flags := cmd.Flags()
 	flags.BoolVar(&f.live, "live", false, "read the kubeconfig's cluster")
-	flags.StringVarP(&f.output, "output", "o", "text", "output `format`: text, wide, json or sarif")
 	flags.StringVar(&f.failOn, "fail-on", string(lint.Error), "exit with 1 on a finding of this `severity` or graver: error, warning, note or never")
 	flags.StringSliceVar(&f.disabledRules, "disable", nil, "`rules` to leave out")
 	flags.StringVar(&f.baseline, "baseline", "", "leave out the findings in this `file`, which -o json wrote")
@@ -74,14 +75,14 @@ func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	result := lint.Check(in)
-	switch f.output {
+	switch f.output.name {
 	case "json":
 		err = report.JSON(out, result)
 	case "sarif":
 		err = report.CheckSARIF(out, result)
 	default:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		err = report.CheckText(out, result, f.output == "wide", showsColour(out))
+		err = report.CheckText(out, result, f.output.name == "wide", showsColour(out))
 	}
 	if err == nil && f.failOn != "never" && slices.ContainsFunc(result.Findings, func(found lint.Finding) bool { return found.Severity.AtLeast(lint.Severity(f.failOn)) }) {
 		return errBadNews
@@ -96,8 +97,6 @@ func (f *checkFlags) validate() error {
 		}
 	}
 	switch dump := f.demo || len(f.from) > 0; {
-	case !slices.Contains([]string{"text", "wide", "json", "sarif"}, f.output):
-		return fmt.Errorf("unknown output format %q: choose text, wide, json or sarif", f.output)
 	case f.failOn != "never" && !slices.Contains(lint.Severities, lint.Severity(f.failOn)):
 		return fmt.Errorf("unknown severity %q: choose error, warning, note or never", f.failOn)
 	case f.live && dump:
@@ -105,7 +104,7 @@ func (f *checkFlags) validate() error {
 	case !f.live && !dump && len(f.files) == 0 && f.explain == "":
 		return errors.New("nothing to check: give manifests with -f, or a cluster with --live, --from FILE or --demo")
 	}
-	return nil
+	return f.output.validate()
 }
 
 func (f *checkFlags) read(cmd *cobra.Command) (lint.Input, error) {

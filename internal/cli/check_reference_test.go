@@ -38,7 +38,7 @@ func TestReferenceHealthyClusterPassesItsOwnCheck(t *testing.T) {
 	if err := os.WriteFile(path, []byte(manifests), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if status := Run(t.Context(), []string{"snapshot", "--kubeconfig", c.Kubeconfig, snapshot}, nil, io.Discard, t.Output()); status != 0 {
+	if status := execute(t.Context(), newRootCommand(), []string{"snapshot", "--kubeconfig", c.Kubeconfig, snapshot}, nil, io.Discard, t.Output()); status != 0 {
 		t.Fatalf("snapshot: exit status %d", status)
 	}
 	for _, args := range [][]string{{"-f", path, "--from", snapshot}, {"--from", snapshot}, {"-f", path, "--live", "--kubeconfig", c.Kubeconfig}} {

@@ -20,7 +20,7 @@ import (
 func checkOutput(t *testing.T, args ...string) []byte {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	if status := Run(t.Context(), append([]string{"check", "--fail-on=never"}, args...), nil, &stdout, &stderr); status != 0 {
+	if status := execute(t.Context(), newRootCommand(), append([]string{"check", "--fail-on=never"}, args...), nil, &stdout, &stderr); status != 0 {
 		t.Fatalf("check %v: exit status %d: %s", args, status, &stderr)
 	}
 	return stdout.Bytes()

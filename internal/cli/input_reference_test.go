@@ -25,7 +25,7 @@ type liveAnswer struct {
 func berthSays(t *testing.T, args ...string) string {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	if status := Run(t.Context(), args, strings.NewReader(""), &stdout, &stderr); status != exitAnswered {
+	if status := execute(t.Context(), newRootCommand(), args, strings.NewReader(""), &stdout, &stderr); status != exitAnswered {
 		t.Fatalf("berth %v: exit status %d\n%s", args, status, &stderr)
 	}
 	return stdout.String()

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -49,6 +48,20 @@ func (f *kubeconfigFlags) addKubeconfigFlags(flags *pflag.FlagSet) {
 	}
 }
 
+// kubectlFlags repeats the flags that chose the cluster, so that a pasted command cannot land in another one.
+// Credentials are never repeated.
+func (f *kubeconfigFlags) kubectlFlags() (flags []string) {
+	for _, flag := range [...][2]string{
+		{"--kubeconfig", f.kubeconfig}, {"--context", f.overrides.CurrentContext},
+		{"--cluster", f.overrides.Context.Cluster}, {"--user", f.overrides.Context.AuthInfo}, {"--server", f.overrides.ClusterInfo.Server},
+	} {
+		if flag[1] != "" {
+			flags = append(flags, flag[:]...)
+		}
+	}
+	return flags
+}
+
 // restConfig returns the connection and the namespace as kubectl would find them, but never a default address.
 func (f *kubeconfigFlags) restConfig(cmd *cobra.Command) (config *rest.Config, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
@@ -76,8 +89,8 @@ func (f *kubeconfigFlags) readLive(cmd *cobra.Command) (*inventory.Inventory, st
 	ctx, stop := signal.NotifyContext(klog.NewContext(cmd.Context(), klog.Logger{}), os.Interrupt)
 	defer stop()
 	progress := io.Discard
-	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		progress = file
+	if isTerminal(cmd.ErrOrStderr()) {
+		progress = cmd.ErrOrStderr()
 	}
 	const clearLine = "\r\x1b[K"
 	defer fmt.Fprint(progress, clearLine)

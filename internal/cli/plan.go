@@ -22,15 +22,13 @@ import (
 
 const mostStepsBytes = 1 << 20
 
-var planFormats = []string{"text", "wide", "json", "markdown", "html"}
-
 type planFlags struct {
 	inputFlags
 	options   plan.Options
 	stopAfter time.Duration
 	steps     string
 	capacity  string
-	output    string
+	output    format
 	exitCode  bool
 }
 
@@ -68,8 +66,8 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 	cmd.Flags().BoolP("all-namespaces", "A", true, "a plan always covers them all")
 	f.addClusterFlags(cmd)
 	f.addSchedulerFlag(cmd)
+	f.output.addTo(cmd, "text", "wide", "json", "markdown", "html")
 	flags := cmd.PersistentFlags()
-	flags.StringVarP(&f.output, "output", "o", "text", "the `format`: text, wide (text with nothing folded), json, markdown or html")
 	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 on bad news")
 	flags.StringVar(&f.steps, "steps", "", "play the steps of a `file`, one a line, before any on the command line")
 	flags.StringVar(&f.capacity, "capacity", "", "tell how many more replicas of `TYPE/NAME` fit, after the steps")
@@ -77,7 +75,6 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 	flags.DurationVar(&f.stopAfter, "stop-after", 0, "how long a pod takes to exit (default: its whole grace period)")
 	flags.DurationVar(&f.options.JobDuration, "job-duration", 0, "how long a Job's pod runs (default: for longer than the plan)")
 	flags.DurationVar(&f.options.NodeGracePeriod, "node-monitor-grace-period", controllers.DefaultNodeGracePeriod, "how long a node may be silent before Kubernetes notices")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(planFormats, cobra.ShellCompDirectiveNoFileComp)) // it was just defined
 
 	for _, verb := range plan.Verbs {
 		verbFlags, build := verb.Flags()
@@ -97,7 +94,7 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 }
 
 func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
-	if err := f.check(); err != nil {
+	if err := f.validate(); err != nil {
 		return err
 	}
 	in, err := f.load(cmd)
@@ -109,7 +106,7 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 		return err
 	}
 	options := f.options
-	options.Admission, options.Profiles, options.TrackNodes = in.admission, in.profiles, f.output == "html"
+	options.Admission, options.Profiles, options.TrackNodes = in.admission, in.profiles, f.output.name == "html"
 	options.KubectlFlags = f.kubectlFlags()
 	if cmd.Flags().Changed("stop-after") {
 		options.StopAfter = &f.stopAfter
@@ -135,15 +132,12 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 	return nil
 }
 
-func (f *planFlags) check() error {
-	if !slices.Contains(planFormats, f.output) {
-		return fmt.Errorf("unknown output format %q: it is one of %v", f.output, planFormats)
-	}
+func (f *planFlags) validate() error {
 	o := &f.options
 	if min(o.ReadyAfter, f.stopAfter, o.JobDuration) < 0 || o.NodeGracePeriod <= 0 {
 		return errors.New("--ready-after, --stop-after and --job-duration cannot be negative, and --node-monitor-grace-period must be above 0")
 	}
-	return nil
+	return f.output.validate()
 }
 
 func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (steps []plan.Step, err error) {
@@ -184,7 +178,7 @@ func readStepsFile(path string, in io.Reader) (string, error) {
 
 func (f *planFlags) write(cmd *cobra.Command, result *plan.Result) error {
 	out := cmd.OutOrStdout()
-	switch f.output {
+	switch f.output.name {
 	case "json":
 		return report.JSON(out, result)
 	case "html":
@@ -193,5 +187,5 @@ func (f *planFlags) write(cmd *cobra.Command, result *plan.Result) error {
 		return report.PlanMarkdown(out, result)
 	}
 	report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-	return report.Plan(out, result, f.output == "wide", showsColour(out))
+	return report.Plan(out, result, f.output.name == "wide", showsColour(out))
 }

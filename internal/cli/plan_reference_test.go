@@ -32,7 +32,7 @@ func openPlan(t *testing.T, dump string, args ...string) tab {
 	t.Helper()
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	var page, stderr bytes.Buffer
-	if Run(t.Context(), append([]string{"plan", "-o", "html"}, args...), strings.NewReader(dump), &page, &stderr) != 0 {
+	if execute(t.Context(), newRootCommand(), append([]string{"plan", "-o", "html"}, args...), strings.NewReader(dump), &page, &stderr) != 0 {
 		t.Fatal(&stderr)
 	}
 	path := filepath.Join(t.TempDir(), "plan.html")

@@ -49,11 +49,6 @@ func asPlugin(cmd *cobra.Command) {
 	}
 }
 
-// Run runs one command line and returns its exit status.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return execute(ctx, newRootCommand(), args, stdin, stdout, stderr)
-}
-
 func execute(ctx context.Context, root *cobra.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/schedconfig"
 	"github.com/berth/berth/internal/scheduler"
 )
@@ -124,5 +125,5 @@ func (f *runFlags) configuration() (*schedconfig.Config, error) {
 	case f.Shadow:
 		return schedconfig.Default(corev1.DefaultSchedulerName), nil
 	}
-	return schedconfig.Default(schedconfig.Name), nil
+	return schedconfig.Default(kube.BerthScheduler), nil
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/report"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/schedconfig"
 	"github.com/berth/berth/internal/words"
 )
 
@@ -130,19 +129,17 @@ func (f *sandboxFlags) prepare(cmd *cobra.Command, story story) (*inventory.Inve
 			}
 		}
 		return in.cluster, options, nil
-	case f.schedulerConfig != "":
-		config, err := schedconfig.Load(f.schedulerConfig)
-		if err != nil {
-			return nil, options, err
-		}
-		options.Profiles = config.Profiles
 	}
-	chosen, err := f.admissionPlugins()
+	in, chosen, err := f.loadSettings()
+	if err != nil {
+		return nil, options, err
+	}
+	options.Profiles = in.profiles
 	options.Admission = admission.New(nil, slices.DeleteFunc(slices.Clone(admission.Plugins), func(plugin admission.Plugin) bool {
 		on, isChosen := chosen[plugin]
 		return !on && (isChosen || plugin == admission.ExtendedResourceToleration)
 	})...)
-	return sandbox.Fresh(f.workers), options, err
+	return sandbox.Fresh(f.workers), options, nil
 }
 
 func (f *sandboxFlags) welcome(inv *inventory.Inventory, env []string) string {

@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 // runInSandbox ends with the command's status, as a shell would report it.
@@ -31,7 +30,7 @@ func runInSandbox(cmd *cobra.Command, command, env []string, signals <-chan os.S
 		select {
 		case received := <-signals:
 			// A terminal sends Ctrl-C to the command itself, and many take a second one as an order to abort.
-			if in, isFile := child.Stdin.(*os.File); received != os.Interrupt || !isFile || !term.IsTerminal(int(in.Fd())) {
+			if received != os.Interrupt || !isTerminal(child.Stdin) {
 				_ = child.Process.Signal(received) // it may just have ended
 			}
 		case err := <-ended:

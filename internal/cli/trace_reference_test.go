@@ -30,7 +30,7 @@ func TestReferencePlanOnAProductionTrace(t *testing.T) {
 		t.Fatal(err)
 	}
 	var stdout, stderr bytes.Buffer
-	if status := Run(t.Context(), []string{"plan", "--from", "-", "-o", "json"}, bytes.NewReader(trace), &stdout, &stderr); status != 0 {
+	if status := execute(t.Context(), newRootCommand(), []string{"plan", "--from", "-", "-o", "json"}, bytes.NewReader(trace), &stdout, &stderr); status != 0 {
 		t.Fatalf("exit status %d: %s", status, &stderr)
 	}
 	var result struct {

@@ -27,7 +27,7 @@ func TestAnotherMinorReleaseIsWarnedOfOnce(t *testing.T) {
 			}
 		}))
 		var stdout, stderr bytes.Buffer
-		status := Run(t.Context(), []string{"why", "--server", server.URL}, nil, &stdout, &stderr)
+		status := execute(t.Context(), newRootCommand(), []string{"why", "--server", server.URL}, nil, &stdout, &stderr)
 		server.Close()
 		if got := strings.Count(stderr.String(), "and Berth matches 1.34"); status != 0 || got != want {
 			t.Errorf("%s: exit status %d and %d warnings, want %d: %s", release, status, got, want, &stderr)

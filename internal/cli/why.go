@@ -3,15 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/report"
 	"github.com/berth/berth/internal/words"
@@ -20,8 +15,9 @@ import (
 
 type whyFlags struct {
 	inputFlags
-	output, selector, node string
-	allNodes, exitCode     bool
+	output             format
+	selector, node     string
+	allNodes, exitCode bool
 }
 
 func newWhyCommand() *cobra.Command {
@@ -47,8 +43,8 @@ Every fix has been tried on a copy of the cluster. Nothing is written to the rea
 	f.addManifestFlags(cmd)
 	f.addAllNamespacesFlag(cmd)
 	f.addSchedulerFlag(cmd)
+	f.output.addTo(cmd, "text", "wide", "json")
 	flags := cmd.Flags()
-	flags.StringVarP(&f.output, "output", "o", "text", "output `format`: text, wide or json")
 	flags.StringVarP(&f.selector, "selector", "l", "", "only objects that match this label `selector`")
 	flags.StringVar(&f.node, "node", "", "judge the pods on the node of this `name` only")
 	flags.BoolVar(&f.allNodes, "all-nodes", false, "list every node, not only the best or nearest 100")
@@ -58,8 +54,8 @@ Every fix has been tried on a copy of the cluster. Nothing is written to the rea
 }
 
 func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
-	if !slices.Contains([]string{"text", "wide", "json"}, f.output) {
-		return fmt.Errorf("unknown output format %q: choose text, wide or json", f.output)
+	if err := f.output.validate(); err != nil {
+		return err
 	}
 	if len(f.files) > 0 && (len(args) > 0 || f.selector != "") {
 		return errors.New("give either -f, or objects of the cluster by name or with -l, not both")
@@ -81,11 +77,7 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	e := engine.New(in.profiles...)
-	e.Reserve(len(in.cluster.Nodes), len(in.cluster.Pods))
-	for obj := range in.cluster.All() {
-		e.Set(obj)
-	}
+	e := explain.NewEngine(in.cluster, in.profiles)
 	if f.node != "" && e.Node(f.node) == nil {
 		return fmt.Errorf("--node: nodes %q not found", f.node)
 	}
@@ -106,14 +98,14 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	result.Warnings = in.warnings()
 
 	switch out := cmd.OutOrStdout(); {
-	case f.output == "json":
+	case f.output.name == "json":
 		err = report.WhyJSON(out, result)
 	case len(result.Pods)+len(result.Workloads)+len(result.Nodes) == 0:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
 		_, err = fmt.Fprintln(out, report.Safe(nothingPending(namespace, x.PendingCount())))
 	default:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		err = report.WhyText(out, result, report.WhyStyle{Wide: f.output == "wide", OneNode: f.node != "", Colour: showsColour(out)})
+		err = report.WhyText(out, result, report.WhyStyle{Wide: f.output.name == "wide", OneNode: f.node != "", Colour: showsColour(out)})
 	}
 	if err == nil && f.exitCode && result.BadNews() {
 		return errBadNews
@@ -130,20 +122,4 @@ func nothingPending(namespace string, elsewhere int) string {
 		return fmt.Sprintf("%s; %s elsewhere %s: see berth why -A.", text, words.Count(elsewhere, "pod"), words.Agree(elsewhere, "is", "are"))
 	}
 	return text + "."
-}
-
-// kubectlFlags repeats the flags that chose the cluster, so that a pasted command cannot land in another one.
-func (f *inputFlags) kubectlFlags() (flags []string) {
-	if f.kubeconfig != "" {
-		flags = append(flags, "--kubeconfig", f.kubeconfig)
-	}
-	if f.overrides.CurrentContext != "" {
-		flags = append(flags, "--context", f.overrides.CurrentContext)
-	}
-	return flags
-}
-
-func showsColour(out io.Writer) bool {
-	file, isFile := out.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
 }

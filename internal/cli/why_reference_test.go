@@ -69,6 +69,10 @@ func TestReferenceFirstFixGetsThePodBound(t *testing.T) {
 			manifest: stuckWorkload("Pod", 1, "", "topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, topologyKey: kubernetes.io/hostname, labelSelector: {}, matchLabelKeys: [app]}], affinity: {nodeAffinity: "+
 				"{requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: failure-domain.beta.kubernetes.io/zone, operator: In, values: [zone-b]}]}]}}}")},
 		{name: "a rollout waits for itself", manifest: stuckWorkload("Deployment", 3, "", apart), after: "rollout status deployment/app --timeout=60s\nset image deployment/app main=app:2", running: 3, fix: "maxUnavailable 1"},
+		{name: "a rollout waits for old pods that are not Ready", running: 3, fix: "maxUnavailable 1",
+			manifest: stuckWorkload("Deployment", 3, "", apart+", readinessGates: [{conditionType: example.com/never}]"),
+			after: "wait --for=jsonpath={.status.replicas}=3 deployment/app\nwait --for=condition=ContainersReady pod --all\n" +
+				`patch deployment app -p {"spec":{"template":{"spec":{"readinessGates":null}}}}`},
 		{name: "spread counts the control plane", manifest: stuckWorkload("Deployment", 4, "", spreadBy+"kubernetes.io/hostname}]"), running: 4, fix: "nodeTaintsPolicy: Honor"},
 		{name: "spread goes by a label that no node has", manifest: stuckWorkload("StatefulSet", 2, "", spreadBy+"example.com/rack}]"), running: 2, fix: "ScheduleAnyway"},
 		{name: "a DaemonSet finds its node full", before: []string{"create deployment filler --image=filler --replicas=0", "set resources deployment/filler --requests=cpu=4", "scale deployment/filler --replicas=3", "rollout status deployment/filler"},

@@ -18,7 +18,7 @@ import (
 func whyText(t testing.TB, args ...string) string {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	if status := Run(t.Context(), append([]string{"why"}, args...), nil, &stdout, &stderr); status != 0 {
+	if status := execute(t.Context(), newRootCommand(), append([]string{"why"}, args...), nil, &stdout, &stderr); status != 0 {
 		t.Fatalf("why %v: exit status %d: %s", args, status, &stderr)
 	}
 	return stdout.String()

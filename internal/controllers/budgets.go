@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/workload"
 )
 
 // budgets keeps the status of PodDisruptionBudgets, which [Evict] and preemption go by.
@@ -112,14 +112,14 @@ func (b *budgets) expectation(budget *policyv1.PodDisruptionBudget, pods []*core
 	switch {
 	case most != nil:
 		expected, err = b.scaleOf(pods)
-		return expected, max(0, expected-scaled(most, expected, true)), err
+		return expected, max(0, expected-workload.Scaled(most, expected, true)), err
 	case least == nil:
 		return 0, 0, nil
 	case least.Type == intstr.Int:
 		return int32(len(pods)), least.IntVal, nil
 	}
 	expected, err = b.scaleOf(pods)
-	return expected, scaled(least, expected, true), err
+	return expected, workload.Scaled(least, expected, true), err
 }
 
 // scaleOf adds up the replicas that the pods' controllers want. Bare pods count for nothing.
@@ -145,26 +145,11 @@ func (b *budgets) scaleOf(pods []*corev1.Pod) (total int32, err error) {
 			if replicas, standsIn := b.standIns.Replicas(key); standsIn {
 				total += replicas
 			} else {
-				total += Replicas(owner)
+				total += workload.Replicas(owner)
 			}
 		}
 	}
 	return total, nil
-}
-
-// Replicas returns how many pods a Deployment, ReplicaSet, StatefulSet or ReplicationController asks for, and 0 for all else.
-func Replicas(obj store.Object) int32 {
-	switch o := obj.(type) {
-	case *appsv1.Deployment:
-		return ptr.Deref(o.Spec.Replicas, 1)
-	case *appsv1.ReplicaSet:
-		return ptr.Deref(o.Spec.Replicas, 1)
-	case *appsv1.StatefulSet:
-		return ptr.Deref(o.Spec.Replicas, 1)
-	case *corev1.ReplicationController:
-		return ptr.Deref(o.Spec.Replicas, 1)
-	}
-	return 0
 }
 
 // CheckEviction returns what the Eviction API would refuse a pod with, and the budget that an eviction would draw on.

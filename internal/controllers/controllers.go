@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // API is all that controllers ask of a cluster. Reads see every earlier write.
@@ -61,7 +62,7 @@ type Controller interface {
 type Env struct {
 	API
 	Queue
-	Journal *store.Journal
+	Journal *undo.Journal
 }
 
 // Settings are the choices that the objects do not make.

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -20,10 +21,10 @@ import (
 // A task with a node is about that node alone; one without, about the rollout and the status.
 type DaemonSets struct {
 	podOwner
-	daemons store.Map[store.Key, *daemon]
+	daemons undo.Map[store.Key, *daemon]
 	// tallies has each node's share of a DaemonSet's totals, so that a change costs one node's worth of work.
-	tallies store.Map[Task, tally]
-	totals  store.Map[store.Key, tally]
+	tallies undo.Map[Task, tally]
+	totals  undo.Map[store.Key, tally]
 }
 
 // daemon is what decides where a DaemonSet belongs.
@@ -47,8 +48,8 @@ func (t tally) plus(other tally, sign int32) tally {
 
 func newDaemonSets(env Env) *DaemonSets {
 	d := &DaemonSets{
-		newPodOwner(env, "daemonset-controller"), store.NewMap[store.Key, *daemon](env.Journal),
-		store.NewMap[Task, tally](env.Journal), store.NewMap[store.Key, tally](env.Journal),
+		newPodOwner(env, "daemonset-controller"), undo.NewMap[store.Key, *daemon](env.Journal),
+		undo.NewMap[Task, tally](env.Journal), undo.NewMap[store.Key, tally](env.Journal),
 	}
 	for _, set := range store.List[*appsv1.DaemonSet](env, "") {
 		key := store.KeyOf(set)
@@ -202,7 +203,7 @@ func (d *DaemonSets) retally(task Task) (changed bool) {
 	return true
 }
 
-func setUnlessZero[K comparable](m store.Map[K, tally], key K, t tally) {
+func setUnlessZero[K comparable](m undo.Map[K, tally], key K, t tally) {
 	if t == (tally{}) {
 		m.Delete(key)
 	} else {
@@ -255,10 +256,10 @@ func (d *DaemonSets) roll(key store.Key, set *appsv1.DaemonSet) {
 	if totals.outdated == 0 || rolling == nil || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		return
 	}
-	surge := scaled(rolling.MaxSurge, totals.desired, true)
+	surge := workload.Scaled(rolling.MaxSurge, totals.desired, true)
 	room := surge - totals.surging
 	if surge == 0 {
-		room = max(1, scaled(rolling.MaxUnavailable, totals.desired, true)) - (totals.desired - totals.available)
+		room = max(1, workload.Scaled(rolling.MaxUnavailable, totals.desired, true)) - (totals.desired - totals.available)
 	}
 	daemon, down := d.daemons.Get(key), totals.outdatedAndDown
 	var due []*corev1.Pod

@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -28,13 +29,13 @@ type deployments struct {
 	Env
 	// current names that ReplicaSet once it is known. An empty name says that the template has changed since.
 	// With no entry, the Deployment is at rest: its newest ReplicaSet is the one, whatever a dump has left out of it.
-	current store.Map[store.Key, string]
+	current undo.Map[store.Key, string]
 	// rescaled has the Deployments whose replicas have changed, with the most pods that they could have before.
-	rescaled store.Map[store.Key, int32]
+	rescaled undo.Map[store.Key, int32]
 }
 
 func newDeployments(env Env) *deployments {
-	return &deployments{env, store.NewMap[store.Key, string](env.Journal), store.NewMap[store.Key, int32](env.Journal)}
+	return &deployments{env, undo.NewMap[store.Key, string](env.Journal), undo.NewMap[store.Key, int32](env.Journal)}
 }
 
 func (d *deployments) Observe(change store.Change) {
@@ -49,9 +50,9 @@ func (d *deployments) Observe(change store.Change) {
 			if TemplateChanged(change) {
 				d.current.Set(change.Key, "")
 			}
-			if before != nil && Replicas(before) != Replicas(after) {
-				surge, _ := rollingLimits(before)
-				d.rescaled.Set(change.Key, Replicas(before)+surge)
+			if before != nil && workload.Replicas(before) != workload.Replicas(after) {
+				surge, _ := workload.RollingLimits(before)
+				d.rescaled.Set(change.Key, workload.Replicas(before)+surge)
 			}
 			d.Soon(Task{Key: change.Key})
 		}
@@ -60,7 +61,7 @@ func (d *deployments) Observe(change store.Change) {
 	case store.Pod:
 		// A Recreate rollout waits for the old pods to be gone, which no ReplicaSet's status shows.
 		if change.New == nil {
-			if owner, _ := ControllerOf(change.Old); owner.Kind == store.ReplicaSet && d.Get(owner) != nil && Replicas(d.Get(owner)) == 0 {
+			if owner, _ := ControllerOf(change.Old); owner.Kind == store.ReplicaSet && d.Get(owner) != nil && workload.Replicas(d.Get(owner)) == 0 {
 				d.wakeOwnerOf(d.Get(owner))
 			}
 		}
@@ -128,7 +129,7 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 	slices.SortFunc(sets, byAge)
 	r := &rollout{Deployment: deployment}
 	for _, set := range sets {
-		g := &generation{ReplicaSet: set, wanted: Replicas(set)}
+		g := &generation{ReplicaSet: set, wanted: workload.Replicas(set)}
 		for _, pod := range Controlled[*corev1.Pod](d, set) {
 			g.active += oneIf(kube.Active(pod))
 			g.ready += oneIf(kube.Ready(pod))
@@ -143,7 +144,7 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 		r.latest = r.sets[at]
 		return r
 	}
-	if at = slices.IndexFunc(sets, func(set *appsv1.ReplicaSet) bool { return SameTemplate(deployment, set) }); at >= 0 && (touched || Replicas(sets[at]) > 0) {
+	if at = slices.IndexFunc(sets, func(set *appsv1.ReplicaSet) bool { return SameTemplate(deployment, set) }); at >= 0 && (touched || workload.Replicas(sets[at]) > 0) {
 		r.latest = r.sets[at]
 	} else if !touched && len(sets) > 0 {
 		r.latest = slices.MaxFunc(r.sets, func(a, b *generation) int {
@@ -221,24 +222,12 @@ func (d *deployments) resize(r *rollout, g *generation, replicas int32) {
 	d.Put(g.ReplicaSet)
 }
 
-func rollingLimits(deployment *appsv1.Deployment) (surge, unavailable int32) {
-	rolling, replicas := deployment.Spec.Strategy.RollingUpdate, Replicas(deployment)
-	if rolling == nil || deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType || replicas == 0 {
-		return 0, 0
-	}
-	surge, unavailable = scaled(rolling.MaxSurge, replicas, true), scaled(rolling.MaxUnavailable, replicas, false)
-	if surge == 0 && unavailable == 0 {
-		unavailable = 1
-	}
-	return surge, min(unavailable, replicas)
-}
-
 func (d *deployments) roll(r *rollout) {
 	if r.latest == nil && !d.createLatest(r) {
 		return
 	}
-	replicas := Replicas(r.Deployment)
-	surge, unavailable := rollingLimits(r.Deployment)
+	replicas := workload.Replicas(r.Deployment)
+	surge, unavailable := workload.RollingLimits(r.Deployment)
 	if grown := min(replicas, r.latest.wanted+max(0, replicas+surge-r.wanted())); grown != r.latest.wanted {
 		d.resize(r, r.latest, grown)
 		return
@@ -269,13 +258,13 @@ func (d *deployments) recreate(r *rollout) {
 		d.resize(r, g, 0)
 	}
 	if left == 0 && (r.latest != nil || d.createLatest(r)) {
-		d.resize(r, r.latest, Replicas(r.Deployment))
+		d.resize(r, r.latest, workload.Replicas(r.Deployment))
 	}
 }
 
 // rescale follows a change of replicas. In the midst of a rollout, each ReplicaSet gets its share.
 func (d *deployments) rescale(r *rollout, mostBefore int32) {
-	replicas := Replicas(r.Deployment)
+	replicas := workload.Replicas(r.Deployment)
 	inUse := slices.DeleteFunc(slices.Clone(r.sets), func(g *generation) bool { return g.wanted == 0 })
 	if len(inUse) == 0 && r.latest != nil && r.Spec.Paused {
 		inUse = append(inUse, r.latest)
@@ -286,7 +275,7 @@ func (d *deployments) rescale(r *rollout, mostBefore int32) {
 	if len(inUse) <= 1 || mostBefore == 0 {
 		return
 	}
-	surge, _ := rollingLimits(r.Deployment)
+	surge, _ := workload.RollingLimits(r.Deployment)
 	slices.SortStableFunc(inUse, func(a, b *generation) int { return cmp.Compare(a.wanted, b.wanted) })
 	left := replicas + surge
 	for i, g := range inUse {

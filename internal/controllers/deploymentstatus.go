@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/workload"
 )
 
 const (
@@ -42,7 +43,7 @@ func (d *deployments) writeStatus(task Task, r *rollout) {
 			status.Conditions = append(status.Conditions, d.condition(r, appsv1.DeploymentReplicaFailure, failure.Status, failure.Reason, failure.Message))
 		}
 	}
-	if rolledOut(&status, Replicas(r.Deployment)) {
+	if rolledOut(&status, workload.Replicas(r.Deployment)) {
 		d.dropHistory(r)
 	}
 	if old.ObservedGeneration == status.ObservedGeneration && old.Replicas == status.Replicas && old.UpdatedReplicas == status.UpdatedReplicas &&
@@ -81,7 +82,7 @@ func (d *deployments) condition(r *rollout, kind appsv1.DeploymentConditionType,
 }
 
 func (d *deployments) availability(r *rollout) appsv1.DeploymentCondition {
-	if _, unavailable := rollingLimits(r.Deployment); r.available() < Replicas(r.Deployment)-unavailable {
+	if _, unavailable := workload.RollingLimits(r.Deployment); r.available() < workload.Replicas(r.Deployment)-unavailable {
 		return d.condition(r, appsv1.DeploymentAvailable, corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
 	}
 	return d.condition(r, appsv1.DeploymentAvailable, corev1.ConditionTrue, "MinimumReplicasAvailable", "Deployment has minimum availability.")
@@ -102,7 +103,7 @@ func (d *deployments) progress(task Task, r *rollout, status *appsv1.DeploymentS
 	switch {
 	case r.Spec.Paused:
 		return progressing(corev1.ConditionUnknown, rolloutPaused, "Deployment is paused")
-	case ended || rolledOut(status, Replicas(r.Deployment)):
+	case ended || rolledOut(status, workload.Replicas(r.Deployment)):
 		return progressing(corev1.ConditionTrue, rolloutDone, subject+" has successfully progressed.")
 	}
 	c := progressing(corev1.ConditionTrue, "ReplicaSetUpdated", subject+" is progressing.")
@@ -123,10 +124,10 @@ func (d *deployments) progress(task Task, r *rollout, status *appsv1.DeploymentS
 func RolledOut(obj store.Object) bool {
 	switch o := obj.(type) {
 	case *appsv1.Deployment:
-		return rolledOut(&o.Status, Replicas(o))
+		return rolledOut(&o.Status, workload.Replicas(o))
 	case *appsv1.StatefulSet:
 		rolling := o.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
-		return o.Status.ReadyReplicas >= Replicas(o) && (!rolling || o.Status.UpdatedReplicas >= Replicas(o)-partitionOf(o))
+		return o.Status.ReadyReplicas >= workload.Replicas(o) && (!rolling || o.Status.UpdatedReplicas >= workload.Replicas(o)-partitionOf(o))
 	case *appsv1.DaemonSet:
 		rolling := o.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType
 		return o.Status.NumberUnavailable == 0 && (!rolling || o.Status.UpdatedNumberScheduled >= o.Status.DesiredNumberScheduled)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // orphanQuarantine is about how long Kubernetes leaves the pods of a deleted node: 40s, checked every 20s.
@@ -19,11 +20,11 @@ const orphanQuarantine = 50 * time.Second
 type garbageCollector struct {
 	Env
 	// departed has the objects whose dependents have yet to be looked at.
-	departed store.Map[store.Key, store.Object]
+	departed undo.Map[store.Key, store.Object]
 }
 
 func newGarbageCollector(env Env) *garbageCollector {
-	return &garbageCollector{env, store.NewMap[store.Key, store.Object](env.Journal)}
+	return &garbageCollector{env, undo.NewMap[store.Key, store.Object](env.Journal)}
 }
 
 var byNamespace = &store.Index{Terms: func(obj store.Object, terms []store.Term) []store.Term {

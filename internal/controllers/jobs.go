@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -29,10 +30,10 @@ const (
 type jobs struct {
 	podOwner
 	// ended has each Job's pods that its status does not count yet.
-	ended store.Map[store.Key, []*corev1.Pod]
+	ended undo.Map[store.Key, []*corev1.Pod]
 	// dismissed has the pods that the controller itself deleted, which count for nothing.
-	dismissed store.Map[store.Key, bool]
-	backoffs  store.Map[store.Key, backoff]
+	dismissed undo.Map[store.Key, bool]
+	backoffs  undo.Map[store.Key, backoff]
 	// limitsTime is off where pods run for ever for want of knowing better, which must not fail their Job.
 	limitsTime bool
 }
@@ -44,19 +45,9 @@ type backoff struct {
 
 func newJobs(env Env, limitsTime bool) *jobs {
 	return &jobs{
-		newPodOwner(env, "job-controller"), store.NewMap[store.Key, []*corev1.Pod](env.Journal),
-		store.NewMap[store.Key, bool](env.Journal), store.NewMap[store.Key, backoff](env.Journal), limitsTime,
+		newPodOwner(env, "job-controller"), undo.NewMap[store.Key, []*corev1.Pod](env.Journal),
+		undo.NewMap[store.Key, bool](env.Journal), undo.NewMap[store.Key, backoff](env.Journal), limitsTime,
 	}
-}
-
-// JobEnd returns the condition with which a Job has completed or failed, or nil.
-func JobEnd(job *batchv1.Job) *batchv1.JobCondition {
-	for i, c := range job.Status.Conditions {
-		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue {
-			return &job.Status.Conditions[i]
-		}
-	}
-	return nil
 }
 
 // occupies reports whether a pod still holds one of the Job's places.
@@ -93,7 +84,7 @@ func (j *jobs) Reconcile(task Task) {
 	old, _ := j.Get(task.Key).(*batchv1.Job)
 	ended := j.ended.Get(task.Key)
 	j.ended.Delete(task.Key)
-	if old == nil || JobEnd(old) != nil {
+	if old == nil || workload.JobEnd(old) != nil {
 		return
 	}
 	job := new(*old)
@@ -127,7 +118,7 @@ func (j *jobs) Reconcile(task Task) {
 func WantedPods(job *batchv1.Job, running int32) int32 {
 	parallelism := ptr.Deref(job.Spec.Parallelism, 1)
 	switch {
-	case ptr.Deref(job.Spec.Suspend, false) || JobEnd(job) != nil:
+	case ptr.Deref(job.Spec.Suspend, false) || workload.JobEnd(job) != nil:
 		return 0
 	case job.Spec.Completions != nil:
 		return max(0, min(parallelism, *job.Spec.Completions-job.Status.Succeeded))

@@ -1,16 +1,18 @@
 package controllers
 
 import (
-	"container/heap"
+	"cmp"
 	"time"
 
+	"github.com/berth/berth/internal/ordered"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // Manager holds the controllers and their agenda: what each has to look at, and when.
 type Manager struct {
 	api         API
-	journal     *store.Journal
+	journal     *undo.Journal
 	controllers []Controller
 	began       time.Time
 
@@ -18,15 +20,15 @@ type Manager struct {
 	// sequence keeps tasks that are due together in the order in which they came.
 	sequence int64
 	// held has, for each object on hold, the tasks that came due meanwhile.
-	held store.Map[store.Key, []job]
+	held undo.Map[store.Key, []job]
 }
 
 // NewManager returns a manager with no controllers.
-func NewManager(api API, journal *store.Journal) *Manager {
+func NewManager(api API, journal *undo.Journal) *Manager {
 	return &Manager{
 		api: api, journal: journal, began: api.Now(),
-		agenda: agenda{byJob: map[job]*appointment{}},
-		held:   store.NewMap[store.Key, []job](journal),
+		agenda: newAgenda(),
+		held:   undo.NewMap[store.Key, []job](journal),
 	}
 }
 
@@ -46,16 +48,16 @@ func (m *Manager) Observe(change store.Change) {
 
 // Next returns when the next task is due, if there is one.
 func (m *Manager) Next() (time.Time, bool) {
-	if len(m.agenda.heap) == 0 {
+	if m.agenda.queue.Len() == 0 {
 		return time.Time{}, false
 	}
-	return m.agenda.heap[0].due, true
+	return m.agenda.queue.First().due, true
 }
 
 // RunDue runs tasks until none is due.
 func (m *Manager) RunDue() {
-	for len(m.agenda.heap) > 0 && !m.agenda.heap[0].due.After(m.api.Now()) {
-		next := m.agenda.heap[0].job
+	for m.agenda.queue.Len() > 0 && !m.agenda.queue.First().due.After(m.api.Now()) {
+		next := m.agenda.queue.First().job
 		m.book(next, nil)
 		if waiting, held := m.held.Lookup(next.Key); held {
 			m.held.Set(next.Key, append(waiting[:len(waiting):len(waiting)], next))
@@ -137,52 +139,27 @@ type appointment struct {
 }
 
 type agenda struct {
-	heap  appointments
+	queue *ordered.Queue[*appointment]
 	byJob map[job]*appointment
+}
+
+func newAgenda() agenda {
+	return agenda{ordered.NewQueue(earlierFirst, func(a *appointment, position int) { a.position = position }), map[job]*appointment{}}
+}
+
+func earlierFirst(a, b *appointment) int {
+	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.controller, b.controller), cmp.Compare(a.sequence, b.sequence))
 }
 
 // swap books next, or nothing, in place of what was booked for the job.
 func (a *agenda) swap(j job, next *appointment) (previous *appointment) {
 	if previous = a.byJob[j]; previous != nil {
-		heap.Remove(&a.heap, previous.position)
+		a.queue.Remove(previous.position)
 		delete(a.byJob, j)
 	}
 	if next != nil {
-		heap.Push(&a.heap, next)
+		a.queue.Add(next)
 		a.byJob[j] = next
 	}
 	return previous
-}
-
-type appointments []*appointment
-
-func (h appointments) Len() int { return len(h) }
-
-func (h appointments) Less(i, j int) bool {
-	a, b := h[i], h[j]
-	if order := a.due.Compare(b.due); order != 0 {
-		return order < 0
-	}
-	if a.controller != b.controller {
-		return a.controller < b.controller
-	}
-	return a.sequence < b.sequence
-}
-
-func (h appointments) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].position, h[j].position = i, j
-}
-
-func (h *appointments) Push(item any) {
-	a := item.(*appointment)
-	a.position = len(*h)
-	*h = append(*h, a)
-}
-
-func (h *appointments) Pop() any {
-	last := len(*h) - 1
-	a := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return a
 }

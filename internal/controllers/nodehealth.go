@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // DefaultNodeGracePeriod is how long Kubernetes lets a node be silent.
@@ -20,12 +21,12 @@ const nodeSource = "node-controller"
 type nodeHealth struct {
 	Env
 	gracePeriod time.Duration
-	silentSince store.Map[string, time.Time]
-	zones       store.Map[string, zone]
+	silentSince undo.Map[string, time.Time]
+	zones       undo.Map[string, zone]
 }
 
 func newNodeHealth(env Env, gracePeriod time.Duration) *nodeHealth {
-	h := &nodeHealth{env, gracePeriod, store.NewMap[string, time.Time](env.Journal), store.NewMap[string, zone](env.Journal)}
+	h := &nodeHealth{env, gracePeriod, undo.NewMap[string, time.Time](env.Journal), undo.NewMap[string, zone](env.Journal)}
 	for _, node := range store.List[*corev1.Node](env, "") {
 		h.count(node, +1)
 	}

@@ -9,11 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -25,14 +25,14 @@ type podOwner struct {
 	Env
 	source string
 	// refused has the tasks whose pods admission turned down, to be tried again when its inputs change.
-	refused store.Map[Task, bool]
+	refused undo.Map[Task, bool]
 	// stillborn has the owners that lost a pod in the instant in which they made it. They wait a
 	// second, as a real controller's round trips would make them, or no time would ever pass.
-	stillborn store.Map[store.Key, time.Time]
+	stillborn undo.Map[store.Key, time.Time]
 }
 
 func newPodOwner(env Env, source string) podOwner {
-	return podOwner{env, source, store.NewMap[Task, bool](env.Journal), store.NewMap[store.Key, time.Time](env.Journal)}
+	return podOwner{env, source, undo.NewMap[Task, bool](env.Journal), undo.NewMap[store.Key, time.Time](env.Journal)}
 }
 
 // observe returns the controller of a pod, if the change is to a pod and is one that a controller cares about.
@@ -175,15 +175,6 @@ func (q Queue) available(task Task, pod *corev1.Pod, minReadySeconds int32) bool
 	// A dump's newest timestamp is its present, so by its own times its newest pod would never be old enough.
 	return minReadySeconds == 0 || ready == nil || ready.LastTransitionTime.Time.Before(q.manager.began) ||
 		q.Reached(task, ready.LastTransitionTime.Add(Seconds(minReadySeconds)))
-}
-
-// scaled resolves a number or a percentage of total.
-func scaled(amount *intstr.IntOrString, total int32, roundUp bool) int32 {
-	if amount == nil {
-		return 0
-	}
-	value, _ := intstr.GetScaledValueFromIntOrPercent(amount, int(total), roundUp) // validation has refused a malformed one
-	return int32(value)
 }
 
 func count[T any](items []T, counts func(T) bool) (n int32) {

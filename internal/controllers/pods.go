@@ -2,14 +2,13 @@ package controllers
 
 import (
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/workload"
 )
 
 // The reasons of the DisruptionTarget condition, beside [corev1.PodReasonPreemptionByScheduler].
@@ -51,7 +50,7 @@ func WorkloadOf(r store.Reader, pod *corev1.Pod) store.Key {
 		if above, owned := ControllerOf(set); owned {
 			return above
 		}
-	} else if name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed {
+	} else if name, hashed := workload.DeploymentBehind(owner.Name, pod); hashed {
 		return store.Key{Kind: store.Deployment, Namespace: pod.Namespace, Name: name}
 	}
 	return owner

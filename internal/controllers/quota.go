@@ -10,15 +10,16 @@ import (
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // quotas gives back to ResourceQuotas what pods no longer use. Only pods are counted.
 type quotas struct {
 	Env
 	// ended has, by namespace, the pods whose share has yet to be given back.
-	ended store.Map[string, []*corev1.Pod]
+	ended undo.Map[string, []*corev1.Pod]
 	// overdue has the pods that stopped counting when their grace period ran out, as on a dead node.
-	overdue store.Map[store.Key, bool]
+	overdue undo.Map[store.Key, bool]
 }
 
 func newQuotas(env Env) *quotas {
@@ -27,7 +28,7 @@ func newQuotas(env Env) *quotas {
 			env.Soon(Task{Key: store.KeyOf(quota)})
 		}
 	}
-	return &quotas{env, store.NewMap[string, []*corev1.Pod](env.Journal), store.NewMap[store.Key, bool](env.Journal)}
+	return &quotas{env, undo.NewMap[string, []*corev1.Pod](env.Journal), undo.NewMap[store.Key, bool](env.Journal)}
 }
 
 // ChargeQuotas adds a new pod to its namespace's quotas, as admission does.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -47,7 +48,7 @@ func (r *replicaSets) Observe(change store.Change) {
 	case replicates(change.Key) && change.New == nil:
 		delete(r.models, change.Key)
 	case shapesPods(change.Key.Kind):
-		store.Assign(r.Journal, &r.admission, new(change))
+		undo.Assign(r.Journal, &r.admission, new(change))
 	}
 }
 

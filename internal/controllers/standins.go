@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -21,16 +22,16 @@ type StandIns struct {
 	// replicas has how many pods each such owner had at the start.
 	replicas map[store.Key]int32
 	// vacancies has the pods to make, and waiting the vacancies that wait for a node to take its daemons again.
-	vacancies store.Map[store.Key, *corev1.Pod]
-	waiting   store.Map[string, []store.Key]
+	vacancies undo.Map[store.Key, *corev1.Pod]
+	waiting   undo.Map[string, []store.Key]
 	// deleted has the owners and namespaces that were, so that their pods go for good.
-	deleted store.Map[store.Key, bool]
+	deleted undo.Map[store.Key, bool]
 }
 
 func newStandIns(env Env) *StandIns {
 	return &StandIns{
 		newPodOwner(env, "stand-in"), map[store.Key]int32{},
-		store.NewMap[store.Key, *corev1.Pod](env.Journal), store.NewMap[string, []store.Key](env.Journal), store.NewMap[store.Key, bool](env.Journal),
+		undo.NewMap[store.Key, *corev1.Pod](env.Journal), undo.NewMap[string, []store.Key](env.Journal), undo.NewMap[store.Key, bool](env.Journal),
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -21,7 +22,7 @@ import (
 type statefulSets struct {
 	podOwner
 	// updates has no entry for a StatefulSet at rest, all of whose pods count as up to date.
-	updates store.Map[store.Key, update]
+	updates undo.Map[store.Key, update]
 }
 
 type update struct {
@@ -31,7 +32,7 @@ type update struct {
 }
 
 func newStatefulSets(env Env) *statefulSets {
-	return &statefulSets{newPodOwner(env, "statefulset-controller"), store.NewMap[store.Key, update](env.Journal)}
+	return &statefulSets{newPodOwner(env, "statefulset-controller"), undo.NewMap[store.Key, update](env.Journal)}
 }
 
 func (s *statefulSets) Observe(change store.Change) {
@@ -82,10 +83,8 @@ func (s *statefulSets) Reconcile(task Task) {
 		StatefulSet: set, task: task, update: s.updates.Get(task.Key), pods: map[int]*corev1.Pod{},
 		ordered: set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
 	}
-	if set.Spec.Ordinals != nil {
-		m.first = int(set.Spec.Ordinals.Start)
-	}
-	m.end = m.first + int(Replicas(set))
+	m.first = workload.FirstOrdinal(set)
+	m.end = m.first + int(workload.Replicas(set))
 	w, _ := workload.Of(set)
 	for _, pod := range claim[*corev1.Pod](s, w) {
 		if ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-")); err == nil {
@@ -194,7 +193,7 @@ func (s *statefulSets) writeStatus(m *members) {
 		status.UpdatedReplicas += oneIf(kube.Active(pod) && !m.outdated(pod))
 		status.CurrentReplicas += oneIf(kube.Active(pod) && m.outdated(pod) == (m.update.from != nil))
 	}
-	if replicas := Replicas(m.StatefulSet); m.update.from != nil && status.UpdatedReplicas == replicas && status.ReadyReplicas == replicas && status.Replicas == replicas {
+	if replicas := workload.Replicas(m.StatefulSet); m.update.from != nil && status.UpdatedReplicas == replicas && status.ReadyReplicas == replicas && status.Replicas == replicas {
 		s.updates.Set(m.task.Key, update{revision: m.update.revision})
 		status.CurrentRevision, status.CurrentReplicas = status.UpdateRevision, replicas
 	}

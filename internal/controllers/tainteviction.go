@@ -9,17 +9,18 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // TaintEviction deletes the pods that a NoExecute taint no longer allows on their node. It heeds no budget.
 type TaintEviction struct {
 	Env
-	deadlines store.Map[store.Key, time.Time]
+	deadlines undo.Map[store.Key, time.Time]
 }
 
 // NewTaintEviction is for [Add].
 func NewTaintEviction(env Env) *TaintEviction {
-	return &TaintEviction{env, store.NewMap[store.Key, time.Time](env.Journal)}
+	return &TaintEviction{env, undo.NewMap[store.Key, time.Time](env.Journal)}
 }
 
 // Deadline returns when a pod will be evicted, if its clock is running.

@@ -20,6 +20,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/berth/berth/internal/undo"
 )
 
 // Engine holds one cluster's state, indexed for placing pods.
@@ -43,7 +45,7 @@ type Engine struct {
 	budgets    map[string][]*budget
 	storage    storageIndex
 
-	undo    undoLog
+	journal undo.Journal
 	scratch scratch
 }
 

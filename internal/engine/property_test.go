@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/berth/berth/internal/undo"
 )
 
 // history changes an engine at random, and keeps beside it the plain set of objects that it should then hold.
@@ -30,7 +32,7 @@ type history struct {
 }
 
 type savepoint struct {
-	mark    Mark
+	mark    undo.Mark
 	present map[string]runtime.Object
 }
 
@@ -115,12 +117,8 @@ func (h *history) step() {
 			return
 		}
 		at := h.IntN(len(h.open))
-		if h.IntN(4) == 0 {
-			h.engine.Commit(h.open[at].mark)
-		} else {
-			h.engine.Rollback(h.open[at].mark)
-			h.present = h.open[at].present
-		}
+		h.engine.Rollback(h.open[at].mark)
+		h.present = h.open[at].present
 		h.open = h.open[:at]
 	}
 }

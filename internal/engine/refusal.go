@@ -7,17 +7,22 @@ type Refusal struct {
 	// Message and Preemption are those of [Engine.Message] and [Engine.Preempt].
 	Message    string
 	Preemption *Preemption
-	// AwaitsVictims says that pods are still leaving the pod's nominated node for it, so the nomination stands.
-	AwaitsVictims bool
 }
 
 // Refusal is for a pod that [Engine.Place] has just turned down.
 func (e *Engine) Refusal(pod *corev1.Pod) Refusal {
+	message, preemption := e.newQuery(pod).failure()
+	return Refusal{message, preemption}
+}
+
+// AwaitsVictims reports whether pods are still leaving the nominated node of a pod that fits nowhere. Its nomination
+// then stands, and it preempts no others.
+func (e *Engine) AwaitsVictims(pod *corev1.Pod) bool {
+	if pod.Status.NominatedNodeName == "" {
+		return false
+	}
 	q := e.newQuery(pod)
-	var r Refusal
-	r.Message, r.Preemption = q.failure()
-	r.AwaitsVictims = r.Preemption == nil && pod.Status.NominatedNodeName != "" && q.awaitsVictims(q.firstReasons(nil))
-	return r
+	return q.awaitsVictims(q.firstReasons(nil))
 }
 
 // NominatedFor returns the pods that have been promised room on a node, by namespace and name.

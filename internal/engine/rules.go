@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // The rules, under kube-scheduler's plugin names.
@@ -136,4 +138,12 @@ func (q *query) narrowByExplaining(f filter, nodes nodeSet, suspect func(*host) 
 			}
 		}
 	}
+}
+
+// HeededByKubelets reports whether a blocker stops a pod that comes to a node without the scheduler.
+func HeededByKubelets(b Blocker) bool {
+	if taint, isTaint := b.(Untolerated); isTaint {
+		return taint.Effect == corev1.TaintEffectNoExecute
+	}
+	return slices.Contains([]string{NodeName, NodeAffinity, NodePorts, NodeResourcesFit}, b.Rule())
 }

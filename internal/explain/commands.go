@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/wI2L/jsondiff"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -18,13 +17,11 @@ import (
 	"github.com/berth/berth/internal/workload"
 )
 
-// kubectl writes a command for a POSIX shell.
 func (x *Explainer) kubectl(namespace string, args ...string) string {
-	command := append([]string{"kubectl"}, x.KubectlFlags...)
 	if namespace != "" {
-		command = append(command, "-n", namespace)
+		args = append([]string{"-n", namespace}, args...)
 	}
-	return shellescape.QuoteCommand(append(command, args...))
+	return words.Kubectl(x.KubectlFlags, args...)
 }
 
 func compactJSON(value any) string {

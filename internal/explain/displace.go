@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
@@ -73,11 +74,13 @@ func (t *trial) moveOff(o obstacle) []change {
 
 // preemptAsDaemon gives a node agent, which has no other node to go to, the priority to make room for itself.
 func (t *trial) preemptAsDaemon() []change {
-	const class, priority = "system-node-critical", 2_000_001_000
+	const class = admission.NodeCritical
 	if t.owner.Kind != "DaemonSet" || t.pod.Spec.PriorityClassName == class {
 		return nil
 	}
-	raise := func(pod *corev1.Pod) { pod.Spec.Priority, pod.Spec.PreemptionPolicy = new(int32(priority)), nil }
+	raise := func(pod *corev1.Pod) {
+		pod.Spec.Priority, pod.Spec.PreemptionPolicy = new(admission.SystemPriorities[class]), nil
+	}
 	raised := *t.pod
 	raise(&raised)
 	preemption := t.engine.Preempt(&raised)

@@ -9,10 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/workload"
 )
-
-const failedScheduling = "FailedScheduling"
 
 func isWarning(e *corev1.Event) bool { return e.Type == corev1.EventTypeWarning }
 
@@ -64,7 +63,7 @@ func (x *Explainer) gone(ref workload.Ref) *Answer {
 	a.Namespace, a.Name, a.Status = ref.Namespace, ref.Name, Unknown
 	a.Verdict, a.Cause, a.Notes = "is gone", "it was deleted, or evicted by a drain; its events do not say which", x.relay(ref, "", anyEvent)
 	for _, e := range events {
-		if _, node, assigned := strings.Cut(e.Message, " to "); assigned && e.Reason == "Scheduled" {
+		if _, node, assigned := strings.Cut(e.Message, " to "); assigned && e.Reason == kube.Scheduled {
 			a.Verdict = "is gone from " + node
 		}
 	}
@@ -72,7 +71,7 @@ func (x *Explainer) gone(ref workload.Ref) *Answer {
 		switch {
 		case e.Reason == "TaintManagerEviction" && strings.HasPrefix(e.Message, "Marking"):
 			a.Cause = "a NoExecute taint on its node evicted it, which no disruption budget holds back"
-		case e.Reason == "Preempted":
+		case e.Reason == kube.Preempted:
 			a.Cause = "the scheduler preempted it for a pod of higher priority"
 		case e.Reason == "Evicted" || e.Reason == "ScaleDown":
 			a.Cause = "it was evicted (" + clause(e.Message) + ")"

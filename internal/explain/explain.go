@@ -55,6 +55,16 @@ func New(e *engine.Engine, cluster *inventory.Inventory, options Options) *Expla
 	return &Explainer{Options: options, engine: e, cluster: cluster}
 }
 
+// NewEngine returns an engine that holds a cluster's objects.
+func NewEngine(cluster *inventory.Inventory, profiles []engine.Profile) *engine.Engine {
+	e := engine.New(profiles...)
+	e.Reserve(len(cluster.Nodes), len(cluster.Pods))
+	for obj := range cluster.All() {
+		e.Set(obj)
+	}
+	return e
+}
+
 // Pod explains one pod, pending or not.
 func (x *Explainer) Pod(pod *corev1.Pod) *Answer { return x.Pods([]*corev1.Pod{pod})[0] }
 

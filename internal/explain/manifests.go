@@ -12,7 +12,6 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
-	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
 	"github.com/berth/berth/internal/workload"
 )
@@ -93,7 +92,7 @@ func (x *Explainer) tryManifest(obj inventory.Object, source string, result *Res
 
 // place is the engine's decision or, for a pod that names its node, the kubelet's.
 func (x *Explainer) place(pod *corev1.Pod) engine.Decision {
-	if node := pod.Spec.NodeName; node != "" && x.engine.Node(node) != nil && !slices.ContainsFunc(x.engine.Blockers(pod, node), heededByKubelets) {
+	if node := pod.Spec.NodeName; node != "" && x.engine.Node(node) != nil && !slices.ContainsFunc(x.engine.Blockers(pod, node), engine.HeededByKubelets) {
 		return engine.Decision{Node: node}
 	}
 	return x.engine.Place(pod)
@@ -112,12 +111,9 @@ func (x *Explainer) addClaim(claim *corev1.PersistentVolumeClaim) {
 
 // addEphemeralClaims makes the claims that a controller would make for a new pod.
 func (x *Explainer) addEphemeralClaims(pod *corev1.Pod) {
-	for _, v := range pod.Spec.Volumes {
-		if name, _ := kube.ClaimName(pod, &v); v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
-			claim := &corev1.PersistentVolumeClaim{ObjectMeta: claimMeta(pod, name), Spec: *v.Ephemeral.VolumeClaimTemplate.Spec.DeepCopy()}
-			_ = x.admit(claim) // a refused claim is then found unbound
-			x.addClaim(claim)
-		}
+	for _, claim := range workload.EphemeralClaims(pod) {
+		_ = x.admit(claim) // a refused claim is then found unbound
+		x.addClaim(claim)
 	}
 }
 
@@ -196,10 +192,7 @@ func (x *Explainer) replicaMaker(w workload.Workload) func(i int) (*corev1.Pod, 
 			pod.Name = strings.TrimSuffix(w.Name, "-") + "-" + strconv.Itoa(i+1)
 			return &pod, refusal
 		}
-		if set.Spec.Ordinals != nil {
-			i += int(set.Spec.Ordinals.Start)
-		}
-		pod, claims := workload.StatefulPod(set, i)
+		pod, claims := workload.StatefulPod(set, workload.FirstOrdinal(set)+i)
 		for _, claim := range claims {
 			if err := x.admit(claim); err != nil {
 				return nil, err
@@ -215,7 +208,7 @@ func (x *Explainer) unapplied(pods []*corev1.Pod, o *owner) *Answer {
 	pod := pods[0]
 	s := &subject{pod: pod, replicas: pods, owner: o}
 	if pod.Spec.NodeName != "" {
-		s.heeds = heededByKubelets
+		s.heeds = engine.HeededByKubelets
 	}
 	a := x.pending(s)
 	if a.Source = o.source; o.Kind != "Pod" {
@@ -226,12 +219,4 @@ func (x *Explainer) unapplied(pods []*corev1.Pod, o *owner) *Answer {
 		a.Notes = append(a.Notes, "It names its node, so no scheduler sees it and NoSchedule taints do not count. If it does not fit, the kubelet fails it.")
 	}
 	return a
-}
-
-// heededByKubelets reports whether a blocker stops a pod that comes to a node without the scheduler.
-func heededByKubelets(b engine.Blocker) bool {
-	if taint, isTaint := b.(engine.Untolerated); isTaint {
-		return taint.Effect == corev1.TaintEffectNoExecute
-	}
-	return slices.Contains([]string{engine.NodeName, engine.NodeAffinity, engine.NodePorts, engine.NodeResourcesFit}, b.Rule())
 }

@@ -66,19 +66,8 @@ func (d *diagnosis) affinityDemands(b engine.AffinityMismatch) []obstacle {
 func (d *diagnosis) newDemand(r engine.Requirement, source string, node *corev1.Node) *demand {
 	o := &demand{Requirement: r, source: source, node: node}
 	o.unmet = !d.anyNode(o.key(), func(other *corev1.Node) bool { return r.Admits(r.ValueOn(other)) })
-	if !o.unmet || r.Field || r.Operator != corev1.NodeSelectorOpIn && r.Operator != corev1.NodeSelectorOpExists {
-		return o
-	}
-	if value, labelled := node.Labels[r.Key]; labelled {
-		if r.Key != corev1.LabelHostname && slices.ContainsFunc(r.Values, func(wanted string) bool { return nearmiss.Value(wanted, value) }) {
-			o.nearKey, o.nearValue = r.Key, value
-		}
-		return o
-	}
-	for key, value := range node.Labels {
-		if (o.nearKey == "" || key < o.nearKey) && r.Admits(value, true) && nearmiss.Key(r.Key, key) {
-			o.nearKey, o.nearValue = key, value
-		}
+	if o.unmet && !r.Field && (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpExists) {
+		o.nearKey, o.nearValue = nearmiss.Label(node.Labels, r.Key, r.Values)
 	}
 	return o
 }

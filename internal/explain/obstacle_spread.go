@@ -50,12 +50,8 @@ func (o noTopologyLabel) key() obstacleKey {
 func (noTopologyLabel) distance(*diagnosis) float64 { return byDesign }
 
 // meant returns the node's label that the constraint was likely meant to go by.
-func (o noTopologyLabel) meant(node *corev1.Node) (meant string) {
-	for key := range node.Labels {
-		if (meant == "" || key < meant) && nearmiss.Key(o.Constraint.TopologyKey, key) {
-			meant = key
-		}
-	}
+func (o noTopologyLabel) meant(node *corev1.Node) string {
+	meant, _ := nearmiss.Label(node.Labels, o.Constraint.TopologyKey, nil)
 	return meant
 }
 

@@ -19,16 +19,8 @@ import (
 func (t *trial) provide(name, summary string, cost float64) change {
 	pod := t.pod
 	return change{kind: "claim " + name, summary: summary, cost: cost, manual: true, cluster: func(e *engine.Engine) {
-		bind(e, &corev1.PersistentVolumeClaim{ObjectMeta: claimMeta(pod, name)}, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "new-" + name}})
+		bind(e, workload.ClaimOwnedBy(pod, name), &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "new-" + name}})
 	}}
-}
-
-// claimMeta names a claim that belongs to the pod, as an ephemeral volume's must.
-func claimMeta(pod *corev1.Pod, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
-		Namespace: pod.Namespace, Name: name,
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))},
-	}
 }
 
 func bind(e *engine.Engine, claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) {

@@ -150,7 +150,7 @@ func onNodeFailure(pod *corev1.Pod) string {
 func (x *Explainer) notStarted(pod *corev1.Pod, a *Answer) {
 	a.Verdict, a.Cause, a.stalled = "has its node, "+a.Node+", so this is not the scheduler's doing", startTrouble(pod), true
 	a.Groups = []Group{}
-	a.Notes = x.relay(workload.RefOf(pod), pod.UID, func(e *corev1.Event) bool { return isWarning(e) && e.Reason != failedScheduling })
+	a.Notes = x.relay(workload.RefOf(pod), pod.UID, func(e *corev1.Event) bool { return isWarning(e) && e.Reason != kube.FailedScheduling })
 	node := x.engine.Node(a.Node)
 	if node != nil {
 		a.Notes = append(a.Notes, conditionNotes(node)...)

@@ -3,9 +3,10 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/words"
 )
@@ -15,7 +16,7 @@ func (d *diagnosis) preempts(a *Answer) bool {
 	p := d.verdict.Preemption
 	if p == nil {
 		a.Notes = append(a.Notes, d.whyNoPreemption()...)
-		return strings.Contains(d.verdict.Message, awaitsVictims) && d.only == nil
+		return d.engine.AwaitsVictims(d.pod) && d.only == nil
 	}
 	a.Preemption = &Preemption{Node: p.Node}
 	for _, victim := range p.Victims {
@@ -33,18 +34,15 @@ func (d *diagnosis) preempts(a *Answer) bool {
 	return true
 }
 
-const awaitsVictims = "terminating pod on the nominated node"
-
 // whyNoPreemption speaks up only where a reader might expect preemption: for full nodes, or a pod of high priority.
 func (d *diagnosis) whyNoPreemption() []string {
-	message := d.verdict.Message
 	isFull := len(d.groups) > 0 && !slices.ContainsFunc(d.groups[0].obstacles, func(all []obstacle) bool { return all[0].key().variant != full })
 	switch priority := corev1helpers.PodPriority(d.pod); {
-	case strings.Contains(message, awaitsVictims):
+	case d.engine.AwaitsVictims(d.pod):
 		return []string{fmt.Sprintf("It has preempted pods on %s, and goes there once they have terminated.", d.pod.Status.NominatedNodeName)}
 	case !isFull && priority <= 0:
 		return nil
-	case strings.Contains(message, "preemptionPolicy=Never"):
+	case ptr.Deref(d.pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever:
 		return []string{"It does not preempt, as its preemptionPolicy is Never."}
 	case isFull:
 		return []string{fmt.Sprintf("Preemption cannot help: too little there is held by pods with a priority below its own, which is %d.", priority)}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/workload"
 )
 
 // maxLeavers bounds the old pods whose going is tried, one at a time.
@@ -30,33 +31,31 @@ func (d *diagnosis) rollout() *rollout {
 	if deployment == nil || d.owner.source != "" || deployment.Spec.Strategy.RollingUpdate == nil || deployment.Spec.Replicas == nil {
 		return nil
 	}
-	replicas, limits := int(*deployment.Spec.Replicas), deployment.Spec.Strategy.RollingUpdate
-	r := &rollout{Deployment: deployment, needed: replicas + 1}
-	surge, _ := intstr.GetScaledValueFromIntOrPercent(limits.MaxSurge, replicas, true)
-	if r.allowed, _ = intstr.GetScaledValueFromIntOrPercent(limits.MaxUnavailable, replicas, false); r.allowed == 0 && surge == 0 {
-		r.allowed = 1
-	}
+	_, unavailable := workload.RollingLimits(deployment)
+	r := &rollout{Deployment: deployment, allowed: int(unavailable), needed: int(workload.Replicas(deployment)) + 1}
 	const revision = appsv1.DefaultDeploymentUniqueLabelKey
 	for _, pod := range d.owners().Pods(d.owner.Ref) {
 		if !kube.Placed(pod) {
 			continue
 		}
-		if r.placed = append(r.placed, pod); kube.Ready(pod) {
-			r.needed--
-		}
-		if pod.Labels[revision] != d.pod.Labels[revision] {
+		isOld := pod.Labels[revision] != d.pod.Labels[revision]
+		if r.placed = append(r.placed, pod); isOld {
 			r.old = append(r.old, pod)
+		}
+		// An old pod that is not Ready is the first to go, so it holds nothing up.
+		if isOld || kube.Ready(pod) {
+			r.needed--
 		}
 	}
 	// If the pending pod is itself of an old revision, the rollout is not waiting for it.
-	if set, seen := d.owners().Owner(d.pod); seen && !sameTemplate(set.Template, &deployment.Spec.Template) {
+	if set, seen := d.owners().Owner(d.pod); seen && !sameSpec(set.Template, &deployment.Spec.Template) {
 		r.old = nil
 	}
-	r.needed = max(r.needed, 1)
+	r.needed = max(min(r.needed, int(workload.Replicas(deployment))), 1)
 	return r
 }
 
-func sameTemplate(a, b *corev1.PodTemplateSpec) bool {
+func sameSpec(a, b *corev1.PodTemplateSpec) bool {
 	return compactJSON(a.Spec) == compactJSON(b.Spec)
 }
 

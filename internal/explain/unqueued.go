@@ -33,16 +33,13 @@ func (d *diagnosis) gated(a *Answer) {
 	a.Cause = gateCause(d.pod)
 }
 
-// ownSchedulerName is that of `berth run`, whose rules are the default scheduler's unless it is given others.
-const ownSchedulerName = "berth"
-
 // otherScheduler answers for a pod whose scheduler Berth has no profile for.
 func (d *diagnosis) otherScheduler(a *Answer) {
 	name := d.pod.Spec.SchedulerName
 	served := recordedMessage(d.pod) != "" || slices.ContainsFunc(d.cluster.Pods, func(pod *corev1.Pod) bool {
 		return pod.Spec.SchedulerName == name && (pod.Spec.NodeName != "" || recordedMessage(pod) != "")
 	})
-	if served && name == ownSchedulerName {
+	if served && name == kube.BerthScheduler { // its rules are the default scheduler's, unless it is given others
 		d.compareWithScheduler(a)
 		return
 	}

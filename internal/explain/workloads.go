@@ -90,9 +90,7 @@ func (x *Explainer) neverCreated(w workload.Workload, a *WorkloadAnswer) {
 	switch refusal := x.creationFailure(w); {
 	case job != nil && job.Spec.Suspend != nil && *job.Spec.Suspend:
 		a.Cause = "the Job is suspended"
-	case job != nil && slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
-	}):
+	case job != nil && workload.JobEnd(job) != nil:
 		a.Cause = "the Job has ended"
 	case refusal != "":
 		a.Cause, a.stalled = fmt.Sprintf("the API server refused %s, so the scheduler never saw them: %s", missing, clause(refusal)), true

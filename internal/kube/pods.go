@@ -1,5 +1,5 @@
-// Package kube reads plain facts off pods and nodes, so that every command means the same by "ready" or "static".
-// It judges nothing: that is the engine's job.
+// Package kube has plain facts about pods, nodes and their events, so that every command means the same by "ready" or
+// "static". It judges nothing: that is the engine's job.
 package kube
 
 import (

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/workload"
 )
 
 func (c *checker) checkBudgets() {
@@ -46,17 +46,13 @@ func (c *checker) checkBudgets() {
 
 func (c *checker) checkAllowance(budget *policyv1.PodDisruptionBudget, replicas int, scales bool) {
 	const outcome = ", so no pod may ever be evicted, and a drain of its node never ends."
-	of := func(value *intstr.IntOrString, total int) int {
-		n, _ := intstr.GetScaledValueFromIntOrPercent(value, total, true) // a malformed one is refused, and is told there
-		return n
-	}
 	switch minimum, maximum := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable; {
 	case maximum != nil && (maximum.String() == "0" || maximum.String() == "0%"):
 		c.report(rigidBudget, budget, "spec.maxUnavailable", "maxUnavailable is "+maximum.String()+outcome, "Set maxUnavailable: 1.")
 	case minimum == nil:
 	case minimum.String() == "100%":
 		c.report(rigidBudget, budget, "spec.minAvailable", "minAvailable is 100%"+outcome, "Use maxUnavailable: 1 in its place.")
-	case replicas > 0 && !scales && of(minimum, replicas) >= replicas:
+	case replicas > 0 && !scales && int(workload.Scaled(minimum, int32(replicas), true)) >= replicas:
 		c.report(rigidBudget, budget, "spec.minAvailable", fmt.Sprintf("minAvailable is %s, of %s%s", minimum, words.Count(replicas, "replica"), outcome),
 			"Use maxUnavailable: 1 in its place, or run more replicas.")
 	}

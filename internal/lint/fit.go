@@ -7,7 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/explain"
@@ -132,9 +131,7 @@ func (c *checker) checkRollout(s *subject) (deadlocks bool) {
 	if deployment == nil || deployment.Spec.Strategy.RollingUpdate == nil {
 		return false
 	}
-	limits := deployment.Spec.Strategy.RollingUpdate
-	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(limits.MaxUnavailable, s.replicas, false)
-	if surge, _ := intstr.GetScaledValueFromIntOrPercent(limits.MaxSurge, s.replicas, true); unavailable > 0 || surge == 0 {
+	if surge, unavailable := workload.RollingLimits(deployment); unavailable > 0 || surge == 0 {
 		return false
 	}
 	next := deployment.DeepCopy()
@@ -166,7 +163,8 @@ func (c *checker) checkRollout(s *subject) (deadlocks bool) {
 		}
 		if held != "" {
 			c.report(rolloutDeadlock, s.Object, "spec.strategy",
-				fmt.Sprintf("A rollout waits for ever: %s, and with maxUnavailable %s of %s none may go first.", held, limits.MaxUnavailable, words.Count(s.replicas, "replica")),
+				fmt.Sprintf("A rollout waits for ever: %s, and with maxUnavailable %s of %s none may go first.", held,
+					deployment.Spec.Strategy.RollingUpdate.MaxUnavailable, words.Count(s.replicas, "replica")),
 				"Set spec.strategy.rollingUpdate.maxUnavailable: 1.")
 			return true
 		}

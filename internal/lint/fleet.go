@@ -49,11 +49,7 @@ func (c *checker) prepareNodes() {
 	if len(cluster.Nodes)+len(manifests.Nodes) == 0 {
 		return
 	}
-	c.engine = engine.New(c.Profiles...)
-	c.engine.Reserve(len(cluster.Nodes), len(cluster.Pods))
-	for obj := range cluster.All() {
-		c.engine.Set(obj)
-	}
+	c.engine = explain.NewEngine(cluster, c.Profiles)
 	c.admission = admission.Infer(cluster, manifests, c.Plugins)
 	c.explainer = explain.New(c.engine, cluster, explain.Options{Admission: c.admission})
 	for _, claim := range manifests.PersistentVolumeClaims {

@@ -155,16 +155,12 @@ func (c *checker) checkLabels(s *subject) {
 // nearLabel returns the label, or with no values the key, that some node has and that was likely meant.
 func (f *fleet) nearLabel(key string, values []string) (nearest string) {
 	for _, class := range f.classes {
-		for have, value := range class.Labels {
-			near := have
-			if len(values) > 0 {
-				near = words.Label(have, value)
-			}
-			slip := have == key && key != corev1.LabelHostname && slices.ContainsFunc(values, func(wanted string) bool { return nearmiss.Value(wanted, value) }) ||
-				(len(values) == 0 || slices.Contains(values, value)) && nearmiss.Key(key, have)
-			if slip && (nearest == "" || near < nearest) {
-				nearest = near
-			}
+		near, value := nearmiss.Label(class.Labels, key, values)
+		if near != "" && len(values) > 0 {
+			near = words.Label(near, value)
+		}
+		if near != "" && (nearest == "" || near < nearest) {
+			nearest = near
 		}
 	}
 	return nearest

@@ -11,16 +11,6 @@ import (
 	"github.com/berth/berth/internal/words"
 )
 
-// noticeSeconds is how long before it takes a spot machine away its cloud says so.
-func noticeSeconds(node *corev1.Node) int64 {
-	for _, label := range [...]string{"cloud.google.com/gke-spot", "cloud.google.com/gke-preemptible", "kubernetes.azure.com/scalesetpriority"} {
-		if _, labelled := node.Labels[label]; labelled {
-			return 30
-		}
-	}
-	return 120
-}
-
 func (c *checker) checkSpot(s *subject, selected []*nodeClass) {
 	open := slices.DeleteFunc(slices.Clone(selected), func(class *nodeClass) bool { return !reachable(&s.pod.Spec, class) })
 	spot := slices.DeleteFunc(slices.Clone(open), func(class *nodeClass) bool { return !wellknown.IsSpot(class.Node) })
@@ -39,9 +29,9 @@ func (c *checker) checkSpot(s *subject, selected []*nodeClass) {
 			"Let it use on-demand nodes: select those, or only prefer spot.")
 	}
 
-	notice := noticeSeconds(spot[0].Node)
+	notice := wellknown.NoticeSeconds(spot[0].Node)
 	for _, class := range spot {
-		notice = min(notice, noticeSeconds(class.Node))
+		notice = min(notice, wellknown.NoticeSeconds(class.Node))
 	}
 	grace, stay := ptr.Deref(s.spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), int64(0)
 	field := s.at("terminationGracePeriodSeconds")

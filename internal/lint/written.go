@@ -19,9 +19,9 @@ import (
 
 // checkWritten finds what the API server would refuse or drop.
 func (c *checker) checkWritten() {
-	placement := regexp.MustCompile(`(?i)tolerat|taint|affinity|selector|spread|topology|resources|requests|limits|priority|schedul|nodename|hostport|available|surge`)
+	placementField := regexp.MustCompile(`(?i)tolerat|taint|affinity|selector|spread|topology|resources|requests|limits|priority|schedul|nodename|hostport|available|surge`)
 	for _, stray := range c.Manifests.Strays {
-		if !placement.MatchString(stray.Path + stray.Advice) {
+		if !placementField.MatchString(stray.Path + stray.Advice) {
 			continue
 		}
 		fix := "Remove it, or correct its name."

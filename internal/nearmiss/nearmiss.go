@@ -3,6 +3,7 @@
 package nearmiss
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -64,6 +65,23 @@ func Key(a, b string) bool {
 		return prefixA == "" || prefixB == "" || Word(prefixA, prefixB)
 	}
 	return strings.EqualFold(prefixA, prefixB) && Word(nameA, nameB)
+}
+
+// Label returns the one of a node's labels that was likely meant by a key and any of some values, or by the key alone
+// if there are none. Host names differ on purpose.
+func Label(labels map[string]string, key string, values []string) (nearKey, nearValue string) {
+	if value, labelled := labels[key]; labelled {
+		if key != corev1.LabelHostname && slices.ContainsFunc(values, func(wanted string) bool { return Value(wanted, value) }) {
+			return key, value
+		}
+		return "", ""
+	}
+	for other, value := range labels {
+		if (nearKey == "" || other < nearKey) && (len(values) == 0 || slices.Contains(values, value)) && Key(key, other) {
+			nearKey, nearValue = other, value
+		}
+	}
+	return nearKey, nearValue
 }
 
 func split(key string) (prefix, name string) {

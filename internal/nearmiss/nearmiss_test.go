@@ -51,3 +51,16 @@ func TestNearestTolerationAndItsParts(t *testing.T) {
 		}
 	}
 }
+
+func TestLabel(t *testing.T) {
+	node := map[string]string{"disk": "ssd", "example.com/pool": "gpu", corev1.LabelHostname: "worker"}
+	for asked, want := range map[string]string{
+		"disk=SSD": "disk=ssd", "disk=hdd": "=", "disk": "=", "disks=ssd": "disk=ssd", "disks=hdd": "=",
+		"pool": "example.com/pool=gpu", "pool=gpu": "example.com/pool=gpu", corev1.LabelHostname + "=workers": "=",
+	} {
+		parts := strings.Split(asked, "=")
+		if key, value := Label(node, parts[0], parts[1:]); key+"="+value != want {
+			t.Errorf("%s: got %s=%s, want %s", asked, key, value, want)
+		}
+	}
+}

@@ -51,7 +51,7 @@ func (r *run) capacity(ref workload.Ref) (*Capacity, error) {
 		more = "No more replicas of " + c.Workload + " fit"
 	}
 	switch {
-	case c.More == mostReplicas:
+	case c.More == workload.MaxReplicas:
 		c.Summary = "At least " + more + ", as many pods as Kubernetes supports in a cluster."
 	case len(c.Limits) == 0:
 		c.Summary = more + "."
@@ -79,7 +79,7 @@ func (r *run) podMaker(obj store.Object) (func(n int) (*corev1.Pod, error), erro
 		model, _ = w.Sample()
 		// Rules about a pod's own revision must count the replicas that are there.
 		for _, set := range controllers.Controlled[*appsv1.ReplicaSet](r, obj) {
-			if controllers.SameTemplate(obj.(*appsv1.Deployment), set) {
+			if deployment, is := obj.(*appsv1.Deployment); is && controllers.SameTemplate(deployment, set) {
 				owner, _ := workload.Of(set)
 				model, _ = owner.Sample()
 			}
@@ -96,11 +96,7 @@ func (r *run) podMaker(obj store.Object) (func(n int) (*corev1.Pod, error), erro
 }
 
 func (r *run) nextMember(set *appsv1.StatefulSet, n int) (*corev1.Pod, error) {
-	ordinal := int(controllers.Replicas(set)) + n
-	if set.Spec.Ordinals != nil {
-		ordinal += int(set.Spec.Ordinals.Start)
-	}
-	pod, claims := workload.StatefulPod(set, ordinal)
+	pod, claims := workload.StatefulPod(set, workload.FirstOrdinal(set)+int(workload.Replicas(set))+n)
 	for _, claim := range claims {
 		if r.Get(store.KeyOf(claim)) == nil {
 			if err := r.Create(claim); err != nil {
@@ -112,7 +108,7 @@ func (r *run) nextMember(set *appsv1.StatefulSet, n int) (*corev1.Pod, error) {
 }
 
 func (r *run) fill(c *Capacity, next func(n int) (*corev1.Pod, error)) {
-	for ; c.More < mostReplicas; c.More++ {
+	for ; c.More < workload.MaxReplicas; c.More++ {
 		pod, err := next(c.More)
 		if err == nil {
 			// Its owner would take it for one too many.

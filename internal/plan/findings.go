@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/workload"
 )
 
 // findTrouble looks at what has happened to each workload and budget.
@@ -84,7 +85,7 @@ func (r *run) judgeJob(t *track, job *batchv1.Job) {
 		return
 	}
 	limit := ptr.Deref(job.Spec.BackoffLimit, 6)
-	if end := controllers.JobEnd(job); end != nil && end.Type == batchv1.JobFailed {
+	if end := workload.JobEnd(job); end != nil && end.Type == batchv1.JobFailed {
 		r.find(JobFailed, t.key, true, "The Job fails (%s): a pod that is taken from it counts as a failure, and it has had %d with a backoffLimit of %d.",
 			end.Reason, job.Status.Failed, limit)
 	} else {

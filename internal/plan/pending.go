@@ -73,7 +73,7 @@ func (r *run) explainer() *explain.Explainer {
 func dumpOf(c *simulation.Cluster) *inventory.Inventory {
 	dump := &inventory.Inventory{Now: c.Now()}
 	for _, kind := range inventory.Kinds {
-		for obj := range c.List(store.Kind(kind.GroupKind().String()), "") {
+		for obj := range c.List(store.KindFor(kind), "") {
 			if kind.Kind != "Event" {
 				dump.Add(obj, inventory.Origin{})
 			}

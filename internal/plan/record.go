@@ -321,7 +321,7 @@ func taintsOnlyIn(node, other *corev1.Node) []corev1.Taint {
 // Recorded implements [simulation.Observer].
 func (r *run) Recorded(event controllers.Event) {
 	switch {
-	case event.Reason == "Preempted":
+	case event.Reason == kube.Preempted:
 		r.preemptor = store.KeyOf(event.Related).String()
 	case event.Reason == controllers.TaintEvictionReason && strings.HasPrefix(event.Message, "Cancelling"):
 		pod := event.Object.(*corev1.Pod)

@@ -37,7 +37,8 @@ type way struct {
 	commands []string
 }
 
-func kubectl(args ...string) string { return "kubectl " + shellescape.QuoteCommand(args) }
+// kubectl leaves out the flags that choose the cluster, which no step takes.
+func kubectl(args ...string) string { return words.Kubectl(nil, args...) }
 
 func hasOtherWays(step Step) bool {
 	switch step.action.(type) {
@@ -236,7 +237,7 @@ func (p *planner) try(ways []way, steps []Step, start census, control *outcome, 
 			if left := r.outcome(control).harm(); left.compare(harm) < 0 && left.Findings[BlockedStep] == 0 {
 				for i, command := range w.commands {
 					if rest, is := strings.CutPrefix(command, "kubectl "); is {
-						w.commands[i] = strings.TrimSpace(kubectl(p.options.KubectlFlags...)) + " " + rest
+						w.commands[i] = words.Kubectl(p.options.KubectlFlags) + " " + rest
 					}
 				}
 				safer = append(safer, Safer{w.summary, steps[w.replaces].Command, w.commands, left.String(), left, r.end()})

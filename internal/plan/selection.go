@@ -83,7 +83,7 @@ func (s *selection) parseNodeNames(args []string) error {
 }
 
 func keyOf(ref workload.Ref) store.Key {
-	return store.Key{Kind: store.Kind(inventory.KindNamed(ref.Kind).GroupKind().String()), Namespace: ref.Namespace, Name: ref.Name}
+	return store.Key{Kind: store.KindFor(inventory.KindNamed(ref.Kind)), Namespace: ref.Namespace, Name: ref.Name}
 }
 
 // objects returns what is selected. Unlike for kubectl, nothing is an error: a plan would call it harmless.

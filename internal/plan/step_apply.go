@@ -25,9 +25,6 @@ import (
 	"github.com/berth/berth/internal/workload"
 )
 
-// mostReplicas is as many pods as Kubernetes supports in a cluster.
-const mostReplicas = 150_000
-
 type apply struct{ manifests *inventory.Inventory }
 
 func addFileFlag(flags *pflag.FlagSet) *[]string {
@@ -117,8 +114,8 @@ func merged(old, manifest store.Object) store.Object {
 	obj.SetLabels(labels.Merge(old.GetLabels(), manifest.GetLabels()))
 	obj.SetAnnotations(labels.Merge(old.GetAnnotations(), manifest.GetAnnotations()))
 	obj.SetOwnerReferences(old.GetOwnerReferences())
-	if field := replicasOf(obj); field != nil && *field == nil {
-		*field = *replicasOf(old)
+	if field := workload.ReplicasField(obj); field != nil && *field == nil {
+		*field = *workload.ReplicasField(old)
 	}
 	if before, isWorkload := workload.Of(old); isWorkload && before.Template.Annotations[restartedAtAnnotation] != "" {
 		if after, _ := workload.Of(obj); after.Template.Annotations[restartedAtAnnotation] == "" {
@@ -143,8 +140,8 @@ func (r *run) update(old, obj store.Object) error {
 }
 
 func checkSize(obj store.Object) error {
-	if w, isWorkload := workload.Of(obj); isWorkload && (w.Replicas > mostReplicas || w.Replicas < 0) {
-		return fmt.Errorf("%s asks for %d pods; a plan takes from 0 to %d, as many as Kubernetes supports in a cluster", w.Ref, w.Replicas, mostReplicas)
+	if w, isWorkload := workload.Of(obj); isWorkload && (w.Replicas > workload.MaxReplicas || w.Replicas < 0) {
+		return fmt.Errorf("%s asks for %d pods; a plan takes from 0 to %d, as many as Kubernetes supports in a cluster", w.Ref, w.Replicas, workload.MaxReplicas)
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/controllers"
@@ -40,11 +39,11 @@ func defineScale(flags *pflag.FlagSet) builder {
 func (s *scale) play(r *run) error {
 	objects, err := s.objects(r)
 	for _, old := range objects {
-		if present := controllers.Replicas(old); s.expected >= 0 && s.expected != present {
+		if present := workload.Replicas(old); s.expected >= 0 && s.expected != present {
 			return fmt.Errorf("expected replicas to be %d, was %d", s.expected, present)
 		}
 		obj := old.DeepCopyObject().(store.Object)
-		field := replicasOf(obj)
+		field := workload.ReplicasField(obj)
 		if field == nil {
 			return fmt.Errorf("%s cannot be scaled", typeAndName(store.KeyOf(obj)))
 		}
@@ -54,20 +53,6 @@ func (s *scale) play(r *run) error {
 		}
 	}
 	return err
-}
-
-func replicasOf(obj store.Object) **int32 {
-	switch o := obj.(type) {
-	case *appsv1.Deployment:
-		return &o.Spec.Replicas
-	case *appsv1.ReplicaSet:
-		return &o.Spec.Replicas
-	case *appsv1.StatefulSet:
-		return &o.Spec.Replicas
-	case *corev1.ReplicationController:
-		return &o.Spec.Replicas
-	}
-	return nil
 }
 
 type rollout struct {

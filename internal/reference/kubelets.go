@@ -44,7 +44,8 @@ status:
 }
 
 // StartKubelets stands in for every node's kubelet. Nodes renew their leases and report missing or Unknown conditions
-// as healthy; a bound pod becomes Ready, a Job's pod succeeds a second later, and a terminating pod goes at once.
+// as healthy; a bound pod becomes Ready unless it has a readiness gate, a Job's pod succeeds a second later, and a
+// terminating pod goes at once.
 //
 // A new node keeps its not-ready taint until [Cluster.StartControllers] lifts it.
 func (c *Cluster) StartKubelets() {
@@ -120,16 +121,16 @@ func (k *kubelets) tendNode(ctx context.Context, node *corev1.Node) (ready bool)
 
 func (k *kubelets) tendPod(ctx context.Context, pod *corev1.Pod, nodeReady bool) {
 	pods := k.Client.CoreV1().Pods(pod.Namespace)
-	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+	started := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	}) || len(pod.Spec.ReadinessGates) > 0 && pod.Status.Phase == corev1.PodRunning
 	ofJob := slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Job" })
 	switch {
 	case pod.DeletionTimestamp != nil:
 		_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 	case !nodeReady || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
-	case !ready || ofJob && pod.Status.StartTime != nil && time.Since(pod.Status.StartTime.Time) > jobRuntime:
-		setPodStatus(pod, !ready)
+	case !started || ofJob && pod.Status.StartTime != nil && time.Since(pod.Status.StartTime.Time) > jobRuntime:
+		setPodStatus(pod, !started)
 		_, _ = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	}
 }
@@ -151,6 +152,9 @@ func setPodStatus(pod *corev1.Pod, running bool) {
 		{Type: corev1.PodInitialized, Status: corev1.ConditionTrue, LastTransitionTime: *status.StartTime},
 		{Type: corev1.ContainersReady, Status: truth, LastTransitionTime: now},
 		{Type: corev1.PodReady, Status: truth, LastTransitionTime: now},
+	}
+	if len(pod.Spec.ReadinessGates) > 0 {
+		status.Conditions[3].Status = corev1.ConditionFalse
 	}
 	describe := func(container corev1.Container, up bool) corev1.ContainerStatus {
 		state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}}

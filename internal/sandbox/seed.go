@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -41,10 +42,9 @@ func newSeed(from *inventory.Inventory, now time.Time) (*seed, error) {
 			namespaces = append(namespaces, namespace)
 		}
 	}
-	const systemCritical = 2_000_000_000
-	standard := []store.Object{
-		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "system-cluster-critical"}, Value: systemCritical},
-		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "system-node-critical"}, Value: systemCritical + 1000},
+	var standard []store.Object
+	for _, name := range slices.Sorted(maps.Keys(admission.SystemPriorities)) {
+		standard = append(standard, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: admission.SystemPriorities[name]})
 	}
 	for _, name := range namespaces {
 		standard = append(standard, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})

@@ -24,10 +24,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 )
-
-// Name is Berth's scheduler name, and that of its Lease, when it runs beside the default scheduler.
-const Name = "berth"
 
 const kind = "KubeSchedulerConfiguration"
 
@@ -213,7 +211,7 @@ func (c *Config) noteSampling(percentage *int32) error {
 }
 
 func (c *Config) setElection(written *baseconfig.LeaderElectionConfiguration) error {
-	lease, replacesDefault := Name, c.serves(corev1.DefaultSchedulerName)
+	lease, replacesDefault := kube.BerthScheduler, c.serves(corev1.DefaultSchedulerName)
 	if replacesDefault {
 		lease = configv1.SchedulerDefaultLockObjectName
 	}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 )
 
 const header = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
@@ -46,7 +47,7 @@ func TestLeaseIsBerthsUnlessItServesTheDefaultScheduler(t *testing.T) {
 			t.Errorf("%s: Lease %s, want %s", text, got, want)
 		}
 	}
-	if got := Default(Name).Election.Name; got != "berth" {
+	if got := Default(kube.BerthScheduler).Election.Name; got != "berth" {
 		t.Errorf("with no file: Lease %s", got)
 	}
 }

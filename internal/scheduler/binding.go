@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -103,7 +104,7 @@ func (t *term) confirm(w *waiter) {
 	t.metrics.bound(w)
 	t.Log.Debug("Bound", "pod", nameOf(w.pod), "node", node)
 	t.events.record(event{
-		pod: w.pod, kind: corev1.EventTypeNormal, reason: "Scheduled", action: "Binding",
-		message: "Successfully assigned " + nameOf(w.pod).String() + " to " + node,
+		pod: w.pod, kind: corev1.EventTypeNormal, reason: kube.Scheduled, action: "Binding",
+		message: kube.ScheduledMessage(w.pod, node),
 	})
 }

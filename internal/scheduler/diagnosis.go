@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 )
 
 // Diagnoses come at most five a second, and take at most a twentieth of the loop's time.
@@ -45,7 +46,7 @@ func (t *term) diagnoseNext() bool {
 	}
 	began := time.Now()
 	if cause := causeOf(t.engine, w.pod, t.Candid); cause != "" && w.status.diagnosed.isNews(cause) {
-		t.events.record(event{pod: w.pod, kind: corev1.EventTypeWarning, reason: "Diagnosis", action: "Scheduling", message: "Fits no node: " + cause})
+		t.events.record(event{pod: w.pod, kind: corev1.EventTypeWarning, reason: kube.Diagnosis, action: "Scheduling", message: kube.DiagnosisMessage(w.pod, cause)})
 	}
 	d.resting = true
 	t.after(max(diagnosisInterval, diagnosisRest*time.Since(began)), func() { d.resting = false })

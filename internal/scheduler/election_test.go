@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/schedconfig"
 )
 
@@ -25,7 +26,7 @@ func (slowLock) Update(context.Context, resourcelock.LeaderElectionRecord) error
 func TestLeaseCountsFromTheRequestAndNeverComesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tenure, end := context.WithCancelCause(t.Context())
-		l := &lease{Interface: slowLock{}, end: end, replica: &Replica{Options: Options{Config: schedconfig.Default(schedconfig.Name)}}}
+		l := &lease{Interface: slowLock{}, end: end, replica: &Replica{Options: Options{Config: schedconfig.Default(kube.BerthScheduler)}}}
 		if err := l.Update(t.Context(), resourcelock.LeaderElectionRecord{}); err != nil {
 			t.Fatal(err)
 		}

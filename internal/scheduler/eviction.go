@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // evictor runs the taint eviction controller against the real cluster. As in
@@ -28,7 +29,7 @@ type evictor struct {
 }
 
 func newEvictor(t *term) *evictor {
-	journal := &store.Journal{}
+	journal := &undo.Journal{}
 	e := &evictor{Store: store.New(journal), term: t, leaving: map[types.UID]bool{}}
 	e.manager = controllers.NewManager(e, journal)
 	e.controller = controllers.Add(e.manager, controllers.NewTaintEviction)

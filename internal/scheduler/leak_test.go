@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/schedconfig"
 	"github.com/berth/berth/internal/store"
 )
@@ -51,7 +52,7 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 	} else if os.Getenv("BERTH_LONG") != "" {
 		pods = 100_000
 	}
-	api, config := make(agreeableAPI, batch), schedconfig.Default(schedconfig.Name)
+	api, config := make(agreeableAPI, batch), schedconfig.Default(kube.BerthScheduler)
 	config.Election.Enabled, config.Client.QPS = false, -1
 	r := must(New(Options{Config: config, API: &rest.Config{Host: "127.0.0.1", Transport: api}, Log: slog.New(slog.DiscardHandler), TaintEviction: true}))
 	ctx, stop := context.WithCancel(t.Context())

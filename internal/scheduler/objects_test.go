@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/schedconfig"
+	"github.com/berth/berth/internal/kube"
 )
 
 func newNode(name, pool, cpu string) *corev1.Node {
@@ -21,7 +21,7 @@ func newNode(name, pool, cpu string) *corev1.Node {
 func newPod(namespace, name, cpu string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec: corev1.PodSpec{SchedulerName: schedconfig.Name, Containers: []corev1.Container{{
+		Spec: corev1.PodSpec{SchedulerName: kube.BerthScheduler, Containers: []corev1.Container{{
 			Name: "main", Image: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse(cpu)}},
 		}}},
 	}

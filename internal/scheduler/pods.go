@@ -119,10 +119,10 @@ func (t *term) backOff(w *waiter, result string) {
 // earlier than that keeps the time in which a decision can go stale down to that of one request.
 func (t *term) scheduleNext() bool {
 	t.queue.wake(t.retry)
-	if len(t.queue.active) == 0 || t.throttled || t.bindings.busy >= t.bindings.limit {
+	if t.queue.active.Len() == 0 || t.throttled || t.bindings.busy >= t.bindings.limit {
 		return false
 	}
-	w := t.queue.active[0]
+	w := t.queue.active.First()
 	t.queue.move(w, nowhere)
 	w.attempts++
 	w.tried = time.Now()

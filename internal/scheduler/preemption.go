@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +22,7 @@ func (t *term) makeRoom(w *waiter) (message string) {
 	t.metrics.preemptions.Inc()
 	if refusal.Preemption != nil {
 		t.preempt(w, refusal.Preemption)
-	} else if !refusal.AwaitsVictims {
+	} else if !t.engine.AwaitsVictims(w.pod) {
 		t.nominate(w, "")
 	}
 	return refusal.Message
@@ -67,12 +66,12 @@ func (t *term) preempt(w *waiter, preemption *engine.Preemption) {
 func (t *term) evictFor(w *waiter, victim *corev1.Pod, node string) {
 	pod := w.pod
 	t.write(&t.chores, func(ctx context.Context) error {
-		return t.api.disrupt(ctx, victim, corev1.PodReasonPreemptionByScheduler, pod.Spec.SchedulerName+": preempting to accommodate a higher priority pod")
+		return t.api.disrupt(ctx, victim, corev1.PodReasonPreemptionByScheduler, kube.VictimMessage(pod.Spec.SchedulerName))
 	}, func(err error) {
 		if err == nil {
 			t.events.record(event{
-				pod: victim, related: pod, kind: corev1.EventTypeNormal, reason: "Preempted", action: "Preempting",
-				message: fmt.Sprintf("Preempted by pod %s on node %s", pod.UID, node),
+				pod: victim, related: pod, kind: corev1.EventTypeNormal, reason: kube.Preempted, action: "Preempting",
+				message: kube.PreemptedMessage(pod, node),
 			})
 			return
 		}

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"container/heap"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/hope"
+	"github.com/berth/berth/internal/ordered"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -49,7 +49,7 @@ type waiter struct {
 
 // queue hands out pods by priority. One that fits nowhere is parked until something happens that could help it.
 type queue struct {
-	active    waiterHeap
+	active    *ordered.Queue[*waiter]
 	byHope    map[hope.Hope]map[*waiter]struct{}
 	fulfilled map[hope.Hope]struct{}
 	sent      int
@@ -57,7 +57,10 @@ type queue struct {
 }
 
 func newQueue(pending *prometheus.GaugeVec) *queue {
-	q := &queue{byHope: map[hope.Hope]map[*waiter]struct{}{}, fulfilled: map[hope.Hope]struct{}{}, gauges: map[stage]prometheus.Gauge{}}
+	q := &queue{
+		active: ordered.NewQueue(byTurn, func(w *waiter, position int) { w.position = position }),
+		byHope: map[hope.Hope]map[*waiter]struct{}{}, fulfilled: map[hope.Hope]struct{}{}, gauges: map[stage]prometheus.Gauge{},
+	}
 	for _, s := range []stage{gated, active, backingOff, parked} {
 		q.gauges[s] = pending.WithLabelValues(string(s))
 	}
@@ -71,7 +74,7 @@ func (q *queue) move(w *waiter, to stage, hopes ...hope.Hope) {
 		w.timer = nil
 	}
 	if w.stage == active {
-		heap.Remove(&q.active, w.position)
+		q.active.Remove(w.position)
 	}
 	for _, h := range w.hopes {
 		if delete(q.byHope[h], w); len(q.byHope[h]) == 0 {
@@ -88,7 +91,7 @@ func (q *queue) move(w *waiter, to stage, hopes ...hope.Hope) {
 		q.byHope[h][w] = struct{}{}
 	}
 	if to == active {
-		heap.Push(&q.active, w)
+		q.active.Add(w)
 	}
 }
 
@@ -120,17 +123,12 @@ func (q *queue) wake(retry func(*waiter)) {
 	clear(q.fulfilled)
 }
 
-type waiterHeap []*waiter
-
-func (h waiterHeap) Len() int { return len(h) }
-
-// Less puts a pod that has been tried behind its equals that have waited longer, so that hopeless pods cannot starve new ones.
-func (h waiterHeap) Less(i, j int) bool {
-	a, b := h[i], h[j]
+// byTurn puts a pod that has been tried behind its equals that have waited longer, so that hopeless pods cannot starve new ones.
+func byTurn(a, b *waiter) int {
 	if order := cmp.Or(cmp.Compare(corev1helpers.PodPriority(b.pod), corev1helpers.PodPriority(a.pod)), a.since().Compare(b.since())); order != 0 {
-		return order < 0
+		return order
 	}
-	return engine.QueueOrder(a.pod, b.pod) < 0
+	return engine.QueueOrder(a.pod, b.pod)
 }
 
 func (w *waiter) since() time.Time {
@@ -138,22 +136,4 @@ func (w *waiter) since() time.Time {
 		return w.tried
 	}
 	return w.pod.CreationTimestamp.Time
-}
-
-func (h waiterHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].position, h[j].position = i, j
-}
-
-func (h *waiterHeap) Push(item any) {
-	w := item.(*waiter)
-	w.position = len(*h)
-	*h = append(*h, w)
-}
-
-func (h *waiterHeap) Pop() any {
-	last := len(*h) - 1
-	w := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return w
 }

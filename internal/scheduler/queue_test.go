@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/hope"
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/schedconfig"
 	"github.com/berth/berth/internal/store"
 )
@@ -28,9 +29,9 @@ func TestQueueGoesByPriorityThenByWait(t *testing.T) {
 		q.move(w, active)
 	}
 	var order []string
-	for len(q.active) > 0 {
-		order = append(order, q.active[0].pod.Name)
-		q.move(q.active[0], nowhere)
+	for q.active.Len() > 0 {
+		order = append(order, q.active.First().pod.Name)
+		q.move(q.active.First(), nowhere)
 	}
 	if want := []string{"urgent", "old", "new", "retried"}; !slices.Equal(order, want) {
 		t.Errorf("got %v, want %v", order, want)
@@ -51,8 +52,8 @@ func TestParkedPodWakesOnlyForWhatCouldHelp(t *testing.T) {
 		{store.Pod, nil, running, 0}, {store.Node, tainted, tainted, 0}, {store.Pod, running, nil, 1}, {store.Node, tainted, &corev1.Node{}, 2},
 	} {
 		q.notice(step.kind, step.previous, step.next)
-		if q.wake(func(w *waiter) { q.move(w, active) }); len(q.active) != step.active {
-			t.Errorf("after step %d, %d pods are active", i, len(q.active))
+		if q.wake(func(w *waiter) { q.move(w, active) }); q.active.Len() != step.active {
+			t.Errorf("after step %d, %d pods are active", i, q.active.Len())
 		}
 	}
 	if len(q.byHope) > 0 {
@@ -61,7 +62,7 @@ func TestParkedPodWakesOnlyForWhatCouldHelp(t *testing.T) {
 }
 
 func TestBackOffDoublesUpToItsLimit(t *testing.T) {
-	term := &term{Replica: &Replica{Options: Options{Config: schedconfig.Default(schedconfig.Name)}, metrics: newMetrics()}}
+	term := &term{Replica: &Replica{Options: Options{Config: schedconfig.Default(kube.BerthScheduler)}, metrics: newMetrics()}}
 	for attempts, seconds := range map[int]time.Duration{1: 1, 2: 2, 4: 8, 5: 10, 1000: 10} {
 		w, before := waiterFor("pod", 0, 0), time.Now()
 		w.attempts = attempts

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/schedconfig"
 )
 
@@ -60,7 +61,7 @@ func New(options Options) (*Replica, error) {
 	}
 	options.API = rest.CopyConfig(options.API)
 	options.API.ContentType, options.API.AcceptContentTypes = options.Config.Client.ContentType, options.Config.Client.AcceptContentTypes
-	options.API.UserAgent = schedconfig.Name
+	options.API.UserAgent = kube.BerthScheduler
 	options.API.QPS = -1 // a term paces its own writes
 	client, err := rest.HTTPClientFor(options.API)
 	if err != nil {

@@ -52,7 +52,7 @@ func (t *term) report(w *waiter, reason, message string) {
 		return
 	}
 	t.Log.Debug("Not scheduled", "pod", nameOf(w.pod), "reason", reason, "message", message)
-	t.events.record(event{pod: w.pod, kind: corev1.EventTypeWarning, reason: "FailedScheduling", action: "Scheduling", message: message})
+	t.events.record(event{pod: w.pod, kind: corev1.EventTypeWarning, reason: kube.FailedScheduling, action: "Scheduling", message: message})
 }
 
 func (w *waiter) statusDue() bool {

@@ -32,7 +32,7 @@ func (t *term) startWatches() error {
 		if err != nil {
 			return err
 		}
-		f := &feed{term: t, kind: store.KindOf(kind.New())}
+		f := &feed{term: t, kind: store.KindFor(kind)}
 		t.objects[f.kind] = map[name]store.Object{}
 		t.unsynced++
 		reflector := cache.NewReflectorWithOptions(f.source(client, resource), kind.New(), f, cache.ReflectorOptions{

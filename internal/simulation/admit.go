@@ -133,7 +133,7 @@ func (v admissionView) List(kind, namespace string) (objects []inventory.Object)
 var storeKinds = func() map[string]store.Kind {
 	kinds := map[string]store.Kind{}
 	for _, kind := range inventory.Kinds {
-		kinds[kind.Kind] = store.Kind(kind.GroupKind().String())
+		kinds[kind.Kind] = store.KindFor(kind)
 	}
 	return kinds
 }()

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // kubelets stands in for the kubelet of every node: it starts pods, ends Jobs' pods, and removes deleted ones.
@@ -20,13 +21,13 @@ type kubelets struct {
 	controllers.Env
 	cluster *Cluster
 	// starting has the pods that are to become Ready, and when. Pods that were not Ready in a dump stay so.
-	starting store.Map[store.Key, time.Time]
+	starting undo.Map[store.Key, time.Time]
 	// unjudged has the pods that were created on their node, which the scheduler has thus not seen.
-	unjudged store.Map[store.Key, bool]
+	unjudged undo.Map[store.Key, bool]
 }
 
 func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
-	return &kubelets{env, c, store.NewMap[store.Key, time.Time](env.Journal), store.NewMap[store.Key, bool](env.Journal)}
+	return &kubelets{env, c, undo.NewMap[store.Key, time.Time](env.Journal), undo.NewMap[store.Key, bool](env.Journal)}
 }
 
 // resume lets a pod that was Terminating from the start go in its time. One that is long overdue is stuck on something.
@@ -152,10 +153,11 @@ func (k *kubelets) rejects(pod *corev1.Pod) bool {
 	e.Set(pod)
 	for _, blocker := range blockers {
 		reason := blocker.Rule()
+		if !engine.HeededByKubelets(blocker) || reason == engine.TaintToleration { // taint eviction sees to that
+			continue
+		}
 		if shortage, is := blocker.(engine.Shortage); is {
 			reason = "OutOf" + string(shortage.Resource)
-		} else if reason != engine.NodeAffinity && reason != engine.NodePorts {
-			continue
 		}
 		pod = new(*pod)
 		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, reason, "Pod was rejected: "+blocker.String()

@@ -1,45 +1,46 @@
 package simulation
 
 import (
-	"container/heap"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/hope"
+	"github.com/berth/berth/internal/ordered"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // schedulingQueue hands out pods in the scheduler's order. One that fits
 // nowhere is parked until something happens that could help it.
 type schedulingQueue struct {
-	journal *store.Journal
-	parked  store.Map[store.Key, []hope.Hope]
-	byHope  map[hope.Hope]store.Map[store.Key, struct{}]
+	journal *undo.Journal
+	parked  undo.Map[store.Key, []hope.Hope]
+	byHope  map[hope.Hope]undo.Map[store.Key, struct{}]
 
 	// These are empty whenever the cluster has settled, so the journal need not know them.
-	active    podHeap
+	active    *ordered.Queue[*corev1.Pod]
 	isActive  map[store.Key]bool
 	fulfilled map[hope.Hope]bool
 }
 
-func newSchedulingQueue(journal *store.Journal) *schedulingQueue {
+func newSchedulingQueue(journal *undo.Journal) *schedulingQueue {
 	return &schedulingQueue{
-		journal: journal, parked: store.NewMap[store.Key, []hope.Hope](journal), byHope: map[hope.Hope]store.Map[store.Key, struct{}]{},
-		isActive: map[store.Key]bool{}, fulfilled: map[hope.Hope]bool{},
+		journal: journal, parked: undo.NewMap[store.Key, []hope.Hope](journal), byHope: map[hope.Hope]undo.Map[store.Key, struct{}]{},
+		active: ordered.NewQueue(engine.QueueOrder, nil), isActive: map[store.Key]bool{}, fulfilled: map[hope.Hope]bool{},
 	}
 }
 
 func (q *schedulingQueue) activate(pod *corev1.Pod) {
 	if key := store.KeyOf(pod); !q.isActive[key] {
 		q.isActive[key] = true
-		heap.Push(&q.active, pod)
+		q.active.Add(pod)
 	}
 }
 
 func (q *schedulingQueue) dropActive() {
-	q.active = nil
+	q.active.Clear()
 	clear(q.isActive)
 	clear(q.fulfilled)
 }
@@ -52,10 +53,10 @@ func (q *schedulingQueue) pop(pods store.Reader) (store.Key, bool) {
 		}
 	}
 	clear(q.fulfilled)
-	if len(q.active) == 0 {
+	if q.active.Len() == 0 {
 		return store.Key{}, false
 	}
-	key := store.KeyOf(heap.Pop(&q.active).(*corev1.Pod))
+	key := store.KeyOf(q.active.Remove(0))
 	delete(q.isActive, key)
 	return key, true
 }
@@ -70,7 +71,7 @@ func (q *schedulingQueue) park(pod *corev1.Pod, refusedBy []string) {
 	q.parked.Set(key, hopes)
 	for _, h := range hopes {
 		if _, known := q.byHope[h]; !known {
-			q.byHope[h] = store.NewMap[store.Key, struct{}](q.journal)
+			q.byHope[h] = undo.NewMap[store.Key, struct{}](q.journal)
 		}
 		q.byHope[h].Set(key, struct{}{})
 	}
@@ -98,18 +99,4 @@ func (q *schedulingQueue) fulfil(h hope.Hope) {
 	if q.byHope[h].Len() > 0 {
 		q.fulfilled[h] = true
 	}
-}
-
-type podHeap []*corev1.Pod
-
-func (h podHeap) Len() int           { return len(h) }
-func (h podHeap) Less(i, j int) bool { return engine.QueueOrder(h[i], h[j]) < 0 }
-func (h podHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *podHeap) Push(pod any)      { *h = append(*h, pod.(*corev1.Pod)) }
-
-func (h *podHeap) Pop() any {
-	last := len(*h) - 1
-	pod := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return pod
 }

@@ -1,9 +1,6 @@
 package simulation
 
 import (
-	"fmt"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -90,7 +87,7 @@ func (s *scheduler) schedule(pod *corev1.Pod) (preempted bool) {
 		s.preempt(pod, preemption)
 		return true
 	}
-	if node := pod.Status.NominatedNodeName; node != "" && !s.awaitsVictims(pod, node) {
+	if !s.cluster.engine.AwaitsVictims(pod) {
 		s.nominate(pod, "")
 	}
 	return false
@@ -106,8 +103,8 @@ func (c *Cluster) Bind(pod *corev1.Pod, decision engine.Decision) {
 	pod.Status.StartTime = &metav1.Time{Time: c.now} // its kubelet takes it on at once
 	c.Put(pod)
 	c.Record(controllers.Event{
-		Object: pod, Source: schedulerSource, Reason: "Scheduled",
-		Message: "Successfully assigned " + pod.Namespace + "/" + pod.Name + " to " + decision.Node,
+		Object: pod, Source: schedulerSource, Reason: kube.Scheduled,
+		Message: kube.ScheduledMessage(pod, decision.Node),
 	})
 }
 
@@ -120,7 +117,7 @@ func (s *scheduler) refuse(pod *corev1.Pod) *corev1.Pod {
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: message,
 	})
 	s.Put(pod)
-	s.Record(controllers.Event{Object: pod, Warning: true, Source: schedulerSource, Reason: "FailedScheduling", Message: message})
+	s.Record(controllers.Event{Object: pod, Warning: true, Source: schedulerSource, Reason: kube.FailedScheduling, Message: message})
 	return pod
 }
 
@@ -131,10 +128,10 @@ func (s *scheduler) preempt(pod *corev1.Pod, preemption *engine.Preemption) {
 			continue
 		}
 		s.Record(controllers.Event{
-			Object: victim, Related: pod, Source: schedulerSource, Reason: "Preempted",
-			Message: fmt.Sprintf("Preempted by pod %s on node %s", pod.UID, preemption.Node),
+			Object: victim, Related: pod, Source: schedulerSource, Reason: kube.Preempted,
+			Message: kube.PreemptedMessage(pod, preemption.Node),
 		})
-		controllers.Disrupt(s, victim, corev1.PodReasonPreemptionByScheduler, schedulerSource+": preempting to accommodate a higher priority pod", nil)
+		controllers.Disrupt(s, victim, corev1.PodReasonPreemptionByScheduler, kube.VictimMessage(schedulerSource), nil)
 	}
 	// The room that lesser pods were promised there may be gone.
 	for _, other := range store.Only[*corev1.Pod](s.Find(podsByNomination, store.Term{preemption.Node})) {
@@ -151,12 +148,6 @@ func (s *scheduler) nominate(pod *corev1.Pod, node string) {
 		pod.Status.NominatedNodeName = node
 		s.Put(pod)
 	}
-}
-
-func (s *scheduler) awaitsVictims(pod *corev1.Pod, node string) bool {
-	return slices.ContainsFunc(store.PodsOn(s, node), func(other *corev1.Pod) bool {
-		return other.DeletionTimestamp != nil && corev1helpers.PodPriority(other) < corev1helpers.PodPriority(pod)
-	})
 }
 
 var podsByNomination = &store.Index{Kind: store.Pod, Terms: func(obj store.Object, terms []store.Term) []store.Term {

@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/undo"
 )
 
 // Options are what a simulation cannot read from the objects.
@@ -53,13 +54,13 @@ type Cluster struct {
 	controllers.Set
 	options Options
 	now     time.Time
-	journal *store.Journal
+	journal *undo.Journal
 	store   *store.Store
 	manager *controllers.Manager
 
 	admission *admission.Chain
 	// issued counts the names that were generated for each owner's pods.
-	issued store.Map[store.Key, int]
+	issued undo.Map[store.Key, int]
 
 	engine    *engine.Engine
 	inEngine  time.Duration
@@ -77,7 +78,7 @@ type Observer interface {
 // the pending pods are in the scheduler's queue and the terminating ones will go.
 // The objects are shared, and never changed.
 func New(inv *inventory.Inventory, options Options) *Cluster {
-	c := &Cluster{options: options, now: justAfter(inv.Now), journal: &store.Journal{}, engine: engine.New(options.Profiles...)}
+	c := &Cluster{options: options, now: justAfter(inv.Now), journal: &undo.Journal{}, engine: engine.New(options.Profiles...)}
 	var objects []store.Object
 	for obj := range inv.All() {
 		objects = append(objects, obj)
@@ -89,7 +90,7 @@ func New(inv *inventory.Inventory, options Options) *Cluster {
 	}
 	c.Reader = c.store
 	c.admission = cmp.Or(options.Admission, admission.New(nil)).On(admissionView{c})
-	c.issued = store.NewMap[store.Key, int](c.journal)
+	c.issued = undo.NewMap[store.Key, int](c.journal)
 
 	stop := c.timeEngine()
 	c.engine.Reserve(len(inv.Nodes), len(inv.Pods))

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/workload"
 )
 
 // provisioner stands in for the volume controller and the storage drivers. A
@@ -124,14 +125,7 @@ func (p *provisioner) reclaim(volume *corev1.PersistentVolume) {
 }
 
 func (p *provisioner) createEphemeralClaims(pod *corev1.Pod) {
-	for _, v := range pod.Spec.Volumes {
-		if v.Ephemeral == nil || v.Ephemeral.VolumeClaimTemplate == nil {
-			continue
-		}
-		template := v.Ephemeral.VolumeClaimTemplate.DeepCopy()
-		claim := &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		claim.Namespace, claim.Name = pod.Namespace, pod.Name+"-"+v.Name
-		claim.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))}
+	for _, claim := range workload.EphemeralClaims(pod) {
 		if err := p.Create(claim); err != nil {
 			p.Record(controllers.Event{Object: pod, Warning: true, Source: "ephemeral_volume", Reason: "FailedBinding", Message: err.Error()})
 		}

@@ -8,16 +8,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/berth/berth/internal/inventory"
 )
 
 // Object is an API object, typed or unstructured.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
+type Object = inventory.Object
 
 // Kind is a kind with its API group, as in "Deployment.apps".
 type Kind string
@@ -40,6 +38,9 @@ const (
 	Budget                Kind = "PodDisruptionBudget.policy"
 	StorageClass          Kind = "StorageClass.storage.k8s.io"
 )
+
+// KindFor returns the store's name for one of the inventory's kinds.
+func KindFor(kind *inventory.Kind) Kind { return Kind(kind.GroupKind().String()) }
 
 // GroupKind splits the kind from its group.
 func (k Kind) GroupKind() schema.GroupKind { return schema.ParseGroupKind(string(k)) }

@@ -11,6 +11,8 @@ package store
 import (
 	"slices"
 	"strconv"
+
+	"github.com/berth/berth/internal/undo"
 )
 
 // Change is one write. Old is nil for a new object, and New for a removed one.
@@ -26,7 +28,7 @@ type Store struct {
 	indexes []*builtIndex
 	// listings has an index by namespace for each kind that has been listed.
 	listings map[Kind]*Index
-	journal  *Journal
+	journal  *undo.Journal
 
 	revision int64
 	// log holds the latest changes, the last of them at revision.
@@ -50,7 +52,7 @@ type slot struct {
 
 // New returns a store that holds these objects as they are, at revision 1.
 // Its writes can be taken back through the journal.
-func New(journal *Journal, objects ...Object) *Store {
+func New(journal *undo.Journal, objects ...Object) *Store {
 	s := &Store{tables: map[Kind]*table{}, listings: map[Kind]*Index{}, journal: journal, revision: 1}
 	for _, obj := range objects {
 		s.swap(KeyOf(obj), obj)

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/berth/berth/internal/undo"
 )
 
 func pod(namespace, name, node, owner string) *corev1.Pod {
@@ -28,7 +30,7 @@ func TestKindOf(t *testing.T) {
 }
 
 func TestLog(t *testing.T) {
-	s := New(&Journal{})
+	s := New(&undo.Journal{})
 	for i := range 1000 {
 		s.Put(pod("a", fmt.Sprint(i%10), "", ""))
 		s.Trim(5)
@@ -46,13 +48,13 @@ func TestLog(t *testing.T) {
 // Indexes are first asked for at random moments, so also inside a what-if that is then taken back.
 func TestIndexesAndRollbacksAgreeWithAPlainMap(t *testing.T) {
 	type checkpoint struct {
-		mark     Mark
+		mark     undo.Mark
 		revision int64
 		want     map[Key]*corev1.Pod
 	}
 	for seed := range uint64(50) {
-		random, journal := rand.New(rand.NewPCG(seed, 1)), &Journal{}
-		s, mirror, want := New(journal), NewMap[Key, *corev1.Pod](journal), map[Key]*corev1.Pod{}
+		random, journal := rand.New(rand.NewPCG(seed, 1)), &undo.Journal{}
+		s, mirror, want := New(journal), undo.NewMap[Key, *corev1.Pod](journal), map[Key]*corev1.Pod{}
 		pick := func() string { return fmt.Sprint(random.IntN(3)) }
 		var open []checkpoint
 		for range 200 {

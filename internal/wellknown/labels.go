@@ -87,3 +87,13 @@ var successors = map[string]string{
 func Renamed(a, b string) bool {
 	return a != "" && b != "" && (successors[a] == b || successors[b] == a)
 }
+
+// NoticeSeconds is how long before it takes a spot machine away its cloud says so.
+func NoticeSeconds(node *corev1.Node) int64 {
+	for _, label := range [...]string{"cloud.google.com/gke-spot", "cloud.google.com/gke-preemptible", "kubernetes.azure.com/scalesetpriority"} {
+		if _, labelled := node.Labels[label]; labelled {
+			return 30
+		}
+	}
+	return 120
+}

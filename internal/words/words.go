@@ -2,9 +2,11 @@
 package words
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -79,6 +81,11 @@ func Toleration(t corev1.Toleration) string {
 		text += " (" + strings.Join(remarks, ", ") + ")"
 	}
 	return text
+}
+
+// Kubectl writes a command for a POSIX shell, with the flags that lead it to the cluster that was read.
+func Kubectl(flags []string, args ...string) string {
+	return shellescape.QuoteCommand(slices.Concat([]string{"kubectl"}, flags, args))
 }
 
 // Capital starts a sentence with one of Berth's own clauses, which all begin with an ASCII letter.

@@ -75,13 +75,17 @@ func (x *Index) lineage(pod *corev1.Pod) []Ref {
 		}
 		lineage = append(lineage, ref)
 		if !seen {
-			// An unseen ReplicaSet still shows its Deployment: it is named after it and the pods' hash.
-			name, hashed := strings.CutSuffix(ref.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-			if hashed && ref.Kind == "ReplicaSet" {
+			if name, hashed := DeploymentBehind(ref.Name, pod); hashed && ref.Kind == "ReplicaSet" {
 				lineage = append(lineage, Ref{"Deployment", pod.Namespace, name})
 			}
 			return lineage
 		}
 		obj = w.Object
 	}
+}
+
+// DeploymentBehind tells from the name of a pod's ReplicaSet, which was not seen, the Deployment that made it: a set is
+// named after that and the pods' hash.
+func DeploymentBehind(replicaSet string, pod *corev1.Pod) (name string, found bool) {
+	return strings.CutSuffix(replicaSet, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 )
 
 // NewPod returns a copy of the template as a pod that w controls. Like all that this package makes, it is not
@@ -42,11 +43,7 @@ func (w Workload) Sample() (*corev1.Pod, []inventory.Object) {
 		pod, _ := owner.Sample()
 		return pod, []inventory.Object{set}
 	case *appsv1.StatefulSet:
-		first := 0
-		if o.Spec.Ordinals != nil {
-			first = int(o.Spec.Ordinals.Start)
-		}
-		pod, claims := StatefulPod(o, first)
+		pod, claims := StatefulPod(o, FirstOrdinal(o))
 		var made []inventory.Object
 		for _, claim := range claims {
 			made = append(made, claim)
@@ -117,6 +114,24 @@ func StatefulPod(set *appsv1.StatefulSet, ordinal int) (*corev1.Pod, []*corev1.P
 	}
 	pod.Spec.Volumes = append(volumes, pod.Spec.Volumes...)
 	return pod, claims
+}
+
+// EphemeralClaims returns the claims that a controller makes for a new pod.
+func EphemeralClaims(pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+	for i := range pod.Spec.Volumes {
+		if v := &pod.Spec.Volumes[i]; v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
+			name, _ := kube.ClaimName(pod, v)
+			claim, template := ClaimOwnedBy(pod, name), v.Ephemeral.VolumeClaimTemplate.DeepCopy()
+			claim.Labels, claim.Annotations, claim.Spec = template.Labels, template.Annotations, template.Spec
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// ClaimOwnedBy returns an empty claim that belongs to the pod, as an ephemeral volume's must.
+func ClaimOwnedBy(pod *corev1.Pod, name string) *corev1.PersistentVolumeClaim {
+	return &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name, OwnerReferences: controlledBy(pod)}}
 }
 
 // DaemonPod returns the DaemonSet's pod, with the tolerations that its controller adds. Given a node, the pod is tied

@@ -78,3 +78,13 @@ func All(inv *inventory.Inventory) iter.Seq[Workload] {
 		}
 	}
 }
+
+// JobEnd returns the condition with which a Job has completed or failed, or nil.
+func JobEnd(job *batchv1.Job) *batchv1.JobCondition {
+	for i, c := range job.Status.Conditions {
+		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue {
+			return &job.Status.Conditions[i]
+		}
+	}
+	return nil
+}

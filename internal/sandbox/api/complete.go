@@ -19,10 +19,8 @@ import (
 	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/workload"
 )
-
-// maxReplicas is the most pods that Kubernetes supports in a cluster.
-const maxReplicas = 150_000
 
 // complete checks and fills in what an API server does beyond placement. old is nil for a new object.
 func (st *storage) complete(sim *simulation.Cluster, obj, old store.Object) error {
@@ -58,7 +56,7 @@ func (st *storage) faults(obj, old store.Object) field.ErrorList {
 	if old != nil && old.GetDeletionTimestamp() != nil {
 		errs = append(errs, apivalidation.ValidateNoNewFinalizers(obj.GetFinalizers(), old.GetFinalizers(), metadata.Child("finalizers"))...)
 	}
-	pods, podsField := controllers.Replicas(obj), "replicas"
+	pods, podsField := workload.Replicas(obj), "replicas"
 	switch obj := obj.(type) {
 	case *batchv1.Job:
 		pods, podsField = ptr.Deref(obj.Spec.Parallelism, 1), "parallelism"
@@ -67,8 +65,8 @@ func (st *storage) faults(obj, old store.Object) field.ErrorList {
 			errs = append(errs, field.NotSupported(metadata.Child("annotations").Key(controllers.FailureAnnotation), failure, simulation.Failures))
 		}
 	}
-	if pods > maxReplicas {
-		errs = append(errs, field.Invalid(field.NewPath("spec", podsField), pods, fmt.Sprintf("the sandbox takes at most %d", maxReplicas)))
+	if pods > workload.MaxReplicas {
+		errs = append(errs, field.Invalid(field.NewPath("spec", podsField), pods, fmt.Sprintf("the sandbox takes at most %d", workload.MaxReplicas)))
 	}
 	return errs
 }

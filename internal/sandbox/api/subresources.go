@@ -65,7 +65,7 @@ func scaleOf(obj store.Object) *autoscalingv1.Scale {
 			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
 			ResourceVersion: obj.GetResourceVersion(), CreationTimestamp: obj.GetCreationTimestamp(),
 		},
-		Spec: autoscalingv1.ScaleSpec{Replicas: controllers.Replicas(obj)},
+		Spec: autoscalingv1.ScaleSpec{Replicas: workload.Replicas(obj)},
 		Status: autoscalingv1.ScaleStatus{
 			Replicas: int32(reflect.ValueOf(part("Status", obj)).FieldByName("Replicas").Int()), Selector: metav1.FormatLabelSelector(w.Selector),
 		},
@@ -93,7 +93,7 @@ func (s scales) Update(ctx context.Context, name string, info rest.UpdatedObject
 		entries, err := owners.ToParent(scale.ManagedFields)
 		obj.SetManagedFields(entries)
 		obj.SetResourceVersion(scale.ResourceVersion)
-		reflect.ValueOf(obj).Elem().FieldByName("Spec").FieldByName("Replicas").Set(reflect.ValueOf(new(scale.Spec.Replicas)))
+		*workload.ReplicasField(obj) = new(scale.Spec.Replicas)
 		return obj, err
 	})
 	if err != nil {

@@ -21,7 +21,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/admission"
-	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
@@ -40,16 +39,16 @@ var layouts = map[store.Kind]layout{
 	store.Pod:  of("Name|Ready|Status|Restarts|Age||IP|Node|Nominated Node|Readiness Gates", podCells),
 	store.Node: of("Name|Status|Roles|Age|Version||Internal-IP|External-IP|OS-Image|Kernel-Version|Container-Runtime", nodeCells),
 	store.Deployment: of("Name|Ready|Up-to-date|Available|Age"+templateHeadings, func(d *appsv1.Deployment) []any {
-		return workloadCells(d, ratio(d.Status.ReadyReplicas, controllers.Replicas(d)), d.Status.UpdatedReplicas, d.Status.AvailableReplicas)
+		return workloadCells(d, ratio(d.Status.ReadyReplicas, workload.Replicas(d)), d.Status.UpdatedReplicas, d.Status.AvailableReplicas)
 	}),
 	store.ReplicaSet: of("Name|Desired|Current|Ready|Age"+templateHeadings, func(s *appsv1.ReplicaSet) []any {
-		return workloadCells(s, controllers.Replicas(s), s.Status.Replicas, s.Status.ReadyReplicas)
+		return workloadCells(s, workload.Replicas(s), s.Status.Replicas, s.Status.ReadyReplicas)
 	}),
 	store.ReplicationController: of("Name|Desired|Current|Ready|Age"+templateHeadings, func(c *corev1.ReplicationController) []any {
-		return workloadCells(c, controllers.Replicas(c), c.Status.Replicas, c.Status.ReadyReplicas)
+		return workloadCells(c, workload.Replicas(c), c.Status.Replicas, c.Status.ReadyReplicas)
 	}),
 	store.StatefulSet: of("Name|Ready|Age||Containers|Images", func(s *appsv1.StatefulSet) []any {
-		return workloadCells(s, ratio(s.Status.ReadyReplicas, controllers.Replicas(s)))[:5]
+		return workloadCells(s, ratio(s.Status.ReadyReplicas, workload.Replicas(s)))[:5]
 	}),
 	store.DaemonSet: of("Name|Desired|Current|Ready|Up-to-date|Available|Node Selector|Age"+templateHeadings, func(d *appsv1.DaemonSet) []any {
 		s := &d.Status
@@ -190,7 +189,7 @@ func nodeCells(node *corev1.Node) []any {
 func jobCells(obj store.Object, now time.Time) []any {
 	job, lasted := obj.(*batchv1.Job), ""
 	status := unlessTerminating(job, "Running")
-	if end := controllers.JobEnd(job); end != nil {
+	if end := workload.JobEnd(job); end != nil {
 		status = string(end.Type)
 	} else if ptr.Deref(job.Spec.Suspend, false) {
 		status = string(batchv1.JobSuspended)

@@ -21,9 +21,7 @@ const (
 	// maxEvents is how many events are kept. The oldest go first.
 	maxEvents = 10_000
 
-	failedScheduling = "FailedScheduling"
-	diagnosisReason  = "Diagnosis"
-	diagnosisSource  = "berth"
+	diagnosisSource = "berth"
 )
 
 // events stores what the simulation records as Event objects, and adds a diagnosis to each refusal of the scheduler.
@@ -60,7 +58,7 @@ func newEvents(sim *simulation.Cluster) events {
 
 func (e *events) record(event controllers.Event) {
 	e.recorded = append(e.recorded, timedEvent{event, e.sim.Now()})
-	if event.Reason == failedScheduling {
+	if event.Reason == kube.FailedScheduling {
 		e.refused = append(e.refused, store.KeyOf(event.Object))
 	}
 }
@@ -107,8 +105,8 @@ func (e *events) diagnose(diagnosed func(pod *corev1.Pod, cause string)) {
 		if cause := explainer.Cause(pod); cause != "" {
 			diagnosed(pod, cause)
 			e.record(controllers.Event{
-				Object: pod, Warning: true, Source: diagnosisSource, Reason: diagnosisReason,
-				Message: fmt.Sprintf("No node fits: %s. For fixes: berth why -n %s pod/%s", cause, pod.Namespace, pod.Name),
+				Object: pod, Warning: true, Source: diagnosisSource, Reason: kube.Diagnosis,
+				Message: kube.DiagnosisMessage(pod, cause),
 			})
 		}
 	}

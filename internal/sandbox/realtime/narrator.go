@@ -164,9 +164,9 @@ func (n *narrator) nodeChanged(change store.Change) {
 
 func (n *narrator) recorded(event controllers.Event) {
 	switch key := store.KeyOf(event.Object); {
-	case event.Reason == "Preempted":
+	case event.Reason == kube.Preempted:
 		n.tell("preempted", "%s is preempted to make room for %s", key, store.KeyOf(event.Related))
-	case event.Reason == failedScheduling || event.Reason == "NodeNotReady": // told in other words
+	case event.Reason == kube.FailedScheduling || event.Reason == "NodeNotReady": // told in other words
 	case event.Warning || event.Reason == controllers.EvictionHeldBack:
 		n.tell("warnings", "%s %s: %s", strings.ToLower(key.Kind.GroupKind().Kind), key, event.Message)
 	}

@@ -1,12 +1,12 @@
-package store
+// Package undo lets a what-if be taken back, at the cost of what it changed and no more.
+package undo
 
 import (
 	"iter"
 	"maps"
 )
 
-// Journal is a nestable undo log. A store and all state that goes with it
-// share one, so that a what-if costs what it changes and no more.
+// Journal is a nestable undo log. All state that is to be taken back together shares one. The zero value is ready to use.
 type Journal struct {
 	depth    int
 	inverses []func()
