@@ -57,7 +57,7 @@ func (c *Chain) AdmitChange(old, next inventory.Object) error {
 	case *nodev1.RuntimeClass:
 		v.immutable(old.(*nodev1.RuntimeClass).Handler, o.Handler, field.NewPath("handler"))
 	}
-	if err := ValidateUpdate(old, next); err != nil {
+	if err := validateUpdate(old, next); err != nil {
 		if before := Validate(old); before == nil || before.Error() != err.Error() {
 			return err
 		}

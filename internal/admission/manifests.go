@@ -18,7 +18,7 @@ func (c *Chain) AdmitAll(cluster, manifests *inventory.Inventory) error {
 	for obj := range manifests.All() {
 		err := c.Admit(obj)
 		if old := namesake(cluster, obj); err == nil && old != nil {
-			err = ValidateUpdate(old, obj)
+			err = validateUpdate(old, obj)
 		} else if pod, isPod := obj.(*corev1.Pod); err == nil && isPod {
 			if refusal := c.CheckQuota(pod); refusal != nil {
 				manifests.Warn("%s: the API server would refuse it now: %v", manifests.Origin(obj), refusal)

@@ -68,8 +68,8 @@ func Validate(obj inventory.Object) error {
 	return v.result(obj)
 }
 
-// ValidateUpdate is Validate for a change to an existing object: it also refuses a change of a workload's selector.
-func ValidateUpdate(old, next inventory.Object) error {
+// validateUpdate is Validate for a change to an existing object: it also refuses a change of a workload's selector.
+func validateUpdate(old, next inventory.Object) error {
 	if err := Validate(next); err != nil {
 		return err
 	}

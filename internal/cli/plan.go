@@ -20,7 +20,7 @@ import (
 	"github.com/berth/berth/internal/workload"
 )
 
-const mostStepsBytes = 1 << 20
+const maxStepsBytes = 1 << 20
 
 type planFlags struct {
 	inputFlags
@@ -169,8 +169,8 @@ func readStepsFile(path string, in io.Reader) (string, error) {
 		defer file.Close()
 		in = file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), mostStepsBytes+1))
-	if len(text) > mostStepsBytes {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxStepsBytes+1))
+	if len(text) > maxStepsBytes {
 		return "", fmt.Errorf("%s is larger than the 1 MiB that --steps takes", path)
 	}
 	return string(text), err
@@ -187,5 +187,5 @@ func (f *planFlags) write(cmd *cobra.Command, result *plan.Result) error {
 		return report.PlanMarkdown(out, result)
 	}
 	report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-	return report.Plan(out, result, f.output.name == "wide", showsColour(out))
+	return report.PlanText(out, result, f.output.name == "wide", showsColour(out))
 }

@@ -54,7 +54,7 @@ This is the only command that writes to a cluster. Start with --shadow, which do
 	flags.StringVar(&f.overrides.CurrentContext, "context", "", "the `name` of the kubeconfig context to use")
 	flags.BoolVar(&f.Shadow, "shadow", false, "write nothing: count the bindings of the cluster's scheduler that Berth would have refused or scored lower")
 	flags.BoolVar(&f.TaintEviction, "taint-eviction", false, "also evict pods for NoExecute taints, where Kubernetes' own controller is off")
-	flags.BoolVar(&f.Candid, "detailed-events", false, "name taints and other namespaces' pods in the diagnoses that pods' owners can read")
+	flags.BoolVar(&f.DetailedEvents, "detailed-events", false, "name taints and other namespaces' pods in the diagnoses that pods' owners can read")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /readyz and /metrics at this `address`, as in :10251 (default: no port is opened)")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")

@@ -96,13 +96,6 @@ func Start(m *Manager, settings Settings) (set Set) {
 	return set
 }
 
-// Versions returns both sides of a change if it is about a T. Either may be nil.
-func Versions[T store.Object](change store.Change) (before, after T) {
-	before, _ = change.Old.(T)
-	after, _ = change.New.(T)
-	return before, after
-}
-
 // Seconds turns a field of the API into a duration. One too long to hold counts as a century.
 func Seconds[N int32 | int64](seconds N) time.Duration {
 	const century = 100 * 365 * 24 * 60 * 60

@@ -181,11 +181,3 @@ func (e *Engine) Nodes() []*corev1.Node {
 	}
 	return nodes
 }
-
-// grown lengthens a column with zeros.
-func grown[T any](column []T, length int) []T {
-	if length <= len(column) {
-		return column
-	}
-	return append(column, make([]T, length-len(column))...)
-}

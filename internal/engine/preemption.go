@@ -7,9 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/kube"
@@ -178,68 +175,4 @@ func (c *candidate) prioritySum() int64 {
 		sum += int64(victim.priority) - math.MinInt32
 	}
 	return sum
-}
-
-type budget struct {
-	*policyv1.PodDisruptionBudget
-	selector labels.Selector // parsed on first use
-}
-
-func (e *Engine) swapBudget(key objectKey, next *policyv1.PodDisruptionBudget) (previous *policyv1.PodDisruptionBudget) {
-	for _, b := range e.budgets[key.namespace] {
-		if b.Name == key.name {
-			previous = b.PodDisruptionBudget
-			unlist(e.budgets, key.namespace, b)
-			break
-		}
-	}
-	if next != nil {
-		e.budgets[key.namespace] = append(e.budgets[key.namespace], &budget{PodDisruptionBudget: next})
-	}
-	return previous
-}
-
-// covers follows the scheduler, for which, unlike for the Eviction API, an
-// empty selector covers nothing and a pod without labels is never covered.
-func (b *budget) covers(pod *resident) bool {
-	if b.selector == nil {
-		b.selector = parseSelector(b.Spec.Selector)
-	}
-	if len(pod.Labels) == 0 || b.selector.Empty() || !b.selector.Matches(labels.Set(pod.Labels)) {
-		return false
-	}
-	_, alreadyCounted := b.Status.DisruptedPods[pod.Name]
-	return !alreadyCounted
-}
-
-// splitByBudget sets apart the pods that would exceed a budget if all were removed in order.
-func (q *query) splitByBudget(pods []*resident) (protected, unprotected []*resident) {
-	if len(q.budgets) == 0 {
-		return nil, pods
-	}
-	spent := map[*budget]int32{}
-	for _, pod := range pods {
-		over := false
-		for _, b := range q.budgets[pod.Namespace] {
-			if b.covers(pod) {
-				spent[b]++
-				over = over || spent[b] > b.Status.DisruptionsAllowed
-			}
-		}
-		if over {
-			protected = append(protected, pod)
-		} else {
-			unprotected = append(unprotected, pod)
-		}
-	}
-	return protected, unprotected
-}
-
-// parseSelector takes an invalid selector, which no API server stores, to match nothing.
-func parseSelector(selector *metav1.LabelSelector) labels.Selector {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return parsed
 }

@@ -2,9 +2,7 @@ package engine
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,19 +34,6 @@ func (b Shortage) upstream() reason {
 		return reason{"Too many pods", true}
 	}
 	return reason{"Insufficient " + string(b.Resource), b.Needed <= b.Allocatable}
-}
-
-// FormatAmount writes an amount for people. Odd numbers of bytes are rounded down.
-func FormatAmount(name corev1.ResourceName, value int64) string {
-	const mebibyte, gibibyte = 1 << 20, 1 << 30
-	quantity := Quantity(name, value)
-	switch exact := quantity.String(); {
-	case !inBytes(name) || value < mebibyte || len(exact) <= len("1536Mi"):
-		return exact
-	case value < 10*gibibyte:
-		return strconv.FormatInt(value/mebibyte, 10) + "Mi"
-	}
-	return strconv.FormatFloat(math.Floor(float64(value)/gibibyte*10)/10, 'f', -1, 64) + "Gi"
 }
 
 type resourceFilter struct {

@@ -16,7 +16,7 @@ func (d *diagnosis) cause() string {
 	}
 	nearest := groups[0]
 	var wholes, predicates []string
-	for _, f := range d.findingsOf(nearest) {
+	for _, f := range d.wordingsOf(nearest) {
 		if f.whole != "" {
 			wholes = append(wholes, f.whole)
 		} else if f.predicate != "" {
@@ -36,7 +36,7 @@ func (d *diagnosis) cause() string {
 	if !nearest.ruledOut {
 		candidates = slices.DeleteFunc(candidates, func(g *group) bool { return g.ruledOut })
 		for _, g := range groups[len(candidates):] {
-			if choice := d.findingsOf(g)[0].choice; choice != "" && !slices.Contains(choices, choice) {
+			if choice := d.wordingsOf(g)[0].choice; choice != "" && !slices.Contains(choices, choice) {
 				choices = append(choices, choice)
 			}
 		}
@@ -54,7 +54,7 @@ func (d *diagnosis) cause() string {
 	cause := d.subjectOf(nearest, "") + " " + predicate
 	// The control plane's refusal is no news.
 	if len(candidates) > 1 && candidates[1].distance < byReserve {
-		if f := d.findingsOf(candidates[1])[0]; !slices.Contains(predicates, f.predicate) {
+		if f := d.wordingsOf(candidates[1])[0]; !slices.Contains(predicates, f.predicate) {
 			cause += "; " + d.subjectOf(candidates[1], "") + " " + f.predicate
 		}
 	}
@@ -98,7 +98,7 @@ func (d *diagnosis) evidence() (groups []Group, notes []string) {
 		if g.ruledOut && i > 0 && i == len(d.shown())-1 && len(folded.Nodes) > roomForNames*2/3 && len(g.nodes) > 1 {
 			folded.Nodes = "the others"
 		}
-		for _, f := range d.findingsOf(g) {
+		for _, f := range d.wordingsOf(g) {
 			if f.Detail == "" {
 				continue
 			}

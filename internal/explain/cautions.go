@@ -3,7 +3,6 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -113,33 +112,3 @@ func poolTaint(pod *corev1.Pod, node *corev1.Node) *corev1.Taint {
 	}
 	return nil
 }
-
-// evictionOf says which of the node's present taints evicts the pod, if one does.
-func evictionOf(pod *corev1.Pod, node *corev1.Node) *Eviction {
-	deadline, evicts := engine.Eviction(pod.Spec.Tolerations, node.Spec.Taints)
-	if !evicts {
-		return nil
-	}
-	eviction := &Eviction{Taint: deadline.Taint.ToString(), AfterSeconds: int64(deadline.After / time.Second)}
-	if added := deadline.Taint.TimeAdded; added != nil {
-		met := added.Time
-		if started := pod.Status.StartTime; started != nil && started.After(met) {
-			met = started.Time
-		}
-		eviction.At = new(met.Add(deadline.After).UTC())
-	}
-	return eviction
-}
-
-// when completes "it is evicted".
-func (e *Eviction) when() string {
-	switch after := time.Duration(e.AfterSeconds) * time.Second; {
-	case after == 0:
-		return "at once"
-	case e.At != nil:
-		return fmt.Sprintf("at %s, after the %s that it tolerates", e.At.Format(time.RFC3339), seconds(e.AfterSeconds))
-	}
-	return seconds(e.AfterSeconds) + " after it met the taint"
-}
-
-func seconds(n int64) string { return words.Count(int(n), "second") }

@@ -38,7 +38,7 @@ func (x *Explainer) coverage(set *appsv1.DaemonSet, o *owner, w *WorkloadAnswer)
 	var notes []string
 	w.Groups, notes = d.evidence()
 	nearest := d.shown()[0]
-	if w.Cause = d.subjectOf(nearest, "") + " " + d.findingsOf(nearest)[0].predicate; len(covered) == 0 {
+	if w.Cause = d.subjectOf(nearest, "") + " " + d.wordingsOf(nearest)[0].predicate; len(covered) == 0 {
 		w.Cause, w.stalled = d.cause(), true
 	}
 	w.Notes = append(w.Notes, notes...)

@@ -46,7 +46,7 @@ type group struct {
 	distance  float64
 	// ruledOut is set if the pod's own wishes exclude these nodes; more, if that has folded away other obstacles.
 	ruledOut, more bool
-	findings       []finding
+	wordings       []wording
 }
 
 func (x *Explainer) diagnose(s *subject) *diagnosis {
@@ -175,12 +175,29 @@ func (g *group) members() []*corev1.Node {
 	return nodes
 }
 
-// findingsOf words a group's obstacles.
-func (d *diagnosis) findingsOf(g *group) []finding {
-	if g.findings == nil {
+// wordingsOf words a group's obstacles.
+func (d *diagnosis) wordingsOf(g *group) []wording {
+	if g.wordings == nil {
 		for _, all := range g.obstacles {
-			g.findings = append(g.findings, all[0].describe(d, g, all))
+			g.wordings = append(g.wordings, all[0].describe(d, g, all))
 		}
 	}
-	return g.findings
+	return g.wordings
+}
+
+// anyNode reports whether some node passes a test, whose result is remembered under key.
+func (d *diagnosis) anyNode(key obstacleKey, test func(*corev1.Node) bool) bool {
+	found, known := d.met[key]
+	if !known {
+		found = slices.ContainsFunc(d.verdict.Nodes, func(n engine.NodeVerdict) bool { return test(n.Node) })
+		d.met[key] = found
+	}
+	return found
+}
+
+func (d *diagnosis) someNodeHas(label string) bool {
+	return d.anyNode(obstacleKey{kind: "label", subject: label}, func(node *corev1.Node) bool {
+		_, labelled := node.Labels[label]
+		return labelled
+	})
 }

@@ -66,10 +66,10 @@ func NewEngine(cluster *inventory.Inventory, profiles []engine.Profile) *engine.
 }
 
 // Pod explains one pod, pending or not.
-func (x *Explainer) Pod(pod *corev1.Pod) *Answer { return x.Pods([]*corev1.Pod{pod})[0] }
+func (x *Explainer) Pod(pod *corev1.Pod) *Answer { return x.pods([]*corev1.Pod{pod})[0] }
 
-// Pods explains each pod alone, against the cluster as it stands. Replicas that are alike share one diagnosis.
-func (x *Explainer) Pods(pods []*corev1.Pod) []*Answer {
+// pods explains each pod alone, against the cluster as it stands. Replicas that are alike share one diagnosis.
+func (x *Explainer) pods(pods []*corev1.Pod) []*Answer {
 	answers := map[*corev1.Pod]*Answer{}
 	for _, alike := range alikeReplicas(pods) {
 		var first *Answer

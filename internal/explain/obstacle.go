@@ -16,7 +16,7 @@ type obstacle interface {
 	// distance says how far the node is from taking the pod on this account.
 	distance(d *diagnosis) float64
 	// describe words the obstacle for a group; all has it for each of the group's nodes.
-	describe(d *diagnosis, g *group, all []obstacle) finding
+	describe(d *diagnosis, g *group, all []obstacle) wording
 	// remedies lists changes that may lift it on the trial's node. Whether they do is for the engine to say.
 	remedies(t *trial) []change
 }
@@ -34,8 +34,8 @@ const (
 	sampleSize = 3 // the names that a sentence lists
 )
 
-// finding is an obstacle in words.
-type finding struct {
+// wording is an obstacle in words.
+type wording struct {
 	Blocker
 	// predicate follows the group's nodes in a sentence: "have the taint ...".
 	predicate string
@@ -112,8 +112,8 @@ func (o plain) key() obstacleKey          { return obstacleKey{kind: o.Rule(), s
 func (plain) distance(*diagnosis) float64 { return byPinning }
 func (plain) remedies(*trial) []change    { return nil }
 
-func (o plain) describe(_ *diagnosis, g *group, _ []obstacle) finding {
-	return finding{Blocker: Blocker{Rule: o.Rule(), Detail: o.String()}, predicate: g.verb("is", "are") + " ruled out, as " + o.String(), choice: o.String()}
+func (o plain) describe(_ *diagnosis, g *group, _ []obstacle) wording {
+	return wording{Blocker: Blocker{Rule: o.Rule(), Detail: o.String()}, predicate: g.verb("is", "are") + " ruled out, as " + o.String(), choice: o.String()}
 }
 
 // podName names another pod as far as the reader may know it.

@@ -95,8 +95,8 @@ func (o *demand) distance(*diagnosis) float64 {
 	return byChoice
 }
 
-func (o *demand) describe(d *diagnosis, g *group, all []obstacle) finding {
-	f := finding{Blocker: Blocker{Rule: engine.NodeAffinity, Detail: o.source + " " + o.String()}, choice: "its " + o.source + " " + o.String()}
+func (o *demand) describe(d *diagnosis, g *group, all []obstacle) wording {
+	f := wording{Blocker: Blocker{Rule: engine.NodeAffinity, Detail: o.source + " " + o.String()}, choice: "its " + o.source + " " + o.String()}
 	f.predicate = g.verb("does", "do") + " not match " + f.choice
 	if o.Field && o.Operator == corev1.NodeSelectorOpIn && len(o.Values) == 1 {
 		f.Detail, f.choice = "the pod is tied to "+o.Values[0], "its node affinity"

@@ -88,9 +88,9 @@ func (o noPartner) elsewhere(d *diagnosis) string {
 	return partners[0].Namespace
 }
 
-func (o noPartner) describe(d *diagnosis, g *group, _ []obstacle) finding {
+func (o noPartner) describe(d *diagnosis, g *group, _ []obstacle) wording {
 	selector, key := engine.FormatSelector(o.Term.LabelSelector), o.Term.TopologyKey
-	f := finding{
+	f := wording{
 		Blocker:   Blocker{Rule: engine.InterPodAffinity, Detail: fmt.Sprintf("pod affinity: no pod with %s shares the %s", selector, sameDomain(key))},
 		predicate: fmt.Sprintf("%s no pod with %s in the same %s, as its pod affinity demands", g.verb("has", "have"), selector, sameDomain(key)),
 		choice:    "its pod affinity to " + selector,
@@ -114,13 +114,6 @@ func (o noPartner) describe(d *diagnosis, g *group, _ []obstacle) finding {
 		}
 	}
 	return f
-}
-
-func (d *diagnosis) someNodeHas(label string) bool {
-	return d.anyNode(obstacleKey{kind: "label", subject: label}, func(node *corev1.Node) bool {
-		_, labelled := node.Labels[label]
-		return labelled
-	})
 }
 
 func (o noPartner) remedies(t *trial) []change {
@@ -170,17 +163,17 @@ func (o repelled) mirrored(g *group) bool {
 	return slices.ContainsFunc(g.obstacles, func(all []obstacle) bool { return all[0].key() == o.key() })
 }
 
-func (o repelled) describe(d *diagnosis, g *group, all []obstacle) finding {
+func (o repelled) describe(d *diagnosis, g *group, all []obstacle) wording {
 	others := distinct(all, func(o repelled) string { return d.podName(o.Other) })
 	selector, key, named := engine.FormatSelector(o.Term.LabelSelector), o.Term.TopologyKey, words.Some(others, 2)
-	f := finding{Blocker: Blocker{Rule: engine.InterPodAffinity}}
+	f := wording{Blocker: Blocker{Rule: engine.InterPodAffinity}}
 	where := g.verb("already runs", "already run")
 	if key != corev1.LabelHostname {
 		where = g.verb("is", "are") + " in the same " + sameDomain(key) + " as"
 	}
 	switch {
 	case o.Theirs && o.mirrored(g):
-		return finding{} // told once, as the pod's own
+		return wording{} // told once, as the pod's own
 	case o.Theirs:
 		f.Detail = fmt.Sprintf("%s %s anti-affinity against %s, by %s", named, words.Agree(len(others), "has", "have"), selector, key)
 		f.predicate = fmt.Sprintf("%s a pod (%s) whose anti-affinity repels this one, for its label %s", where, named, selector)

@@ -19,10 +19,10 @@ func (o portTaken) key() obstacleKey {
 
 func (portTaken) distance(*diagnosis) float64 { return forNow + 0.2 }
 
-func (o portTaken) describe(d *diagnosis, g *group, all []obstacle) finding {
+func (o portTaken) describe(d *diagnosis, g *group, all []obstacle) wording {
 	holders := words.Some(distinct(all, func(o portTaken) string { return d.podName(o.Holder) }), 2)
 	port := fmt.Sprintf("host port %d/%s", o.Port, o.Protocol)
-	f := finding{
+	f := wording{
 		Blocker:   Blocker{Rule: engine.NodePorts, Detail: port + " is held by " + holders},
 		predicate: fmt.Sprintf("%s %s taken by %s", g.verb("has", "have"), port, holders),
 	}

@@ -48,7 +48,7 @@ func (o shortage) distance(*diagnosis) float64 {
 
 func (o shortage) amount(value int64) string { return engine.FormatAmount(o.Resource, max(value, 0)) }
 
-func (o shortage) describe(d *diagnosis, g *group, all []obstacle) finding {
+func (o shortage) describe(d *diagnosis, g *group, all []obstacle) wording {
 	roomiest, largest := o, o.Allocatable
 	for _, other := range all {
 		other := other.(shortage)
@@ -56,7 +56,7 @@ func (o shortage) describe(d *diagnosis, g *group, all []obstacle) finding {
 			roomiest = other
 		}
 	}
-	f := finding{Blocker: Blocker{Rule: engine.NodeResourcesFit}}
+	f := wording{Blocker: Blocker{Rule: engine.NodeResourcesFit}}
 	has, atMost, needed := g.verb("has", "have"), g.verb("", "at most "), o.amount(o.Needed)
 	asker := "it needs"
 	if container, note := countingContainer(d.pod, o.Resource); note != "" {

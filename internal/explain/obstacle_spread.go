@@ -55,9 +55,9 @@ func (o noTopologyLabel) meant(node *corev1.Node) string {
 	return meant
 }
 
-func (o noTopologyLabel) describe(d *diagnosis, g *group, _ []obstacle) finding {
+func (o noTopologyLabel) describe(d *diagnosis, g *group, _ []obstacle) wording {
 	key := o.Constraint.TopologyKey
-	f := finding{
+	f := wording{
 		Blocker:   Blocker{Rule: engine.PodTopologySpread, Detail: "topology spread needs the node label " + key},
 		predicate: fmt.Sprintf("%s the label %s, which its topology spread goes by", g.verb("lacks", "lack"), key),
 	}
@@ -93,14 +93,14 @@ func (o tooSkewed) key() obstacleKey {
 
 func (tooSkewed) distance(*diagnosis) float64 { return bySlip + 0.2 }
 
-func (o tooSkewed) describe(d *diagnosis, g *group, all []obstacle) finding {
+func (o tooSkewed) describe(d *diagnosis, g *group, all []obstacle) wording {
 	c := o.Constraint
 	for _, other := range all {
 		if other := other.(tooSkewed); other.Count < o.Count {
 			o = other
 		}
 	}
-	f := finding{
+	f := wording{
 		Blocker: Blocker{Rule: engine.PodTopologySpread, Detail: fmt.Sprintf(
 			"spread over %s: would be %d against %d, over maxSkew %d", c.TopologyKey, o.Count, o.Fewest, c.MaxSkew)},
 		predicate: fmt.Sprintf("would exceed maxSkew %d of its spread over %s", c.MaxSkew, c.TopologyKey),
@@ -124,7 +124,7 @@ func (o tooSkewed) describe(d *diagnosis, g *group, all []obstacle) finding {
 }
 
 // blameEmptiest tells why the pod cannot go to the domain that holds the others back.
-func (o tooSkewed) blameEmptiest(d *diagnosis, emptiest engine.SpreadDomain, f *finding) {
+func (o tooSkewed) blameEmptiest(d *diagnosis, emptiest engine.SpreadDomain, f *wording) {
 	for _, g := range d.groups {
 		at := slices.IndexFunc(g.nodes, func(n *engine.NodeVerdict) bool { return slices.Contains(emptiest.Nodes, n.Node.Name) })
 		if at < 0 {

@@ -3,7 +3,6 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,16 +37,6 @@ func (o untolerated) nearMiss(d *diagnosis, pod *corev1.Pod) (nearmiss.Miss, boo
 	return miss, !inUse || !miss.Value && !miss.Key
 }
 
-// anyNode reports whether some node passes a test, whose result is remembered under key.
-func (d *diagnosis) anyNode(key obstacleKey, test func(*corev1.Node) bool) bool {
-	found, known := d.met[key]
-	if !known {
-		found = slices.ContainsFunc(d.verdict.Nodes, func(n engine.NodeVerdict) bool { return test(n.Node) })
-		d.met[key] = found
-	}
-	return found
-}
-
 func (o untolerated) distance(d *diagnosis) float64 {
 	about := wellknown.AboutTaint(o.Key)
 	miss, near := o.nearMiss(d, d.pod)
@@ -64,9 +53,9 @@ func (o untolerated) distance(d *diagnosis) float64 {
 	return byDesign
 }
 
-func (o untolerated) describe(d *diagnosis, g *group, _ []obstacle) finding {
+func (o untolerated) describe(d *diagnosis, g *group, _ []obstacle) wording {
 	has := g.verb("has", "have")
-	f := finding{Blocker: Blocker{Rule: engine.TaintToleration, Detail: "taint " + o.ToString()}}
+	f := wording{Blocker: Blocker{Rule: engine.TaintToleration, Detail: "taint " + o.ToString()}}
 	about := wellknown.AboutTaint(o.Key)
 	miss, near := o.nearMiss(d, d.pod)
 	switch {
@@ -112,17 +101,6 @@ func wrongParts(miss nearmiss.Miss) string {
 		parts = append(parts, "the effect "+string(miss.Toleration.Effect))
 	}
 	return words.And(parts)
-}
-
-// conditionNotes relays what an unhealthy node says of itself.
-func conditionNotes(node *corev1.Node) (notes []string) {
-	for _, c := range node.Status.Conditions {
-		healthy := (c.Type == corev1.NodeReady) == (c.Status == corev1.ConditionTrue)
-		if said := strings.Trim(c.Reason+": "+c.Message, ": ."); !healthy && said != "" && (c.Type == corev1.NodeReady || c.Status == corev1.ConditionTrue) {
-			notes = append(notes, fmt.Sprintf("%s reports %s=%s (%s).", node.Name, c.Type, c.Status, said))
-		}
-	}
-	return notes
 }
 
 func (o untolerated) remedies(t *trial) []change {
@@ -255,26 +233,4 @@ func (o untolerated) await(t *trial, cost float64, task string) []change {
 		cluster: o.lifted(t.node.Name),
 		effects: []string{"Do not tolerate it, as the node is not fit for pods while it stands. Start with: " + t.kubectl("", "describe", "node", t.node.Name)},
 	}}
-}
-
-// cordon stands for both spec.unschedulable and the taint that mirrors it.
-type cordon struct{}
-
-func (cordon) key() obstacleKey            { return obstacleKey{kind: "cordon"} }
-func (cordon) distance(*diagnosis) float64 { return forNow - 0.1 }
-
-func (cordon) describe(_ *diagnosis, g *group, _ []obstacle) finding {
-	return finding{Blocker: Blocker{Rule: engine.NodeUnschedulable, Detail: "cordoned"}, predicate: g.verb("is", "are") + " cordoned"}
-}
-
-func (cordon) remedies(t *trial) []change {
-	return append(t.addNode(), change{
-		kind: "uncordon", summary: "uncordon " + t.node.Name, cost: costPlain,
-		commands: []string{t.kubectl("", "uncordon", t.node.Name)},
-		effects:  []string{"First make sure that nobody is draining it or working on it."},
-		cluster: editNode(t.node.Name, func(n *corev1.Node) {
-			n.Spec.Unschedulable = false
-			n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
-		}),
-	})
 }

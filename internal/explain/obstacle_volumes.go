@@ -36,9 +36,9 @@ type unusableClaim engine.UnusableClaim
 func (o unusableClaim) key() obstacleKey          { return obstacleKey{kind: "claim", subject: o.Name} }
 func (unusableClaim) distance(*diagnosis) float64 { return forNow }
 
-func (o unusableClaim) describe(d *diagnosis, _ *group, _ []obstacle) finding {
+func (o unusableClaim) describe(d *diagnosis, _ *group, _ []obstacle) wording {
 	b := engine.UnusableClaim(o)
-	f := finding{Blocker: Blocker{Rule: b.Rule(), Detail: b.String()}, whole: "its " + b.String()}
+	f := wording{Blocker: Blocker{Rule: b.Rule(), Detail: b.String()}, whole: "its " + b.String()}
 	f.predicate = "cannot help, as " + f.whole
 	if meant := o.meant(d); meant != "" {
 		f.Hint = "there is a claim " + meant
@@ -135,13 +135,13 @@ func distantZoneOf(b engine.WrongZone) distantVolume {
 func (o distantVolume) key() obstacleKey          { return obstacleKey{kind: "volume", subject: o.claim} }
 func (distantVolume) distance(*diagnosis) float64 { return byChoice }
 
-func (o distantVolume) describe(d *diagnosis, _ *group, _ []obstacle) finding {
+func (o distantVolume) describe(d *diagnosis, _ *group, _ []obstacle) wording {
 	var needs []string
 	for _, r := range o.needs {
 		needs = append(needs, engine.Requirement{NodeSelectorRequirement: r}.String())
 	}
 	place := strings.Join(needs, ", ")
-	f := finding{
+	f := wording{
 		Blocker:   Blocker{Rule: o.rule, Detail: fmt.Sprintf("claim %s has its volume in %s", o.claim, place)},
 		predicate: fmt.Sprintf("cannot reach the volume of claim %s, which is in %s", o.claim, place),
 		choice:    fmt.Sprintf("the volume of claim %s, in %s,", o.claim, place),
@@ -178,8 +178,8 @@ func (o noVolume) key() obstacleKey {
 }
 func (noVolume) distance(*diagnosis) float64 { return byDesign }
 
-func (o noVolume) describe(d *diagnosis, _ *group, _ []obstacle) finding {
-	return finding{
+func (o noVolume) describe(d *diagnosis, _ *group, _ []obstacle) wording {
+	return wording{
 		Blocker:   Blocker{Rule: engine.VolumeBinding, Detail: engine.NoVolume(o).String()},
 		predicate: fmt.Sprintf("can get no volume for claim %s (%s)", o.Claim.Name, o.Cause),
 		notes:     d.relay(workload.RefOf(o.Claim), o.Claim.UID, isWarning),
@@ -203,8 +203,8 @@ type volumeInUse struct {
 func (o volumeInUse) key() obstacleKey          { return obstacleKey{kind: "in use", subject: o.volume} }
 func (volumeInUse) distance(*diagnosis) float64 { return forNow }
 
-func (o volumeInUse) describe(d *diagnosis, _ *group, _ []obstacle) finding {
-	f := finding{Blocker: Blocker{Rule: o.Rule(), Detail: o.String()}, predicate: fmt.Sprintf("cannot mount %s while %s has it", o.volume, d.podName(o.holder))}
+func (o volumeInUse) describe(d *diagnosis, _ *group, _ []obstacle) wording {
+	f := wording{Blocker: Blocker{Rule: o.Rule(), Detail: o.String()}, predicate: fmt.Sprintf("cannot mount %s while %s has it", o.volume, d.podName(o.holder))}
 	if d.everywhere(o) {
 		f.whole = fmt.Sprintf("%s can be mounted by one pod only, and %s has it", o.volume, d.podName(o.holder))
 	}
@@ -224,8 +224,8 @@ func (o attachLimit) key() obstacleKey           { return obstacleKey{kind: "att
 func (attachLimit) distance(*diagnosis) float64  { return forNow + 0.2 }
 func (o attachLimit) remedies(t *trial) []change { return append(t.addNode(), t.moveOff(o)...) }
 
-func (o attachLimit) describe(_ *diagnosis, g *group, _ []obstacle) finding {
-	return finding{
+func (o attachLimit) describe(_ *diagnosis, g *group, _ []obstacle) wording {
+	return wording{
 		Blocker:   Blocker{Rule: engine.NodeVolumeLimits, Detail: engine.AttachLimit(o).String()},
 		predicate: fmt.Sprintf("%s reached the limit of %d attached volumes of %s", g.verb("has", "have"), o.Limit, o.Driver),
 	}

@@ -90,7 +90,7 @@ func (d *diagnosis) predicateFor(node *corev1.Node) string {
 		one.obstacles = append(one.obstacles, []obstacle{o})
 	}
 	var predicates []string
-	for _, f := range d.findingsOf(one) {
+	for _, f := range d.wordingsOf(one) {
 		if f.predicate != "" {
 			predicates = append(predicates, f.predicate)
 		}
@@ -133,17 +133,6 @@ func (d *diagnosis) pastTaints(node *corev1.Node) (notes []string) {
 		notes = append(notes, "Its node selection or its device request keeps it in that pool.")
 	}
 	return notes
-}
-
-func onNodeFailure(pod *corev1.Pod) string {
-	deadline, evicts := engine.Eviction(pod.Spec.Tolerations, []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}})
-	switch {
-	case !evicts:
-		return "If the node stops answering, it stays there for good."
-	case deadline.After == 0:
-		return "If the node stops answering, it is evicted as soon as that is noticed."
-	}
-	return fmt.Sprintf("If the node stops answering, it is evicted %s after that is noticed.", seconds(int64(deadline.After.Seconds())))
 }
 
 // notStarted is for a pod that is Pending although the scheduler has done its part.

@@ -142,7 +142,7 @@ func TestQuestionsLeaveTheEngineAsItWas(t *testing.T) {
 	for _, path := range paths {
 		cluster := randomCluster(t, path)
 		x := New(engineOf(cluster), cluster, Options{})
-		first := x.Pods(cluster.Pods)
+		first := x.pods(cluster.Pods)
 		for i, pod := range slices.Backward(cluster.Pods) {
 			if want, got := compactJSON(first[i]), compactJSON(x.Pod(pod)); want != got {
 				t.Fatalf("%s, %s: first\n%s\nthen\n%s", path, pod.Name, want, got)

@@ -22,7 +22,7 @@ func (x *Explainer) Pending(namespace string, selector labels.Selector) *Result 
 		return (namespace == "" || in == namespace) && selector.Matches(set)
 	}
 	pods := slices.DeleteFunc(slices.Clone(x.cluster.Pods), func(pod *corev1.Pod) bool { return !isPending(pod) || !asked(pod.Namespace, pod.Labels) })
-	result := &Result{Pods: x.Pods(byName(pods))}
+	result := &Result{Pods: x.pods(byName(pods))}
 	for w := range workload.All(x.cluster) {
 		if _, owned := x.owners().Owner(w.Object); owned && w.Kind != "Job" || !asked(w.Namespace, w.Template.Labels) {
 			continue
@@ -72,7 +72,7 @@ func (x *Explainer) Objects(refs []workload.Ref, selector labels.Selector) (*Res
 				x.workload(workload.RefOf(obj), result)
 			}
 		}
-		result.Pods = append(result.Pods, x.Pods(byName(pods))...)
+		result.Pods = append(result.Pods, x.pods(byName(pods))...)
 		if found {
 			continue
 		}

@@ -82,3 +82,14 @@ func (d *diagnosis) compareWithScheduler(a *Answer) {
 			"or it has rules that Berth was not given (see --scheduler-config), or the dump lacks some pods.")
 	}
 }
+
+// conditionNotes relays what an unhealthy node says of itself.
+func conditionNotes(node *corev1.Node) (notes []string) {
+	for _, c := range node.Status.Conditions {
+		healthy := (c.Type == corev1.NodeReady) == (c.Status == corev1.ConditionTrue)
+		if said := strings.Trim(c.Reason+": "+c.Message, ": ."); !healthy && said != "" && (c.Type == corev1.NodeReady || c.Status == corev1.ConditionTrue) {
+			notes = append(notes, fmt.Sprintf("%s reports %s=%s (%s).", node.Name, c.Type, c.Status, said))
+		}
+	}
+	return notes
+}

@@ -58,7 +58,7 @@ func (x *Explainer) workload(ref workload.Ref, result *Result) {
 	}
 	switch {
 	case len(pending) > 0:
-		result.Pods = append(result.Pods, x.Pods(byName(pending))...)
+		result.Pods = append(result.Pods, x.pods(byName(pending))...)
 	case len(placed) > 0:
 		result.Pods = append(result.Pods, x.Pod(byName(placed)[0]))
 	case seen && w.Kind == "CronJob":

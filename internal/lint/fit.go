@@ -4,16 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/explain"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/wellknown"
 	"github.com/berth/berth/internal/words"
-	"github.com/berth/berth/internal/workload"
 )
 
 // checkFit places a manifest's replicas, or looks at the pods that a cluster's workload has.
@@ -123,91 +120,6 @@ func (c *checker) mayPass(pod *corev1.Pod) bool {
 		return blocker.Rule() == engine.NodeAffinity || blocker.Rule() == engine.NodeName
 	}
 	return slices.ContainsFunc(c.engine.Explain(pod).Nodes, func(n engine.NodeVerdict) bool { return !slices.ContainsFunc(n.Blockers, lasting) })
-}
-
-// checkRollout asks for one pod of the next revision while all the replicas stand in the engine.
-func (c *checker) checkRollout(s *subject) (deadlocks bool) {
-	deployment, _ := s.Object.(*appsv1.Deployment)
-	if deployment == nil || deployment.Spec.Strategy.RollingUpdate == nil {
-		return false
-	}
-	if surge, unavailable := workload.RollingLimits(deployment); unavailable > 0 || surge == 0 {
-		return false
-	}
-	next := deployment.DeepCopy()
-	metav1.SetMetaDataAnnotation(&next.Spec.Template.ObjectMeta, "revision", "next")
-	w, _ := workload.Of(next)
-	pod, _ := w.Sample()
-	if c.admission.Admit(pod) != nil || c.engine.Place(pod).Node != "" {
-		return false
-	}
-	own := func(other *corev1.Pod) bool {
-		return other.Namespace == pod.Namespace && selectsLabels(w.Selector, other.Labels)
-	}
-	for _, n := range c.engine.Explain(pod).Nodes {
-		held := ""
-		for _, blocker := range n.Blockers {
-			switch b := blocker.(type) {
-			case engine.Repelled:
-				held = pick(own(b.Other), "its anti-affinity by "+b.Term.TopologyKey+" leaves the new pod no place beside the old ones")
-			case engine.PortTaken:
-				held = pick(own(b.Holder), fmt.Sprintf("the old pods hold host port %d on every node that the new one could use", b.Port))
-			case engine.ClaimInUse:
-				held = pick(own(b.Holder), "the old pod holds the ReadWriteOncePod claim "+b.Name)
-			default:
-				held = ""
-			}
-			if held == "" {
-				break
-			}
-		}
-		if held != "" {
-			c.report(rolloutDeadlock, s.Object, "spec.strategy",
-				fmt.Sprintf("A rollout waits for ever: %s, and with maxUnavailable %s of %s none may go first.", held,
-					deployment.Spec.Strategy.RollingUpdate.MaxUnavailable, words.Count(s.replicas, "replica")),
-				"Set spec.strategy.rollingUpdate.maxUnavailable: 1.")
-			return true
-		}
-	}
-	return false
-}
-
-func pick(wanted bool, text string) string {
-	if wanted {
-		return text
-	}
-	return ""
-}
-
-// checkStranded places a workload's running pods again, each without itself. The first stands for those whose
-// nodes are still open to them, unless each has volumes of its own.
-func (c *checker) checkStranded(s *subject, pods []*corev1.Pod) bool {
-	if s.agent || s.top.Kind == "Job" || s.top.Kind == "CronJob" || s.top.Kind != "Pod" && s.spec.NodeName != "" && s.pod != s.Object {
-		return false
-	}
-	for i, pod := range pods {
-		node := c.engine.Node(pod.Spec.NodeName)
-		if node == nil || i > 0 && s.top.Kind != "StatefulSet" && engine.Passes(pod.Spec.Tolerations, node) && engine.Selects(&pod.Spec, node) {
-			continue
-		}
-		if why := c.replacementOf(pod); why != nil && why.Status == explain.Unschedulable && why.Preemption == nil {
-			c.report(stranded, s.Object, s.path, fmt.Sprintf("%s runs on %s, but could not be placed again: %s.", pod.Name, node.Name, why.Cause), firstFix(why))
-			return true
-		}
-	}
-	return false
-}
-
-// replacementOf explains why a pod's replacement would not fit, or returns nil if it would.
-func (c *checker) replacementOf(pod *corev1.Pod) *explain.Answer {
-	defer c.engine.Rollback(c.engine.Checkpoint())
-	c.engine.Remove(pod)
-	replacement := *pod
-	replacement.Spec.NodeName, replacement.Status = "", corev1.PodStatus{}
-	if c.engine.Place(&replacement).Node != "" {
-		return nil
-	}
-	return c.explainer.Pod(&replacement)
 }
 
 func firstFix(why *explain.Answer) string {

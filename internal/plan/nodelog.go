@@ -102,7 +102,7 @@ func stateOf(e *engine.Engine, node *corev1.Node) (state NodeState) {
 	case node.Spec.Unschedulable:
 		state.Status = "cordoned"
 	}
-	state.Taints = words.Taints(taintsOnlyIn(node, &corev1.Node{}))
+	state.Taints = words.Taints(taintsBeyond(node, &corev1.Node{}))
 	var cpu, memory float64
 	for _, pod := range e.PodsOn(node.Name) {
 		requests := engine.Requests(pod)

@@ -21,7 +21,6 @@ import (
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/simulation"
-	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
 
@@ -175,37 +174,3 @@ func probeDelay(pod *corev1.Pod) time.Duration {
 	}
 	return controllers.Seconds(longest)
 }
-
-// census has each workload's pods at one moment.
-type census map[store.Key]headcount
-
-type headcount struct{ ready, wanted int }
-
-func (p *planner) census() census {
-	counts, dead := census{}, map[string]bool{}
-	for node := range p.Find(deadNodes, store.Term{}) {
-		dead[node.GetName()] = true
-	}
-	for obj := range p.All(store.Pod) {
-		pod := obj.(*corev1.Pod)
-		key := controllers.WorkloadOf(p, pod)
-		count := counts[key]
-		if kube.Ready(pod) && !dead[pod.Spec.NodeName] {
-			count.ready++
-		}
-		// Where no object says what is wanted, it is what is there.
-		if kube.Active(pod) {
-			count.wanted++
-		}
-		counts[key] = count
-	}
-	for key, count := range counts {
-		if wanted, known := p.asksFor(key); known {
-			counts[key] = headcount{count.ready, wanted}
-		}
-	}
-	return counts
-}
-
-// alive takes a node that the dump has left out to be so.
-func alive(node *corev1.Node) bool { return node == nil || !controllers.Silent(node) }

@@ -10,8 +10,8 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-// mostEvents ends a run that no other guard has.
-const mostEvents = 3_000_000
+// maxEvents ends a run that no other guard has.
+const maxEvents = 3_000_000
 
 // run is one playing of steps, with its record.
 type run struct {
@@ -155,7 +155,7 @@ func (r *run) waitFor(done func() bool, timeout time.Duration) bool {
 
 func (r *run) exhausted() bool {
 	tooLong := r.Now().Sub(r.began) > 100*365*24*time.Hour
-	if len(r.events) < mostEvents && !tooLong {
+	if len(r.events) < maxEvents && !tooLong {
 		return false
 	}
 	r.warn("The cluster had not come to rest after %d events in %s: this plan stops there, and is incomplete.", len(r.events), Span(r.elapsed()))

@@ -15,8 +15,8 @@ import (
 	"github.com/berth/berth/internal/workload"
 )
 
-// mostToPrepare is how many workloads or nodes a safer way may ask to be seen to by hand.
-const mostToPrepare = 12
+// maxToPrepare is how many workloads or nodes a safer way may ask to be seen to by hand.
+const maxToPrepare = 12
 
 // Safer is another way to the same end that was played too, and does less harm.
 type Safer struct {
@@ -146,7 +146,7 @@ func (r *run) harmed() (harmed []workload.Workload) {
 			}
 		}
 	}
-	if len(harmed) > mostToPrepare {
+	if len(harmed) > maxToPrepare {
 		return nil
 	}
 	return harmed
@@ -205,7 +205,7 @@ func (r *run) moveFirst(d *drain, original string) []way {
 func (r *run) growFirst(d *drain, original string) []way {
 	nodes, err := d.nodes(r)
 	// A new node would match the selector, and be drained too.
-	if err != nil || len(nodes) > mostToPrepare || d.selector != "" || len(r.judged.pending) == 0 {
+	if err != nil || len(nodes) > maxToPrepare || d.selector != "" || len(r.judged.pending) == 0 {
 		return nil
 	}
 	var commands []string

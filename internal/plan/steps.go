@@ -1,14 +1,12 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
-	"github.com/kballard/go-shellquote"
 	"github.com/spf13/pflag"
 
 	"github.com/berth/berth/internal/inventory"
@@ -74,15 +72,15 @@ var Verbs = []Verb{
 	{"wait [DURATION]", "Let time pass; with no duration, until nothing more happens", "wait 5m", defineWait},
 }
 
-// Name is the step's first word.
-func (v Verb) Name() string {
+// name is the step's first word.
+func (v Verb) name() string {
 	name, _, _ := strings.Cut(v.Usage, " ")
 	return name
 }
 
 // Flags returns the verb's flags, and what makes a step of the arguments once the flags are parsed.
 func (v Verb) Flags() (*pflag.FlagSet, func(args []string, scope Scope) (Step, error)) {
-	flags := pflag.NewFlagSet(v.Name(), pflag.ContinueOnError)
+	flags := pflag.NewFlagSet(v.name(), pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	build := v.define(flags)
 	return flags, func(args []string, scope Scope) (Step, error) {
@@ -90,7 +88,7 @@ func (v Verb) Flags() (*pflag.FlagSet, func(args []string, scope Scope) (Step, e
 		if err != nil {
 			return Step{}, err
 		}
-		return Step{Command: spell(slices.Concat([]string{v.Name()}, args), flags), action: action}, nil
+		return Step{Command: spell(slices.Concat([]string{v.name()}, args), flags), action: action}, nil
 	}
 }
 
@@ -124,83 +122,6 @@ func spell(args []string, flags *pflag.FlagSet) string {
 	return shellescape.QuoteCommand(append(args, changes...))
 }
 
-// ParseSteps reads a runbook: a step a line, with or without "kubectl" or "berth plan" before it.
-func ParseSteps(text, file string, scope Scope) ([]Step, error) {
-	var steps []Step
-	lines := strings.Split(text, "\n")
-	for i := 0; i < len(lines); i++ {
-		origin, line := fmt.Sprintf("%s:%d", file, i+1), strings.TrimSpace(lines[i])
-		for strings.HasSuffix(line, `\`) && !strings.HasPrefix(line, "#") && i+1 < len(lines) {
-			i++
-			line = strings.TrimSuffix(line, `\`) + " " + strings.TrimSpace(lines[i])
-		}
-		if line = withoutComment(line); line == "" {
-			continue
-		}
-		step, err := parseStep(line, scope)
-		if step.origin = origin; err != nil {
-			return nil, step.failed(err)
-		}
-		steps = append(steps, step)
-	}
-	if len(steps) == 0 {
-		return nil, fmt.Errorf("%s has no steps", file)
-	}
-	return steps, nil
-}
-
-// withoutComment cuts a line at the first # that begins a word outside quotes.
-func withoutComment(line string) string {
-	for i, c := range line {
-		if c == '#' && (i == 0 || line[i-1] == ' ' || line[i-1] == '\t') {
-			if _, err := shellquote.Split(line[:i]); err == nil {
-				return strings.TrimSpace(line[:i])
-			}
-		}
-	}
-	return line
-}
-
-func parseStep(line string, scope Scope) (Step, error) {
-	args, err := shellquote.Split(line)
-	if err != nil {
-		return Step{}, errors.New(strings.ToLower(err.Error()))
-	}
-	if at := slices.IndexFunc(args, func(arg string) bool { return slices.Contains([]string{"&&", "||", "|", ";", "&", ">"}, arg) }); at >= 0 {
-		return Step{}, fmt.Errorf("%q is for a shell: write one step a line", args[at])
-	}
-	for _, prefix := range [...]string{"$", "kubectl", "berth", "plan"} {
-		if len(args) > 0 && args[0] == prefix {
-			args = args[1:]
-		}
-	}
-	// kubectl takes the namespace before the verb, too.
-	at := 0
-	for at < len(args) && strings.HasPrefix(args[at], "-") {
-		if args[at] == "-n" || args[at] == "--namespace" {
-			at++
-		}
-		at++
-	}
-	if at >= len(args) {
-		return Step{}, UnknownStep("")
-	}
-	name := args[at]
-	if name == "sleep" {
-		name = "wait"
-	}
-	known := slices.IndexFunc(Verbs, func(v Verb) bool { return v.Name() == name })
-	if known < 0 {
-		return Step{}, UnknownStep(name)
-	}
-	flags, build := Verbs[known].Flags()
-	flags.StringVarP(&scope.Namespace, "namespace", "n", scope.Namespace, "")
-	if err := flags.Parse(slices.Delete(args, at, at+1)); err != nil {
-		return Step{}, err
-	}
-	return build(flags.Args(), scope)
-}
-
 // Apply returns the step "apply -f" for these files.
 func Apply(files []string, scope Scope) (Step, error) {
 	args := []string{"apply"}
@@ -214,7 +135,7 @@ func Apply(files []string, scope Scope) (Step, error) {
 func UnknownStep(name string) error {
 	var names []string
 	for _, verb := range Verbs {
-		names = append(names, verb.Name())
+		names = append(names, verb.name())
 	}
 	return fmt.Errorf("unknown step %q: the steps are %s", name, words.And(names))
 }

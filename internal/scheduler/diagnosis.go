@@ -45,7 +45,7 @@ func (t *term) diagnoseNext() bool {
 		return true
 	}
 	began := time.Now()
-	if cause := causeOf(t.engine, w.pod, t.Candid); cause != "" && w.status.diagnosed.isNews(cause) {
+	if cause := causeOf(t.engine, w.pod, t.DetailedEvents); cause != "" && w.status.diagnosed.isNews(cause) {
 		t.events.record(event{pod: w.pod, kind: corev1.EventTypeWarning, reason: kube.Diagnosis, action: "Scheduling", message: kube.DiagnosisMessage(w.pod, cause)})
 	}
 	d.resting = true
@@ -53,6 +53,6 @@ func (t *term) diagnoseNext() bool {
 	return true
 }
 
-func causeOf(e *engine.Engine, pod *corev1.Pod, candid bool) string {
-	return explain.New(e, &inventory.Inventory{}, explain.Options{Discreet: !candid}).Cause(pod)
+func causeOf(e *engine.Engine, pod *corev1.Pod, detailed bool) string {
+	return explain.New(e, &inventory.Inventory{}, explain.Options{Discreet: !detailed}).Cause(pod)
 }

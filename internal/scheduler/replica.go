@@ -33,8 +33,8 @@ type Options struct {
 	// Shadow only judges the bindings that others make. It writes nothing.
 	Shadow        bool
 	TaintEviction bool
-	// Candid lets diagnoses name taints and other namespaces' pods.
-	Candid bool
+	// DetailedEvents lets diagnoses name taints and other namespaces' pods.
+	DetailedEvents bool
 }
 
 // Replica is one scheduler process.

@@ -3,12 +3,9 @@ package scheduler
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/store"
@@ -51,15 +48,6 @@ type term struct {
 	diagnoses    diagnoses
 	evictor      *evictor
 }
-
-type name struct{ namespace, name string }
-
-func nameOf(obj store.Object) name { return name{obj.GetNamespace(), obj.GetName()} }
-
-func (n name) String() string { return n.namespace + "/" + n.name }
-
-// LogValue keeps a name readable in JSON.
-func (n name) LogValue() slog.Value { return slog.StringValue(n.String()) }
 
 // serve runs one term. It winds down when stop ends, and breaks off when tenure does.
 func (r *Replica) serve(stop, tenure context.Context, mayWrite func() bool) error {
@@ -152,88 +140,4 @@ func (t *term) post(task func()) {
 
 func (t *term) after(delay time.Duration, task func()) *time.Timer {
 	return time.AfterFunc(delay, func() { t.post(task) })
-}
-
-// observe takes in an object's next version, or nil if it is gone.
-func (t *term) observe(kind store.Kind, n name, next store.Object) {
-	previous := t.objects[kind][n]
-	if previous != nil && next != nil {
-		if previous.GetUID() != next.GetUID() {
-			t.observe(kind, n, nil)
-		} else if previous.GetResourceVersion() == next.GetResourceVersion() {
-			return
-		}
-	}
-	if kind == store.Pod {
-		pod, _ := next.(*corev1.Pod)
-		t.observePod(n, pod)
-	} else {
-		t.show(kind, n, next)
-	}
-	if t.evictor != nil && (kind == store.Pod || kind == store.Node) {
-		t.evictor.observe(store.Key{Kind: kind, Namespace: n.namespace, Name: n.name}, next)
-	}
-	if kind == store.Claim || kind == store.Volume || kind == store.Node && next == nil {
-		for w := range t.provisioning {
-			t.checkVolumes(w)
-		}
-	}
-}
-
-// show makes an object, or its absence, known to the engine and to the pods that it could help.
-func (t *term) show(kind store.Kind, n name, next store.Object) {
-	previous := t.objects[kind][n]
-	if next != nil {
-		t.objects[kind][n] = next
-		t.engine.Set(next)
-	} else if previous != nil {
-		delete(t.objects[kind], n)
-		t.engine.Remove(previous)
-	}
-	if kind == store.Node {
-		t.metrics.cached.WithLabelValues("nodes").Set(float64(len(t.objects[kind])))
-	}
-	t.queue.notice(kind, previous, next)
-}
-
-// lane bounds the writes of one sort that are under way. Each is prepared only
-// when its turn comes, so that it says what is true by then.
-type lane struct {
-	limit, busy int
-	backlog     []func()
-}
-
-// inTurn calls start, which may call [term.write] once, as soon as the lane has room.
-func (t *term) inTurn(l *lane, start func()) {
-	l.backlog = append(l.backlog, start)
-	t.advance(l)
-}
-
-func (t *term) advance(l *lane) {
-	for l.busy < l.limit && len(l.backlog) > 0 && !t.stopping {
-		start := l.backlog[0]
-		l.backlog[0], l.backlog = nil, l.backlog[1:]
-		start()
-	}
-}
-
-// write runs a request beside the loop, and then done in it. If the API server is in trouble,
-// the request keeps its place in the lane a while longer, which slows the whole lane down.
-func (t *term) write(l *lane, request func(context.Context) error, done func(error)) {
-	l.busy++
-	free := func() {
-		l.busy--
-		t.advance(l)
-	}
-	t.workers.Go(func() {
-		err := request(t.ctx)
-		t.post(func() {
-			done(err)
-			if rest := respite(err); rest > 0 {
-				t.after(rest, free)
-			} else {
-				free()
-			}
-		})
-	})
 }

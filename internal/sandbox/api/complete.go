@@ -72,7 +72,7 @@ func (st *storage) faults(obj, old store.Object) field.ErrorList {
 }
 
 // address gives a service the addresses that it had, or new ones. Nothing listens there.
-func (s *Server) address(spec, before *corev1.ServiceSpec) {
+func (s *server) address(spec, before *corev1.ServiceSpec) {
 	const firstNodePort, nodePorts = 30000, 2768
 	if spec.Type == corev1.ServiceTypeExternalName {
 		return

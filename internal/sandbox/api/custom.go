@@ -150,7 +150,7 @@ type catalog struct {
 }
 
 // resources returns what is served now.
-func (s *Server) resources() []*resource {
+func (s *server) resources() []*resource {
 	var definitions []store.Object
 	s.cluster.Read(func(sim *simulation.Cluster) { definitions = slices.Collect(sim.List(definitionKind, "")) })
 	if known := s.catalog.Load(); known != nil && slices.Equal(known.definitions, definitions) {

@@ -18,7 +18,7 @@ import (
 const Version = "v1.34.3+berth"
 
 // describe answers the requests that are about the server, not about objects.
-func (s *Server) describe(w http.ResponseWriter, req *http.Request) error {
+func (s *server) describe(w http.ResponseWriter, req *http.Request) error {
 	var body any
 	switch path := trimmedPath(req); {
 	case req.Method != http.MethodGet:

@@ -21,7 +21,7 @@ import (
 // storage is the objects of one resource, as the library's handlers want them.
 type storage struct {
 	*resource
-	server  *Server
+	server  *server
 	cluster *realtime.Cluster
 }
 

@@ -40,8 +40,8 @@ const (
 	watchTimeout = 30 * time.Minute
 )
 
-// Server answers the requests of one user, who may do anything.
-type Server struct {
+// server answers the requests of one user, who may do anything.
+type server struct {
 	cluster   *realtime.Cluster
 	token     string
 	undefined []*resource
@@ -53,19 +53,19 @@ type Server struct {
 // New returns the API of a cluster, for the bearer of a token. The kinds of the loaded objects are served even if
 // nothing defines them.
 func New(cluster *realtime.Cluster, token string, loaded []*unstructured.Unstructured) http.Handler {
-	return filters.WithWarningRecorder(&Server{cluster: cluster, token: token, undefined: undefinedResources(loaded)})
+	return filters.WithWarningRecorder(&server{cluster: cluster, token: token, undefined: undefinedResources(loaded)})
 }
 
 var requestInfos = &request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+func (s *server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if err := s.serve(w, req); err != nil {
 		status := responsewriters.ErrorToAPIStatus(err)
 		writeJSON(w, int(status.Code), status)
 	}
 }
 
-func (s *Server) serve(w http.ResponseWriter, req *http.Request) error {
+func (s *server) serve(w http.ResponseWriter, req *http.Request) error {
 	switch {
 	case subtle.ConstantTimeCompare([]byte(req.Header.Get("Authorization")), []byte("Bearer "+s.token)) != 1:
 		return apierrors.NewUnauthorized("Unauthorized")

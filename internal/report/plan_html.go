@@ -92,7 +92,7 @@ func digest(text string) string {
 }
 
 func moments(events []plan.Event) []moment {
-	const mostLines = 3
+	const maxLines = 3
 	all := []moment{{At: -1, Label: "before", Lines: []string{"The cluster as it is."}}}
 	for len(events) > 0 {
 		end := slices.IndexFunc(events, func(e plan.Event) bool { return e.AtSeconds != events[0].AtSeconds })
@@ -102,8 +102,8 @@ func moments(events []plan.Event) []moment {
 		m := moment{At: events[0].AtSeconds, Label: plan.Span(events[0].AtSeconds), Lines: []string{}}
 		told := slices.DeleteFunc(slices.Clone(events[:end]), func(e plan.Event) bool { return e.Type == plan.Created })
 		for _, h := range gather(told, likenesses[len(likenesses)-1], len(told)) {
-			if len(m.Lines) == mostLines {
-				m.Lines[mostLines-1] += "; …"
+			if len(m.Lines) == maxLines {
+				m.Lines[maxLines-1] += "; …"
 				break
 			}
 			m.Lines = append(m.Lines, h.words())

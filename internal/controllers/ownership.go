@@ -6,26 +6,38 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
 
-// The reasons of the DisruptionTarget condition, beside [corev1.PodReasonPreemptionByScheduler].
-const (
-	ByTaint       = "DeletionByTaintManager"
-	ByEvictionAPI = "EvictionByEvictionAPI"
-	ByPodGC       = "DeletionByPodGC"
-)
+var orphansByLabel = &store.Index{Same: store.SameMetadata, Terms: func(obj store.Object, terms []store.Term) []store.Term {
+	if obj.GetNamespace() == "" || metav1.GetControllerOfNoCopy(obj) != nil {
+		return terms
+	}
+	return labelTerms(obj, terms)
+}}
 
-// Disrupt marks a pod as the target of a disruption, and deletes it.
-func Disrupt(api API, pod *corev1.Pod, reason, message string, graceSeconds *int64) {
-	pod = kube.WithConditions(pod, api.Now(), corev1.PodCondition{
-		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason, Message: message,
+// claim returns the objects that a workload controls, after it has adopted the
+// orphans that its selector matches and let go of those that it no longer does.
+func claim[T store.Object](api API, w workload.Workload) []T {
+	if w.Selector == nil || len(w.Selector.MatchLabels)+len(w.Selector.MatchExpressions) == 0 {
+		return Controlled[T](api, w.Object)
+	}
+	for _, orphan := range store.Only[T](api.Find(orphansByLabel, selectorTerm(w.Namespace, w.Selector))) {
+		if orphan.GetDeletionTimestamp() == nil && kube.SelectsLabels(w.Selector, orphan.GetLabels()) {
+			ref := metav1.NewControllerRef(w.Object, inventory.KindOf(w.Object).GroupVersionKind)
+			api.Put(withOwners(orphan, append(slices.Clip(orphan.GetOwnerReferences()), *ref)))
+		}
+	}
+	return slices.DeleteFunc(Controlled[T](api, w.Object), func(obj T) bool {
+		if kube.SelectsLabels(w.Selector, obj.GetLabels()) {
+			return false
+		}
+		api.Put(withOwners(obj, otherOwners(obj, w.Object)))
+		return true
 	})
-	kube.Condition(pod, corev1.DisruptionTarget).LastTransitionTime.Time = api.Now() // also if an older mark is still there
-	api.Put(pod)
-	api.Delete(store.KeyOf(pod), graceSeconds)
 }
 
 // ControllerOf returns the key of the object that controls this one, if any does.

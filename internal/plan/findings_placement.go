@@ -31,7 +31,7 @@ func (r *run) findPlacementTrouble(pending []waiting) {
 }
 
 func placesAlike(a, b *corev1.Node) bool {
-	return a.Spec.Unschedulable == b.Spec.Unschedulable && maps.Equal(a.Labels, b.Labels) && len(taintsOnlyIn(a, b))+len(taintsOnlyIn(b, a)) == 0
+	return a.Spec.Unschedulable == b.Spec.Unschedulable && maps.Equal(a.Labels, b.Labels) && len(taintsBeyond(a, b))+len(taintsBeyond(b, a)) == 0
 }
 
 // retrial is some of a workload's pods, to be taken off their nodes and placed again.
@@ -147,7 +147,7 @@ func (r *run) findMissedNodes(changed map[string]*corev1.Node) {
 				continue
 			}
 			missed = append(missed, name)
-			for _, taint := range taintsOnlyIn(whenHealthy(now), changed[name]) {
+			for _, taint := range taintsBeyond(whenHealthy(now), changed[name]) {
 				if !slices.Contains(taints, taint.ToString()) {
 					taints = append(taints, taint.ToString())
 				}

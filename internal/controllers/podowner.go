@@ -1,20 +1,15 @@
 package controllers
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/undo"
-	"github.com/berth/berth/internal/workload"
 )
 
 // FailedCreate is the reason of the event about a pod that admission refused.
@@ -58,12 +53,7 @@ func (o *podOwner) observe(change store.Change, ours func(store.Key) bool) (owne
 	}
 	return owner, before == nil || after == nil || kube.Active(before) != kube.Active(after) || kube.Ready(before) != kube.Ready(after) ||
 		kube.Finished(before) != kube.Finished(after) ||
-		len(before.OwnerReferences) != len(after.OwnerReferences) || Relabelled(before, after)
-}
-
-// Relabelled reports whether two versions of an object differ in their labels.
-func Relabelled(before, after store.Object) bool {
-	return !store.SameMetadata(before, after) && !maps.Equal(before.GetLabels(), after.GetLabels())
+		len(before.OwnerReferences) != len(after.OwnerReferences) || relabelled(before, after)
 }
 
 func ofKind(kind store.Kind) func(store.Key) bool {
@@ -123,49 +113,6 @@ func (o *podOwner) remove(owner store.Object, pod *corev1.Pod) {
 	o.Record(Event{Object: owner, Source: o.source, Reason: "SuccessfulDelete", Message: "Deleted pod: " + pod.Name})
 }
 
-var orphansByLabel = &store.Index{Same: store.SameMetadata, Terms: func(obj store.Object, terms []store.Term) []store.Term {
-	if obj.GetNamespace() == "" || metav1.GetControllerOfNoCopy(obj) != nil {
-		return terms
-	}
-	return labelTerms(obj, terms)
-}}
-
-// claim returns the objects that a workload controls, after it has adopted the
-// orphans that its selector matches and let go of those that it no longer does.
-func claim[T store.Object](api API, w workload.Workload) []T {
-	if w.Selector == nil || len(w.Selector.MatchLabels)+len(w.Selector.MatchExpressions) == 0 {
-		return Controlled[T](api, w.Object)
-	}
-	for _, orphan := range store.Only[T](api.Find(orphansByLabel, selectorTerm(w.Namespace, w.Selector))) {
-		if orphan.GetDeletionTimestamp() == nil && kube.SelectsLabels(w.Selector, orphan.GetLabels()) {
-			ref := metav1.NewControllerRef(w.Object, inventory.KindOf(w.Object).GroupVersionKind)
-			api.Put(withOwners(orphan, append(slices.Clip(orphan.GetOwnerReferences()), *ref)))
-		}
-	}
-	return slices.DeleteFunc(Controlled[T](api, w.Object), func(obj T) bool {
-		if kube.SelectsLabels(w.Selector, obj.GetLabels()) {
-			return false
-		}
-		api.Put(withOwners(obj, otherOwners(obj, w.Object)))
-		return true
-	})
-}
-
-// specChanged reports whether an object is new or has a new spec.
-func specChanged(change store.Change) bool {
-	return change.New != nil && (change.Old == nil || change.Old.GetGeneration() != change.New.GetGeneration())
-}
-
-// TemplateChanged reports whether a workload is new or has a new pod template, which starts a rollout.
-func TemplateChanged(change store.Change) bool {
-	if !specChanged(change) || change.Old == nil {
-		return change.Old == nil
-	}
-	before, _ := workload.Of(change.Old)
-	after, _ := workload.Of(change.New)
-	return !equality.Semantic.DeepEqual(before.Template, after.Template)
-}
-
 // available reports whether a pod has been Ready for long enough. If it has yet to be, the task is queued for then.
 func (q Queue) available(task Task, pod *corev1.Pod, minReadySeconds int32) bool {
 	if !kube.Ready(pod) {
@@ -175,29 +122,4 @@ func (q Queue) available(task Task, pod *corev1.Pod, minReadySeconds int32) bool
 	// A dump's newest timestamp is its present, so by its own times its newest pod would never be old enough.
 	return minReadySeconds == 0 || ready == nil || ready.LastTransitionTime.Time.Before(q.manager.began) ||
 		q.Reached(task, ready.LastTransitionTime.Add(Seconds(minReadySeconds)))
-}
-
-func count[T any](items []T, counts func(T) bool) (n int32) {
-	for _, item := range items {
-		if counts(item) {
-			n++
-		}
-	}
-	return n
-}
-
-func oneIf(condition bool) int32 {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
-func byName[T store.Object](a, b T) int { return strings.Compare(a.GetName(), b.GetName()) }
-
-func byAge[T store.Object](a, b T) int {
-	if order := a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time); order != 0 {
-		return order
-	}
-	return byName(a, b)
 }
