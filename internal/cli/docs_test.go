@@ -25,13 +25,13 @@ var (
 // output that they show: stdout and stderr together, in which a line "..." stands for any lines.
 //
 // "$ cat NAME" of a file that is not there creates it with the text shown. Commands that need a cluster or another
-// program belong in sh blocks, which are not run. -update rewrites output that differs.
+// program belong in sh blocks, which TestReferenceShellBlocks runs. -update rewrites output that differs.
 func TestDocs(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip("the examples need a POSIX shell")
 	}
-	readme, _ := filepath.Glob("../../README.md") // the patterns are well-formed
-	docs, _ := filepath.Glob("../../docs/*.md")
+	readme, _ := filepath.Glob(checkout + "/README.md") // the patterns are well-formed
+	docs, _ := filepath.Glob(checkout + "/docs/*.md")
 	for _, path := range slices.Concat(readme, docs) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
