@@ -101,6 +101,9 @@ func TestManualAndProgramHaveTheSameFlags(t *testing.T) {
 	// known is true for the flags that the manual must mention. The first two are kube-controller-manager's and GoReleaser's.
 	known := map[string]bool{"--controllers": false, "--snapshot": false}
 	for _, cmd := range allCommands(newRootCommand()) {
+		if strings.Contains(cmd.CommandPath(), "completion") {
+			continue // its flags are cobra's
+		}
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			known["--"+flag.Name] = known["--"+flag.Name] || !flag.Hidden && flag.Shorthand == ""
 		})

@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/report"
 	"github.com/berth/berth/internal/schedconfig"
 	"github.com/berth/berth/internal/source"
+	"github.com/berth/berth/internal/words"
 )
 
 // inputFlags are the flags that say what a command works on.
@@ -56,7 +57,7 @@ func (f *inputFlags) addClusterFlags(cmd *cobra.Command) {
 	flags.BoolVar(&f.demo, "demo", false, "use the built-in example cluster")
 	flags.StringVar(&f.now, "now", "", "the present `time`, as in 2026-01-02T15:04:05Z (default: a dump's newest timestamp)")
 	flags.StringSliceVar(&f.enabled, "enable-admission-plugins", nil,
-		fmt.Sprintf("optional admission `plugins` that the cluster has on, of %v (default: inferred from its pods)", admission.Plugins))
+		fmt.Sprintf("optional admission `plugins` that the cluster has on, of %s (default: inferred from its pods)", words.And(admission.Plugins)))
 	flags.StringSliceVar(&f.disabled, "disable-admission-plugins", nil, "optional admission `plugins` that the cluster has off")
 	f.addKubeconfigFlags(flags)
 }
@@ -140,7 +141,7 @@ func (f *inputFlags) admissionPlugins() (map[admission.Plugin]bool, error) {
 	for i, name := range slices.Concat(f.enabled, f.disabled) {
 		plugin, on := admission.Plugin(name), i < len(f.enabled)
 		if !slices.Contains(admission.Plugins, plugin) {
-			return nil, fmt.Errorf("unknown admission plugin %q: the optional ones are %v", name, admission.Plugins)
+			return nil, fmt.Errorf("unknown admission plugin %q: the optional ones are %s", name, words.And(admission.Plugins))
 		}
 		if chosen[plugin] && !on {
 			return nil, fmt.Errorf("admission plugin %s is both enabled and disabled", name)

@@ -33,12 +33,15 @@ const errBadNews = exitStatus(exitBadNews)
 
 // Main runs the process's command line and returns its exit status.
 func Main() int {
-	root := newRootCommand()
-	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+	root, args := newRootCommand(), os.Args[1:]
+	switch program := filepath.Base(os.Args[0]); {
+	case strings.HasPrefix(program, "kubectl-"):
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl berth"}
 		asPlugin(root)
+	case strings.HasPrefix(program, "kubectl_complete-"): // kubectl asks this program to complete its plugin's arguments
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	return execute(context.Background(), root, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	return execute(context.Background(), root, args, os.Stdin, os.Stdout, os.Stderr)
 }
 
 // asPlugin makes the examples read as they are typed.
@@ -78,9 +81,11 @@ func newRootCommand() *cobra.Command {
   berth plan drain worker-1 --ignore-daemonsets
   berth check -f manifests/
   berth sandbox -- kubectl get nodes`,
+		Version:       versionText(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("{{.Version}}")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
@@ -93,5 +98,18 @@ func newRootCommand() *cobra.Command {
 		newRunCommand(),
 		newVersionCommand(),
 	)
+	addBuiltInExamples(root)
 	return root
+}
+
+// addBuiltInExamples is for the commands that cobra adds itself.
+func addBuiltInExamples(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	help, _, _ := root.Find([]string{"help"}) // both were just added
+	completion, _, _ := root.Find([]string{"completion"})
+	help.Example, completion.Example = "  berth help plan drain", "  source <(berth completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = "  berth completion " + shell.Name()
+	}
 }

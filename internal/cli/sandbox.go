@@ -62,7 +62,7 @@ Alone, it tells what happens until Ctrl-C. Given a command, it runs that with KU
 	flags.StringArrayVar(&f.from, "from", nil, "start as a copy of a dump: a `file`, a directory or - (repeatable)")
 	flags.BoolVar(&f.demo, "demo", false, "start as a copy of the built-in example cluster")
 	flags.StringSliceVar(&f.enabled, "enable-admission-plugins", nil,
-		fmt.Sprintf("optional admission `plugins` to switch on, of %v (default: the first two; for a copy, inferred from its pods)", admission.Plugins))
+		fmt.Sprintf("optional admission `plugins` to switch on, of %s (default: the first two; for a copy, inferred from its pods)", words.And(admission.Plugins)))
 	flags.StringSliceVar(&f.disabled, "disable-admission-plugins", nil, "optional admission `plugins` to switch off")
 	f.addSchedulerFlag(cmd)
 	return cmd

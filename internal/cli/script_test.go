@@ -14,7 +14,7 @@ var update = flag.Bool("update", false, "rewrite the expected output in testdata
 
 func TestMain(m *testing.M) {
 	run := func() { os.Exit(Main()) }
-	testscript.Main(m, map[string]func(){"berth": run, "kubectl-berth": run})
+	testscript.Main(m, map[string]func(){"berth": run, "kubectl-berth": run, "kubectl_complete-berth": run})
 }
 
 // TestScripts runs testdata/script through the real command. $FIXTURES is testdata/fixtures.

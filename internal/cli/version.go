@@ -27,6 +27,10 @@ func ownVersion() string {
 	return cmp.Or(version, built)
 }
 
+func versionText() string {
+	return "Berth " + ownVersion() + "\nMatches Kubernetes " + matchedRelease + "\n"
+}
+
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
@@ -34,7 +38,7 @@ func newVersionCommand() *cobra.Command {
 		Example: "  berth version",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Berth %s\nMatches Kubernetes %s\n", ownVersion(), matchedRelease)
+			_, err := fmt.Fprint(cmd.OutOrStdout(), versionText())
 			return err
 		},
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -36,7 +37,7 @@ Every fix has been tried on a copy of the cluster. Nothing is written to the rea
   berth why api-0 --node worker-1 # why not there?
   berth why -f job.yaml           # would it fit?
   berth why -A --from dump.yaml -o json`,
-		RunE:              f.run,
+		RunE:              func(cmd *cobra.Command, args []string) error { return withFileHint(f.run(cmd, args), args) },
 		ValidArgsFunction: f.completeObjects,
 	}
 	f.addClusterFlags(cmd)
@@ -122,4 +123,17 @@ func nothingPending(namespace string, elsewhere int) string {
 		return fmt.Sprintf("%s; %s elsewhere %s: see berth why -A.", text, words.Count(elsewhere, "pod"), words.Agree(elsewhere, "is", "are"))
 	}
 	return text + "."
+}
+
+// withFileHint speaks only once a name has failed, since a pod may be called like a file.
+func withFileHint(err error, args []string) error {
+	if err == nil || errors.Is(err, errBadNews) {
+		return err
+	}
+	for _, arg := range args {
+		if info, _ := os.Stat(arg); info != nil && !info.IsDir() {
+			return fmt.Errorf("%w\n%s is a file: give manifests with -f, or a dump with --from", err, arg)
+		}
+	}
+	return err
 }

@@ -149,3 +149,37 @@ func TestReferenceFirstFixGetsThePodBound(t *testing.T) {
 		})
 	}
 }
+
+// No kubelet runs, so the victim stays Terminating and the nomination stands.
+func TestReferenceNominatedPodHoldsItsRoom(t *testing.T) {
+	c := reference.Start(t, "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+	c.CreateNodes()
+	c.StartScheduler()
+	c.Kubectl("create", "priorityclass", "high", "--value=100")
+	create := func(name string, cpu int, spec string) {
+		c.Apply(fmt.Sprintf("---\n{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {nodeSelector: {kubernetes.io/hostname: worker-1}, "+
+			"containers: [{name: main, image: app, resources: {requests: {cpu: %d}}}], %s}}", name, cpu, spec))
+	}
+	status := func(pod, path string) string {
+		return c.Kubectl("get", "pod", pod, "-o", "jsonpath={.status."+path+"}")
+	}
+
+	create("victim", 2, "nodeName: worker-1")
+	create("nominee", 3, "priorityClassName: high")
+	c.Await("the nomination", func() bool { return status("nominee", "nominatedNodeName") == "worker-1" })
+	create("latecomer", 2, "") // it would fit beside the victim
+	c.Restart(reference.Scheduler)
+	c.Await("a second look at the nominee", func() bool {
+		return strings.Contains(status("nominee", "conditions[0].message"), "terminating pod") && status("latecomer", "conditions[0].message") != ""
+	})
+
+	answers := whyResult(t, "--kubeconfig", c.Kubeconfig).Pods
+	if len(answers) != 2 || len(answers[1].Fixes) > 0 || !strings.Contains(strings.Join(answers[1].Notes, " "), "goes there once they have terminated") {
+		t.Fatalf("want the latecomer, and the nominee waiting for its victim:\n%s", whyText(t, "--kubeconfig", c.Kubeconfig))
+	}
+	for _, a := range answers {
+		if want := status(a.Name, "conditions[0].message"); a.SchedulerMessage != want {
+			t.Errorf("%s:\n got %s\nwant %s", a.Name, a.SchedulerMessage, want)
+		}
+	}
+}

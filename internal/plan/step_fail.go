@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/words"
 )
 
 type fail struct {
@@ -19,7 +20,7 @@ type fail struct {
 func defineFail(flags *pflag.FlagSet) builder {
 	f := &fail{}
 	f.addFlags(flags, true)
-	condition := flags.String("condition", string(simulation.Silent), fmt.Sprintf("how they fail: one of %v", simulation.Failures))
+	condition := flags.String("condition", string(simulation.Silent), "how they fail: "+words.Or(simulation.Failures))
 	each := flags.String("each", "", "try each `node`, zone or value of a label in turn, and rank the harm")
 	return func(args []string, _ Scope) (action, error) {
 		// "NotReady" and "MemoryPressure", as kubectl shows them, will do too.
@@ -27,7 +28,7 @@ func defineFail(flags *pflag.FlagSet) builder {
 			return strings.EqualFold(strings.ReplaceAll(string(failure), "-", ""), strings.ReplaceAll(*condition, "-", ""))
 		})
 		if at < 0 {
-			return nil, fmt.Errorf("unknown --condition %q: it is one of %v", *condition, simulation.Failures)
+			return nil, fmt.Errorf("unknown --condition %q: choose %s", *condition, words.Or(simulation.Failures))
 		}
 		f.failure = simulation.Failures[at]
 		if *each == "" {

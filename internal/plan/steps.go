@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -133,6 +134,9 @@ func Apply(files []string, scope Scope) (Step, error) {
 
 // UnknownStep is the error for a word that begins no step.
 func UnknownStep(name string) error {
+	if name == "kubectl" {
+		return errors.New(`leave out "kubectl": "berth plan" stands in its place`)
+	}
 	var names []string
 	for _, verb := range Verbs {
 		names = append(names, verb.name())

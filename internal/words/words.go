@@ -22,17 +22,24 @@ func Agree(n int, one, many string) string {
 }
 
 // And gives "a, b and c".
-func And(items []string) string { return join(items, " and ") }
+func And[S ~string](items []S) string { return join(items, " and ") }
 
 // Or gives "a, b or c".
-func Or(items []string) string { return join(items, " or ") }
+func Or[S ~string](items []S) string { return join(items, " or ") }
 
-func join(items []string, conjunction string) string {
-	last := len(items) - 1
-	if last < 1 {
-		return strings.Join(items, "")
+func join[S ~string](items []S, conjunction string) string {
+	var text strings.Builder
+	for i, item := range items {
+		switch {
+		case i == 0:
+		case i == len(items)-1:
+			text.WriteString(conjunction)
+		default:
+			text.WriteString(", ")
+		}
+		text.WriteString(string(item))
 	}
-	return strings.Join(items[:last], ", ") + conjunction + items[last]
+	return text.String()
 }
 
 // Some is [And] for the first few items, and counts the rest if they are several: "a, b and 7 more".
