@@ -11,10 +11,9 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-)
 
-// matchedRelease is the Kubernetes that Berth's answers are held against.
-const matchedRelease = "1.34.3"
+	"github.com/berth/berth/internal/kube"
+)
 
 // version is set by a release's build. Any other has its module's.
 var version string
@@ -28,7 +27,7 @@ func ownVersion() string {
 }
 
 func versionText() string {
-	return "Berth " + ownVersion() + "\nMatches Kubernetes " + matchedRelease + "\n"
+	return "Berth " + ownVersion() + "\nMatches Kubernetes " + kube.Release + "\n"
 }
 
 func newVersionCommand() *cobra.Command {
@@ -57,7 +56,7 @@ func releaseWarning(ctx context.Context, config *rest.Config) string {
 		return ""
 	}
 	theirs, err := utilversion.ParseMajorMinor(info.GitVersion)
-	if ours := utilversion.MustParseMajorMinor(matchedRelease); err == nil && !theirs.EqualTo(ours) {
+	if ours := utilversion.MustParseMajorMinor(kube.Release); err == nil && !theirs.EqualTo(ours) {
 		return fmt.Sprintf("The cluster runs Kubernetes %s, and Berth matches %s: scores and the newest fields may differ.", theirs, ours)
 	}
 	return ""

@@ -95,9 +95,3 @@ func Start(m *Manager, settings Settings) (set Set) {
 	Add(m, func(env Env) Controller { return newBudgets(env, set.StandIns) })
 	return set
 }
-
-// Seconds turns a field of the API into a duration. One too long to hold counts as a century.
-func Seconds[N int32 | int64](seconds N) time.Duration {
-	const century = 100 * 365 * 24 * 60 * 60
-	return time.Duration(min(int64(seconds), century)) * time.Second
-}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/workload"
 )
@@ -113,7 +114,7 @@ func (d *deployments) progress(task Task, r *rollout, status *appsv1.DeploymentS
 	} else if previous.Reason == rolloutTimedOut {
 		return previous
 	}
-	if d.Reached(task, c.LastUpdateTime.Add(Seconds(ptr.Deref(r.Spec.ProgressDeadlineSeconds, 600)))) {
+	if d.Reached(task, c.LastUpdateTime.Add(kube.Seconds(ptr.Deref(r.Spec.ProgressDeadlineSeconds, 600)))) {
 		return progressing(corev1.ConditionFalse, rolloutTimedOut, subject+" has timed out progressing.")
 	}
 	return c

@@ -164,7 +164,7 @@ func (j *jobs) account(task Task, job *batchv1.Job, ended []*corev1.Pod) (reason
 	case reason != "":
 	case job.Status.Failed > ptr.Deref(job.Spec.BackoffLimit, 6):
 		return batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit"
-	case deadline != nil && !ptr.Deref(job.Spec.Suspend, false) && j.limitsTime && j.Reached(task, job.Status.StartTime.Add(Seconds(*deadline))):
+	case deadline != nil && !ptr.Deref(job.Spec.Suspend, false) && j.limitsTime && j.Reached(task, job.Status.StartTime.Add(kube.Seconds(*deadline))):
 		return batchv1.JobReasonDeadlineExceeded, "Job was active longer than specified deadline"
 	}
 	return reason, message

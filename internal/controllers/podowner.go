@@ -121,5 +121,5 @@ func (q Queue) available(task Task, pod *corev1.Pod, minReadySeconds int32) bool
 	ready := kube.Condition(pod, corev1.PodReady)
 	// A dump's newest timestamp is its present, so by its own times its newest pod would never be old enough.
 	return minReadySeconds == 0 || ready == nil || ready.LastTransitionTime.Time.Before(q.manager.began) ||
-		q.Reached(task, ready.LastTransitionTime.Add(Seconds(minReadySeconds)))
+		q.Reached(task, ready.LastTransitionTime.Add(kube.Seconds(minReadySeconds)))
 }

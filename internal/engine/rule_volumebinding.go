@@ -33,15 +33,20 @@ func (VolumeOutOfReach) upstream() reason {
 }
 
 func (b VolumeOutOfReach) String() string {
-	var terms []string
-	for _, term := range volumeTerms(b.Volume) {
+	return fmt.Sprintf("claim %s is bound to volume %s, which needs %s", b.Claim, b.Volume.Name, formatTopology(volumeTerms(b.Volume)))
+}
+
+// formatTopology writes what a volume or a storage class asks of a node's labels.
+func formatTopology(terms []corev1.NodeSelectorTerm) string {
+	var alternatives []string
+	for _, term := range terms {
 		var parts []string
 		for _, condition := range term.MatchExpressions {
 			parts = append(parts, Requirement{NodeSelectorRequirement: condition}.String())
 		}
-		terms = append(terms, strings.Join(parts, " and "))
+		alternatives = append(alternatives, strings.Join(parts, " and "))
 	}
-	return fmt.Sprintf("claim %s is bound to volume %s, which needs %s", b.Claim, b.Volume.Name, strings.Join(terms, ", or "))
+	return strings.Join(alternatives, ", or ")
 }
 
 // NoVolume is a claim that can get no volume on the node.

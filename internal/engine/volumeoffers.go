@@ -34,19 +34,17 @@ func (f *bindingFilter) waitingClaim(claim *corev1.PersistentVolumeClaim) waitin
 	case len(class.AllowedTopologies) == 0:
 		w.served = f.allNodes()
 	default:
-		var allowed []string
+		var allowed []corev1.NodeSelectorTerm
 		for _, topology := range class.AllowedTopologies {
 			var term corev1.NodeSelectorTerm
-			var parts []string
 			for _, r := range topology.MatchLabelExpressions {
 				condition := corev1.NodeSelectorRequirement{Key: r.Key, Operator: corev1.NodeSelectorOpIn, Values: r.Values}
 				term.MatchExpressions = append(term.MatchExpressions, condition)
-				parts = append(parts, Requirement{NodeSelectorRequirement: condition}.String())
 			}
 			w.served.union(f.nodesMatchingTerm(&term))
-			allowed = append(allowed, strings.Join(parts, " and "))
+			allowed = append(allowed, term)
 		}
-		w.unserved = "storage class " + class.Name + " provisions only for " + strings.Join(allowed, ", or ")
+		w.unserved = "storage class " + class.Name + " provisions only for " + formatTopology(allowed)
 	}
 	w.roomy = f.withCapacity(claim)
 	w.roomy.intersect(w.served)

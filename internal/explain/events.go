@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,20 +14,12 @@ import (
 
 func isWarning(e *corev1.Event) bool { return e.Type == corev1.EventTypeWarning }
 
-func lastSeen(e *corev1.Event) time.Time {
-	times := []time.Time{e.CreationTimestamp.Time, e.LastTimestamp.Time, e.EventTime.Time}
-	if e.Series != nil {
-		times = append(times, e.Series.LastObservedTime.Time)
-	}
-	return slices.MaxFunc(times, time.Time.Compare)
-}
-
 // events returns the newest event of each reason that passes a test, the newest first. A namesake's are left out.
 func (x *Explainer) events(ref workload.Ref, uid types.UID, test func(*corev1.Event) bool) (events []*corev1.Event) {
 	if x.history == nil {
 		x.history = map[workload.Ref][]*corev1.Event{}
 		newestFirst := slices.Clone(x.cluster.Events)
-		slices.SortStableFunc(newestFirst, func(a, b *corev1.Event) int { return lastSeen(b).Compare(lastSeen(a)) })
+		slices.SortStableFunc(newestFirst, func(a, b *corev1.Event) int { return kube.LastSeen(b).Compare(kube.LastSeen(a)) })
 		for _, e := range newestFirst {
 			about := workload.Ref{Kind: e.InvolvedObject.Kind, Namespace: e.InvolvedObject.Namespace, Name: e.InvolvedObject.Name}
 			x.history[about] = append(x.history[about], e)

@@ -121,7 +121,7 @@ func (x *Explainer) creationFailure(w workload.Workload) string {
 	for _, maker := range makers {
 		// A later success outdates a failure.
 		events := x.events(workload.RefOf(maker), maker.GetUID(), func(e *corev1.Event) bool { return e.Reason == "FailedCreate" || e.Reason == "SuccessfulCreate" })
-		if at := slices.IndexFunc(events, isWarning); at >= 0 && !lastSeen(events[0]).After(lastSeen(events[at])) {
+		if at := slices.IndexFunc(events, isWarning); at >= 0 && !kube.LastSeen(events[0]).After(kube.LastSeen(events[at])) {
 			return events[at].Message
 		}
 	}

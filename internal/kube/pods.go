@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Finished reports whether the pod has ended, and so takes no room.
@@ -84,4 +85,15 @@ func WithConditions(pod *corev1.Pod, now time.Time, conditions ...corev1.PodCond
 		*previous = next
 	}
 	return pod
+}
+
+// DeletedAt returns when a terminating pod was told to stop.
+func DeletedAt(pod *corev1.Pod) time.Time {
+	return pod.DeletionTimestamp.Add(-Seconds(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)))
+}
+
+// Seconds turns a field of the API into a duration. One too long to hold counts as a century.
+func Seconds[N int32 | int64](seconds N) time.Duration {
+	const century = 100 * 365 * 24 * 60 * 60
+	return time.Duration(min(int64(seconds), century)) * time.Second
 }

@@ -2,6 +2,9 @@ package kube
 
 import corev1 "k8s.io/api/core/v1"
 
+// Release is the Kubernetes that Berth's answers are held against.
+const Release = "1.34.3"
+
 // BerthScheduler is the scheduler name of `berth run`, and that of its Lease, when it runs beside the default scheduler.
 const BerthScheduler = "berth"
 

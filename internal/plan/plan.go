@@ -172,5 +172,5 @@ func probeDelay(pod *corev1.Pod) time.Duration {
 			}
 		}
 	}
-	return controllers.Seconds(longest)
+	return kube.Seconds(longest)
 }

@@ -104,7 +104,7 @@ func (d *drain) podsToEvict(r *run, node string) (pods []*corev1.Pod, err error)
 }
 
 func (d *drain) overdue(r *run, pod *corev1.Pod) bool {
-	return d.skipWaitAfter > 0 && pod.DeletionTimestamp != nil && r.Now().Sub(pod.DeletionTimestamp.Time) > controllers.Seconds(d.skipWaitAfter)
+	return d.skipWaitAfter > 0 && pod.DeletionTimestamp != nil && r.Now().Sub(pod.DeletionTimestamp.Time) > kube.Seconds(d.skipWaitAfter)
 }
 
 // empty evicts the pods of some nodes all at once, tries again while budgets refuse, and waits until they are gone.
@@ -137,7 +137,7 @@ func (d *drain) empty(r *run, nodes ...*corev1.Node) error {
 			}
 		} else if !more && d.skipWaitAfter > 0 {
 			latest := slices.MaxFunc(left, func(a, b *corev1.Pod) int { return a.DeletionTimestamp.Compare(b.DeletionTimestamp.Time) })
-			next, more = latest.DeletionTimestamp.Add(controllers.Seconds(d.skipWaitAfter)+time.Second), true
+			next, more = latest.DeletionTimestamp.Add(kube.Seconds(d.skipWaitAfter)+time.Second), true
 		}
 		if timedOut := d.timeout != forever && (!more || next.Sub(began) > d.timeout); timedOut || !more || r.exhausted() {
 			if timedOut {

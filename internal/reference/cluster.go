@@ -23,10 +23,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
-)
 
-// Version is the release of Kubernetes that Berth agrees with.
-const Version = "1.34.3"
+	"github.com/berth/berth/internal/kube"
+)
 
 // The programs of a control plane, for [Cluster.Stop] and [Cluster.Restart].
 const (
@@ -76,11 +75,11 @@ func Program(t testing.TB, name string) string {
 	if prefix == "" {
 		cache, err := os.UserCacheDir()
 		check(t, err)
-		prefix = filepath.Join(cache, "berth-reference", Version)
+		prefix = filepath.Join(cache, "berth-reference", kube.Release)
 	}
 	path := filepath.Join(prefix, "bin", name)
 	if _, err := os.Stat(path); err != nil {
-		t.Fatalf("%v: .ci/run installs Kubernetes %s there", err, Version)
+		t.Fatalf("%v: .ci/run installs Kubernetes %s there", err, kube.Release)
 	}
 	return path
 }

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
+
+	"github.com/berth/berth/internal/kube"
 )
 
 const (
@@ -32,7 +34,7 @@ metadata:
 spec: {taints: [%[3]s]}
 status:
   capacity: {cpu: "4", memory: 16Gi, pods: "110"}
-  nodeInfo: {kubeletVersion: v` + Version + `, operatingSystem: linux, architecture: amd64}
+  nodeInfo: {kubeletVersion: v` + kube.Release + `, operatingSystem: linux, architecture: amd64}
 `
 	const role = "node-role.kubernetes.io/control-plane"
 	nodes := fmt.Sprintf(node, "control-plane", role+`: ""`, "{key: "+role+", effect: NoSchedule}")

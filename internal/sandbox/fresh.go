@@ -13,15 +13,14 @@ import (
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/sandbox/api"
 	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/wellknown"
 )
-
-const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 // Fresh returns an empty cluster: a tainted control plane, workers in three zones, and a default StorageClass.
 func Fresh(workers int) *inventory.Inventory {
 	inv := &inventory.Inventory{Now: time.Now()}
-	controlPlane := newNode("control-plane", 0, controlPlaneRole, "")
-	controlPlane.Spec.Taints = []corev1.Taint{{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
+	controlPlane := newNode("control-plane", 0, wellknown.ControlPlane, "")
+	controlPlane.Spec.Taints = []corev1.Taint{{Key: wellknown.ControlPlane, Effect: corev1.TaintEffectNoSchedule}}
 	inv.Nodes = append(inv.Nodes, simulation.Healthy(controlPlane, inv.Now))
 	for i := range workers {
 		worker := newNode(fmt.Sprint("worker-", i+1), i+1, corev1.LabelTopologyZone, fmt.Sprintf("zone-%c", 'a'+i%3))

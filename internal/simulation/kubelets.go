@@ -109,7 +109,7 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 	ready, starting := k.starting.Lookup(task.Key)
 	switch {
 	case pod.DeletionTimestamp != nil:
-		gone := deletedAt(pod).Add(min(options.StopsWithin, pod.DeletionTimestamp.Sub(deletedAt(pod))))
+		gone := kube.DeletedAt(pod).Add(min(options.StopsWithin, pod.DeletionTimestamp.Sub(kube.DeletedAt(pod))))
 		if pod.Status.Phase == corev1.PodPending || k.Reached(task, gone) {
 			k.cluster.Remove(task.Key)
 		}

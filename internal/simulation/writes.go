@@ -1,8 +1,6 @@
 package simulation
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -89,15 +87,10 @@ func (c *Cluster) Delete(key store.Key, graceSeconds *int64) {
 		return
 	}
 	grace = max(grace, 1)
-	deadline := c.now.Add(controllers.Seconds(grace))
+	deadline := c.now.Add(kube.Seconds(grace))
 	if pod.DeletionTimestamp == nil || deadline.Before(pod.DeletionTimestamp.Time) {
 		pod = new(*pod)
 		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: deadline}, &grace
 		c.Put(pod)
 	}
-}
-
-// deletedAt returns when a terminating pod was told to stop.
-func deletedAt(pod *corev1.Pod) time.Time {
-	return pod.DeletionTimestamp.Add(-controllers.Seconds(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)))
 }

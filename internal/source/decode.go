@@ -97,7 +97,7 @@ func (w *decoding) finish(err error) result {
 	if err == nil {
 		return w.result
 	}
-	err = explain(w.chunk, err)
+	err = diagnose(w.chunk, err)
 	if _, foreign := errors.AsType[notAnObject](err); foreign && w.chunk.inDirectory {
 		w.warnings = append(w.warnings, fmt.Sprintf("Skipped %v.", err))
 	} else {

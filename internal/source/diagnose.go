@@ -38,8 +38,8 @@ var lookalikes = []struct{ pattern, advice string }{
 
 const dumpAdvice = "run berth snapshot, or kubectl get nodes,pods -A -o yaml"
 
-// explain adds the file and line to an error, and replaces it where the text shows a plainer cause.
-func explain(c *chunk, err error) error {
+// diagnose adds the file and line to an error, and replaces it where the text shows a plainer cause.
+func diagnose(c *chunk, err error) error {
 	origin := c.origin
 	if at, ok := errors.AsType[lineError](err); ok {
 		origin.Line = at.line

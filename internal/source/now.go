@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/kube"
 )
 
 // newestTimestamp is the latest moment that the objects show to have passed, or the Unix epoch if they show none.
@@ -42,10 +43,7 @@ func newestTimestamp(inv *inventory.Inventory) time.Time {
 		}
 	}
 	for _, event := range inv.Events {
-		see(event.LastTimestamp.Time, event.EventTime.Time)
-		if event.Series != nil {
-			see(event.Series.LastObservedTime.Time)
-		}
+		see(kube.LastSeen(event))
 	}
 	return newest.UTC()
 }

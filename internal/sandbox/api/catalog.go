@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth/berth/internal/sandbox/columns"
+	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -136,4 +137,57 @@ func (r *resource) present(obj store.Object) store.Object {
 	shallow := r.newObject()
 	reflect.ValueOf(shallow).Elem().Set(reflect.ValueOf(obj).Elem())
 	return shallow
+}
+
+// catalog is all that is served while there are these definitions.
+type catalog struct {
+	definitions []store.Object
+	resources   []*resource
+}
+
+// resources returns what is served now.
+func (s *server) resources() []*resource {
+	var definitions []store.Object
+	s.cluster.Read(func(sim *simulation.Cluster) { definitions = slices.Collect(sim.List(definitionKind, "")) })
+	if known := s.catalog.Load(); known != nil && slices.Equal(known.definitions, definitions) {
+		return known.resources
+	}
+	resources := slices.Clone(builtInResources())
+	for _, obj := range definitions {
+		if d, err := readDefinition(obj); err == nil {
+			resources = append(resources, d.resources()...)
+		}
+	}
+	for _, r := range s.undefined {
+		if !slices.ContainsFunc(resources, func(other *resource) bool { return other.GroupKind() == r.GroupKind() }) {
+			resources = append(resources, r)
+		}
+	}
+	s.catalog.Store(&catalog{definitions, resources})
+	return resources
+}
+
+// undefinedResources makes up resources for the objects of a dump, which seldom has their definitions.
+func undefinedResources(objects []*unstructured.Unstructured) (resources []*resource) {
+	seen := map[schema.GroupKind]bool{}
+	for _, obj := range objects {
+		if gvk := obj.GroupVersionKind(); !seen[gvk.GroupKind()] {
+			seen[gvk.GroupKind()] = true
+			resources = append(resources, newResource(gvk, obj.GetNamespace() != ""))
+		}
+	}
+	return resources
+}
+
+// Typed returns an object of a dump as its Go type, if its kind is served as one.
+func Typed(obj *unstructured.Unstructured) (store.Object, error) {
+	for _, r := range builtInResources() {
+		if r.goType != nil && r.GroupKind() == obj.GroupVersionKind().GroupKind() {
+			typed := r.newObject()
+			err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed)
+			typed.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+			return typed, err
+		}
+	}
+	return obj, nil
 }

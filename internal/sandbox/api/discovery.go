@@ -10,12 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
 
+	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/sandbox/openapi"
 	"github.com/berth/berth/internal/store"
 )
 
 // Version is the Kubernetes that the sandbox stands in for.
-const Version = "v1.34.3+berth"
+const Version = "v" + kube.Release + "+berth"
 
 // describe answers the requests that are about the server, not about objects.
 func (s *server) describe(w http.ResponseWriter, req *http.Request) error {
@@ -26,8 +27,9 @@ func (s *server) describe(w http.ResponseWriter, req *http.Request) error {
 		_, _ = io.WriteString(w, "ok")
 		return nil
 	case path == "version":
+		release := strings.Split(kube.Release, ".")
 		body = version.Info{
-			Major: "1", Minor: "34", GitVersion: Version, GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
+			Major: release[0], Minor: release[1], GitVersion: Version, GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		}
 	case path == "api":
 		body = metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}}

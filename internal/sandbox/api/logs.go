@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/berth/berth/internal/controllers"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/words"
@@ -127,8 +126,7 @@ func life(pod *corev1.Pod, container *corev1.Container) (lines []logLine, over b
 		if target := kube.Condition(pod, corev1.DisruptionTarget); target != nil {
 			why = target.Message
 		}
-		told := pod.DeletionTimestamp.Add(-controllers.Seconds(*cmp.Or(pod.DeletionGracePeriodSeconds, new(int64))))
-		lines = append(lines, logLine{told, "Told to stop: " + why + "."})
+		lines = append(lines, logLine{kube.DeletedAt(pod), "Told to stop: " + why + "."})
 	}
 	return lines, false
 }
@@ -137,7 +135,7 @@ func life(pod *corev1.Pod, container *corev1.Container) (lines []logLine, over b
 func wanted(lines []logLine, query url.Values, now time.Time) []logLine {
 	since, _ := time.Parse(time.RFC3339, query.Get("sinceTime"))
 	if seconds, err := strconv.ParseInt(query.Get("sinceSeconds"), 10, 64); err == nil {
-		since = now.Add(-controllers.Seconds(seconds))
+		since = now.Add(-kube.Seconds(seconds))
 	}
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line logLine) bool { return line.at.Before(since) })
 	if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil && tail >= 0 {
