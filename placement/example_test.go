@@ -61,6 +61,20 @@ func ExampleCluster_Try() {
 	// first true
 }
 
+// Before it scales down, an autoscaler asks where a node's pod would go.
+func ExampleCluster_Remove() {
+	roomy, web := node("roomy", "16"), pod("web", "2")
+	cluster := placement.NewCluster(roomy, node("snug", "4"))
+	fmt.Println(cluster.Place(web))
+
+	cluster.Remove(web)
+	cluster.Remove(roomy)
+	fmt.Println(cluster.Fit(web))
+	// Output:
+	// roomy true
+	// snug true
+}
+
 func ExampleCluster_Explain() {
 	cluster := placement.NewCluster(node("only", "4"))
 	cluster.Place(pod("batch", "3"))
