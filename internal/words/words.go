@@ -44,7 +44,7 @@ func join[S ~string](items []S, conjunction string) string {
 
 // Some is [And] for the first few items, and counts the rest if they are several: "a, b and 7 more".
 func Some(items []string, limit int) string {
-	if len(items) <= limit+1 {
+	if len(items)-1 <= limit { // the limit may be the largest int
 		return And(items)
 	}
 	return strings.Join(items[:limit], ", ") + " and " + strconv.Itoa(len(items)-limit) + " more"
