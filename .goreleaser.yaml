@@ -7,7 +7,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/berth/berth/internal/cli.version=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/berth/berth/internal/entry/cli.version=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

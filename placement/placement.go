@@ -12,9 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/engine"
-	"github.com/berth/berth/internal/explain"
-	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/question/why"
 )
 
 // Cluster is the state that pods are judged against. It is not safe for concurrent use, not even by questions alone.
@@ -104,7 +104,7 @@ func (c *Cluster) Explain(pod *corev1.Pod) Explanation {
 		e.Preemption = &Preemption{p.Node, p.Victims}
 	}
 	if e.Node == "" {
-		e.Cause = explain.New(c.engine, &inventory.Inventory{}, explain.Options{}).Cause(pod)
+		e.Cause = why.New(c.engine, &inventory.Inventory{}, why.Options{}).Cause(pod)
 	}
 	return e
 }

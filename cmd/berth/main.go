@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/berth/berth/internal/cli"
+	"github.com/berth/berth/internal/entry/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/berth/berth/internal/synthetic"
+	"github.com/berth/berth/internal/testkit/synthetic"
 )
 
 // BenchmarkPlace builds the indexes and places every pending pod, as `berth plan` does.

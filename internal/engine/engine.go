@@ -21,7 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/berth/berth/internal/undo"
+	"github.com/berth/berth/internal/base/undo"
 )
 
 // Engine holds one cluster's state, indexed for placing pods.

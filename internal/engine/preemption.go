@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/berth/berth/internal/kube"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // Preemption is the pods that must leave a node to make room.

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/berth/berth/internal/undo"
+	"github.com/berth/berth/internal/base/undo"
 )
 
 // history changes an engine at random, and keeps beside it the plain set of objects that it should then hold.

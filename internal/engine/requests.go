@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/berth/berth/internal/kube"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // What a container without a request weighs in NodeResourcesFit's score, in thousandths.

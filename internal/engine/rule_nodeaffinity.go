@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/kube"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 const unmatchedAffinity = "node(s) didn't match Pod's node affinity/selector"

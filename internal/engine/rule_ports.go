@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/kube"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // PortTaken is a host port that another pod holds.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 
-	"github.com/berth/berth/internal/kube"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // VolumeChoice says how a claim that waits for its first consumer gets its volume.

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/berth/berth/internal/undo"
+import "github.com/berth/berth/internal/base/undo"
 
 // Checkpoint opens a what-if, which [Engine.Rollback] must end. Checkpoints nest; ending one ends those inside it.
 func (e *Engine) Checkpoint() undo.Mark { return e.journal.Checkpoint() }

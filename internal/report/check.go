@@ -6,20 +6,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/internal/lint"
-	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/question/check"
 )
 
 // repeatsShown bounds the findings of one rule and severity that the text shows, unless it is wide or they are errors.
 const repeatsShown = 20
 
 // CheckText writes the findings for a terminal.
-func CheckText(w io.Writer, result *lint.Result, wide, colour bool) error {
+func CheckText(w io.Writer, result *check.Result, wide, colour bool) error {
 	p := newPage(w, colour)
-	bySeverity, shown := map[lint.Severity]int{}, map[string]int{}
+	bySeverity, shown := map[check.Severity]int{}, map[string]int{}
 	for _, f := range result.Findings {
 		bySeverity[f.Severity]++
-		if shown[f.Rule]++; !wide && f.Severity != lint.Error && shown[f.Rule] > repeatsShown {
+		if shown[f.Rule]++; !wide && f.Severity != check.Error && shown[f.Rule] > repeatsShown {
 			continue
 		}
 		// One line, however long, so that an editor can jump to its file.
@@ -28,8 +28,8 @@ func CheckText(w io.Writer, result *lint.Result, wide, colour bool) error {
 		p.paragraph("  Fix: ", f.Fix)
 		p.blank()
 	}
-	for _, rule := range lint.Rules {
-		if more := shown[rule.Name] - repeatsShown; !wide && more > 0 && rule.Severity != lint.Error {
+	for _, rule := range check.Rules {
+		if more := shown[rule.Name] - repeatsShown; !wide && more > 0 && rule.Severity != check.Error {
 			p.line("%d more of %s: see -o wide.", more, rule.Name)
 			p.blank()
 		}
@@ -37,7 +37,7 @@ func CheckText(w io.Writer, result *lint.Result, wide, colour bool) error {
 	p.reach(result, wide)
 
 	var tally []string
-	for _, severity := range lint.Severities {
+	for _, severity := range check.Severities {
 		if bySeverity[severity] > 0 {
 			tally = append(tally, words.Count(bySeverity[severity], string(severity)))
 		}
@@ -58,7 +58,7 @@ func CheckText(w io.Writer, result *lint.Result, wide, colour bool) error {
 	return p.Flush()
 }
 
-func location(f lint.Finding) string {
+func location(f check.Finding) string {
 	switch {
 	case f.RenderedIn != "":
 		return fmt.Sprintf("%s (line %d as rendered): ", f.File, f.Line)
@@ -68,7 +68,7 @@ func location(f lint.Finding) string {
 	return ""
 }
 
-func (p *page) reach(result *lint.Result, wide bool) {
+func (p *page) reach(result *check.Result, wide bool) {
 	if len(result.Reach) == 0 {
 		return
 	}
@@ -104,13 +104,13 @@ func (p *page) reach(result *lint.Result, wide bool) {
 }
 
 // CheckRule explains one rule.
-func CheckRule(w io.Writer, rule *lint.Rule) error {
+func CheckRule(w io.Writer, rule *check.Rule) error {
 	p := newPage(w, false)
 	p.paragraph("", fmt.Sprintf("%s (%s): %s.", rule.Name, rule.Severity, rule.Summary))
 	p.blank()
 	p.paragraph("", rule.Explanation)
 	p.blank()
-	p.paragraph("", fmt.Sprintf("To silence it for one object, annotate that with %s: %s. For all, give --disable %[2]s.", lint.IgnoreAnnotation, rule.Name))
+	p.paragraph("", fmt.Sprintf("To silence it for one object, annotate that with %s: %s. For all, give --disable %[2]s.", check.IgnoreAnnotation, rule.Name))
 	return p.Flush()
 }
 
@@ -118,7 +118,7 @@ func CheckRule(w io.Writer, rule *lint.Rule) error {
 func CheckRules(w io.Writer) error {
 	p := newPage(w, false)
 	rows := [][]string{{"RULE", "AT MOST", "NEEDS", "FINDS THAT"}}
-	for _, rule := range lint.Rules {
+	for _, rule := range check.Rules {
 		rows = append(rows, []string{rule.Name, string(rule.Severity), string(rule.Needs), rule.Summary})
 	}
 	p.table("", rows)

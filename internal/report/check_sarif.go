@@ -6,15 +6,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/berth/berth/internal/lint"
+	"github.com/berth/berth/internal/question/check"
 )
 
 // CheckSARIF writes the findings as SARIF 2.1.0, whose levels have the same names as the severities.
-func CheckSARIF(w io.Writer, result *lint.Result) error {
+func CheckSARIF(w io.Writer, result *check.Result) error {
 	type object = map[string]any
 	text := func(text string) object { return object{"text": text} }
 	rules, results, notifications := []object{}, []object{}, []object{}
-	for _, rule := range lint.Rules {
+	for _, rule := range check.Rules {
 		rules = append(rules, object{
 			"id": rule.Name, "shortDescription": text(rule.Summary), "fullDescription": text(rule.Explanation),
 			"defaultConfiguration": object{"level": rule.Severity},
@@ -30,7 +30,7 @@ func CheckSARIF(w io.Writer, result *lint.Result) error {
 			place["physicalLocation"] = physical
 		}
 		results = append(results, object{
-			"ruleId": f.Rule, "ruleIndex": slices.Index(lint.Rules, lint.RuleNamed(f.Rule)), "level": f.Severity,
+			"ruleId": f.Rule, "ruleIndex": slices.Index(check.Rules, check.RuleNamed(f.Rule)), "level": f.Severity,
 			"message": text(f.Object + ": " + f.Message + " Fix: " + f.Fix), "locations": []object{place},
 		})
 	}

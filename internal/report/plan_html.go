@@ -11,7 +11,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/berth/berth/internal/plan"
+	"github.com/berth/berth/internal/question/plan"
 )
 
 var (

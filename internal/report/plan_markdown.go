@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/internal/plan"
+	"github.com/berth/berth/internal/question/plan"
 )
 
 // markdownText keeps names from becoming markup, links or mentions.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/plan"
-	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/question/plan"
 )
 
 // section is a part of a plan's answer, in a shape that text, Markdown and the page can all show.

@@ -4,7 +4,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/berth/berth/internal/plan"
+	"github.com/berth/berth/internal/question/plan"
 )
 
 // PlanText writes a plan's answer as text: first the verdict, then the timeline. Unless wide is set, long lists are folded.

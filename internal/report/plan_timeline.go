@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/internal/plan"
-	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/question/plan"
 )
 
 // happening is events of one kind that are told in one line.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/explain"
-	"github.com/berth/berth/internal/words"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/question/why"
 )
 
 // WhyStyle says how much of an answer to write, and how.
@@ -32,12 +32,12 @@ type whyPage struct {
 }
 
 // WhyText writes the answers for a terminal. Replicas with the same trouble are told once.
-func WhyText(w io.Writer, result *explain.Result, style WhyStyle) error {
+func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
 	p := &whyPage{page: newPage(w, style.Colour), WhyStyle: style}
 	pods := result.Pods
 	for _, workload := range result.Workloads {
 		p.workload(workload)
-		var own, others []*explain.Answer
+		var own, others []*why.Answer
 		for _, pod := range pods {
 			if pod.Namespace == workload.Namespace && pod.Owner == workload.Workload {
 				own = append(own, pod)
@@ -50,8 +50,8 @@ func WhyText(w io.Writer, result *explain.Result, style WhyStyle) error {
 			own = own[1:]
 		}
 		if workload.Source != "" && !style.Wide && !style.OneNode {
-			own = slices.DeleteFunc(own, func(a *explain.Answer) bool {
-				return a.Status == explain.Schedulable && a.Cause == "" && len(a.Notes)+len(a.NotJudged) == 0
+			own = slices.DeleteFunc(own, func(a *why.Answer) bool {
+				return a.Status == why.Schedulable && a.Cause == "" && len(a.Notes)+len(a.NotJudged) == 0
 			})
 		}
 		p.pods(own)
@@ -79,7 +79,7 @@ func (p *whyPage) lead(subject, verdict, cause string) {
 	p.headline(subject + " " + verdict + cause + ".")
 }
 
-func (p *whyPage) workload(a *explain.WorkloadAnswer) {
+func (p *whyPage) workload(a *why.WorkloadAnswer) {
 	subject := a.Workload + " in " + a.Namespace
 	if a.Source != "" {
 		subject += " (" + a.Source + ")"
@@ -90,9 +90,9 @@ func (p *whyPage) workload(a *explain.WorkloadAnswer) {
 	p.fixes(a.Fixes)
 }
 
-func (p *whyPage) pods(answers []*explain.Answer) {
+func (p *whyPage) pods(answers []*why.Answer) {
 	type trouble struct{ namespace, owner, verdict, cause string }
-	troubleOf := func(a *explain.Answer) trouble {
+	troubleOf := func(a *why.Answer) trouble {
 		if a.Owner == "" {
 			return trouble{a.Namespace, a.Name, a.Source, ""}
 		}
@@ -110,7 +110,7 @@ func (p *whyPage) pods(answers []*explain.Answer) {
 	}
 }
 
-func (p *whyPage) pod(a *explain.Answer, others int) {
+func (p *whyPage) pod(a *why.Answer, others int) {
 	subject := a.Namespace + "/" + a.Name
 	switch {
 	case others > 0:
@@ -119,11 +119,11 @@ func (p *whyPage) pod(a *explain.Answer, others int) {
 		subject += " (" + a.Source + ")"
 	}
 	p.lead(subject, a.Verdict, a.Cause)
-	feasible := slices.DeleteFunc(slices.Clone(a.Nodes), func(n explain.NodeVerdict) bool { return !n.Feasible })
-	if !p.OneNode && (p.Wide || a.Status != explain.Bound || len(feasible) == 0) {
+	feasible := slices.DeleteFunc(slices.Clone(a.Nodes), func(n why.NodeVerdict) bool { return !n.Feasible })
+	if !p.OneNode && (p.Wide || a.Status != why.Bound || len(feasible) == 0) {
 		p.groups(a.Groups, "BLOCKED BY")
 	}
-	if p.Wide || p.OneNode || len(feasible) > 1 && a.Status == explain.Bound && !a.BadNews() {
+	if p.Wide || p.OneNode || len(feasible) > 1 && a.Status == why.Bound && !a.BadNews() {
 		p.scores(feasible, a.Node)
 	}
 	if p.Wide || p.OneNode {
@@ -143,7 +143,7 @@ func (p *whyPage) pod(a *explain.Answer, others int) {
 	p.fixes(a.Fixes)
 }
 
-func (p *whyPage) groups(groups []explain.Group, heading string) {
+func (p *whyPage) groups(groups []why.Group, heading string) {
 	if len(groups) == 0 {
 		return
 	}
@@ -181,8 +181,8 @@ var scoreHeadings = map[string]string{
 }
 
 // scores shows the best nodes and the chosen one, by the rules that tell them apart.
-func (p *whyPage) scores(nodes []explain.NodeVerdict, chosen string) {
-	var shown []explain.NodeVerdict
+func (p *whyPage) scores(nodes []why.NodeVerdict, chosen string) {
+	var shown []why.NodeVerdict
 	for i, n := range nodes {
 		if n.Score != nil && (p.Wide || i < scoresShown || n.Name == chosen) {
 			shown = append(shown, n)
@@ -192,7 +192,7 @@ func (p *whyPage) scores(nodes []explain.NodeVerdict, chosen string) {
 		return
 	}
 	rules := slices.DeleteFunc(slices.Sorted(maps.Keys(shown[0].Score.Plugins)), func(rule string) bool {
-		return !p.Wide && !p.OneNode && !slices.ContainsFunc(shown, func(n explain.NodeVerdict) bool { return n.Score.Plugins[rule] != shown[0].Score.Plugins[rule] })
+		return !p.Wide && !p.OneNode && !slices.ContainsFunc(shown, func(n why.NodeVerdict) bool { return n.Score.Plugins[rule] != shown[0].Score.Plugins[rule] })
 	})
 	rows := [][]string{{"NODE", "SCORE"}}
 	for _, rule := range rules {
@@ -214,7 +214,7 @@ func (p *whyPage) scores(nodes []explain.NodeVerdict, chosen string) {
 }
 
 // blockers lists all that stands in the way on each node.
-func (p *whyPage) blockers(a *explain.Answer) {
+func (p *whyPage) blockers(a *why.Answer) {
 	rows := [][]string{{"NODE", "RULE", "DETAIL"}}
 	for _, n := range a.Nodes {
 		name := n.Name
@@ -240,7 +240,7 @@ func (p *page) notes(notes []string) {
 	}
 }
 
-func (p *whyPage) fixes(fixes []explain.Fix) {
+func (p *whyPage) fixes(fixes []why.Fix) {
 	for i, fix := range fixes {
 		p.blank()
 		if i == 0 {
@@ -252,12 +252,12 @@ func (p *whyPage) fixes(fixes []explain.Fix) {
 }
 
 // fix writes one fix under a heading. Its YAML leads where commands would not do or not last, and else follows if asked for.
-func (p *page) fix(indent, heading string, fix explain.Fix, withYAML bool) {
+func (p *page) fix(indent, heading string, fix why.Fix, withYAML bool) {
 	opens := words.Count(len(fix.Opens)+fix.OpensOmitted, "node")
 	if len(fix.Opens) <= 2 {
 		opens = words.And(fix.Opens)
 	}
-	if opens = " (opens " + opens + ")"; len(fix.Opens) == 1 && (strings.HasPrefix(fix.Opens[0], explain.NewNodePrefix) || strings.Contains(fix.Summary, fix.Opens[0])) {
+	if opens = " (opens " + opens + ")"; len(fix.Opens) == 1 && (strings.HasPrefix(fix.Opens[0], why.NewNodePrefix) || strings.Contains(fix.Summary, fix.Opens[0])) {
 		opens = ""
 	}
 	p.paragraph(indent, heading+": "+fix.Summary+opens+".")
@@ -280,7 +280,7 @@ func (p *page) fix(indent, heading string, fix explain.Fix, withYAML bool) {
 	}
 }
 
-func (p *page) edits(indent string, edits []explain.Edit) {
+func (p *page) edits(indent string, edits []why.Edit) {
 	for i, edit := range edits {
 		if i > 0 && edit.Object == edits[i-1].Object {
 			p.paragraph(indent, "and at "+edit.Path+":")

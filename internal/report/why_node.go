@@ -5,12 +5,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/explain"
+	"github.com/berth/berth/internal/question/why"
 )
 
 const tenantsShown = 12
 
-func (p *whyPage) node(a *explain.NodeAnswer) {
+func (p *whyPage) node(a *why.NodeAnswer) {
 	p.lead("node/"+a.Name, a.Verdict, "")
 	if len(a.Taints) > 0 {
 		rows := [][]string{{"TAINT", "WHAT IT DOES"}}
@@ -33,7 +33,7 @@ func (p *whyPage) node(a *explain.NodeAnswer) {
 	p.notes(append(room, a.Notes...))
 }
 
-func (p *whyPage) tenants(heading string, tenants []explain.NodeTenant) {
+func (p *whyPage) tenants(heading string, tenants []why.NodeTenant) {
 	if len(tenants) == 0 {
 		return
 	}

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/berth/berth/internal/admission"
-	"github.com/berth/berth/internal/controllers"
-	"github.com/berth/berth/internal/inventory"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // Create admits and stores a new object, which it changes and then owns.

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/controllers"
-	"github.com/berth/berth/internal/kube"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // Failure is a way in which a node fails. It lasts while it is the value of the node's [controllers.FailureAnnotation].

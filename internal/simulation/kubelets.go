@@ -5,11 +5,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine"
-	"github.com/berth/berth/internal/kube"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/undo"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // kubelets stands in for the kubelet of every node: it starts pods, ends Jobs' pods, and removes deleted ones.

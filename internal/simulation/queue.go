@@ -5,11 +5,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/ordered"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine"
-	"github.com/berth/berth/internal/hope"
-	"github.com/berth/berth/internal/ordered"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/undo"
+	"github.com/berth/berth/internal/simulation/hope"
 )
 
 // schedulingQueue hands out pods in the scheduler's order. One that fits

@@ -5,11 +5,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine"
-	"github.com/berth/berth/internal/hope"
-	"github.com/berth/berth/internal/kube"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/simulation/hope"
 )
 
 const schedulerSource = corev1.DefaultSchedulerName

@@ -14,12 +14,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/admission"
-	"github.com/berth/berth/internal/controllers"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine"
-	"github.com/berth/berth/internal/inventory"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/undo"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // Options are what a simulation cannot read from the objects.

@@ -11,10 +11,10 @@ import (
 	storagevolume "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/controllers"
-	"github.com/berth/berth/internal/kube"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/workload"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // provisioner stands in for the volume controller and the storage drivers. A

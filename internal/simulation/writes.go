@@ -5,9 +5,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/controllers"
-	"github.com/berth/berth/internal/kube"
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // Put stores an object as it is, and owns it from then on.

@@ -1,0 +1,56 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+// AdmitAll admits manifests in place, as additions to cluster or updates of it. The error names every refusal, with
+// its file and line. A missing namespace or an exhausted quota is only a warning: neither is a fault of the manifest.
+func (c *Chain) AdmitAll(cluster, manifests *inventory.Inventory) error {
+	var refusals []error
+	for obj := range manifests.All() {
+		err := c.Admit(obj)
+		if old := namesake(cluster, obj); err == nil && old != nil {
+			err = validateUpdate(old, obj)
+		} else if pod, isPod := obj.(*corev1.Pod); err == nil && isPod {
+			if refusal := c.CheckQuota(pod); refusal != nil {
+				manifests.Warn("%s: the API server would refuse it now: %v", manifests.Origin(obj), refusal)
+			}
+		}
+		if err != nil {
+			refusals = append(refusals, fmt.Errorf("%s: %w", manifests.FieldOrigin(obj, firstField(err)), err))
+		}
+		if name := obj.GetNamespace(); name != "" && name != "default" && len(cluster.Namespaces) > 0 && cluster.Saw("Namespace") &&
+			named[*corev1.Namespace](c, "Namespace", name) == nil {
+			manifests.Warn("Namespace %s does not exist: assuming that it is created first.", name)
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+// firstField is the path of the first field that a refusal names, if any.
+func firstField(err error) string {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil && len(status.ErrStatus.Details.Causes) > 0 {
+		return status.ErrStatus.Details.Causes[0].Field
+	}
+	return ""
+}
+
+// namesake finds the existing workload that obj would update.
+func namesake(cluster *inventory.Inventory, obj inventory.Object) inventory.Object {
+	if w, ok := workload.Of(obj); ok {
+		for existing := range cluster.Of(inventory.KindOf(obj)) {
+			if existing.GetName() == w.Name && existing.GetNamespace() == w.Namespace {
+				return existing
+			}
+		}
+	}
+	return nil
+}

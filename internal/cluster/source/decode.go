@@ -1,0 +1,295 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
+)
+
+// decoder turns chunks into objects. It belongs to one goroutine.
+type decoder struct {
+	mode       mode
+	namespace  string
+	options    json.Options
+	aliasBytes *atomic.Int64
+	block      blockConverter
+	peeker     typePeeker
+	kinds      map[metav1.TypeMeta]*inventory.Kind
+}
+
+func newDecoder(m mode, namespace string, aliasBytes *atomic.Int64) *decoder {
+	d := &decoder{mode: m, namespace: namespace, options: plainOptions(), aliasBytes: aliasBytes, kinds: map[metav1.TypeMeta]*inventory.Kind{}}
+	if m == asDump {
+		d.options = sharingOptions()
+	}
+	return d
+}
+
+// result is what one chunk held.
+type result struct {
+	objects  []decoded
+	untyped  []untypedItem
+	warnings []string
+	listed   []string
+	// itemType is what the shell of a typed list says of its items.
+	itemType metav1.TypeMeta
+	err      error
+}
+
+type decoded struct {
+	inventory.Object
+	origin inventory.Origin
+	// lines is set for manifests.
+	lines  map[string]int
+	strays []inventory.Stray
+}
+
+// untypedItem is an item without a kind, read before that of its list: YAML's keys are in alphabetical order.
+type untypedItem struct {
+	chunk
+	json []byte
+	path string
+}
+
+// decoding is the work on one chunk.
+type decoding struct {
+	*decoder
+	chunk *chunk
+	result
+	fields *layout
+}
+
+func (d *decoder) decodeChunk(c *chunk) result {
+	w := decoding{decoder: d, chunk: c}
+	text, err := c.text, error(nil)
+	if c.isYAML {
+		text, err = w.yamlToJSON()
+	}
+	switch {
+	case err != nil:
+	case c.role == listShell:
+		err = w.shell(text)
+	case string(text) == "null":
+	default:
+		err = w.value(text, "", c.implied)
+	}
+	return w.finish(err)
+}
+
+func (d *decoder) decodeUntyped(item *untypedItem, implied metav1.TypeMeta) result {
+	item.role = document
+	w := decoding{decoder: d, chunk: &item.chunk}
+	return w.finish(w.value(item.json, item.path, implied))
+}
+
+func (w *decoding) finish(err error) result {
+	if err == nil {
+		return w.result
+	}
+	err = diagnose(w.chunk, err)
+	if _, foreign := errors.AsType[notAnObject](err); foreign && w.chunk.inDirectory {
+		w.warnings = append(w.warnings, fmt.Sprintf("Skipped %v.", err))
+	} else {
+		w.err = err
+	}
+	return w.result
+}
+
+func (w *decoding) shell(text []byte) error {
+	var list struct {
+		metav1.TypeMeta
+		Items []jsontext.Value `json:"items"`
+	}
+	if err := json.Unmarshal(text, &list, plainOptions()); err != nil {
+		return w.decodeError(err, "", "the list")
+	}
+	w.itemType = itemType(list.TypeMeta)
+	w.listed = append(w.listed, w.itemType.Kind)
+	return w.each(list.Items, "items", w.itemType)
+}
+
+// value decodes an object, a list or an array, which is at path within the chunk.
+func (w *decoding) value(text []byte, path string, implied metav1.TypeMeta) error {
+	if text[0] == '[' {
+		return w.array(text, path, implied)
+	}
+	if text[0] != '{' {
+		return w.errorAt(path, notAnObject("expected an object with apiVersion and kind"))
+	}
+	meta := w.peeker.peek(text)
+	if meta.Kind == "" {
+		meta = implied
+	}
+	if meta.Kind == "" || strings.HasSuffix(meta.Kind, "List") {
+		items, err := itemsOf(text)
+		if err != nil {
+			return w.decodeError(err, path, "the list")
+		}
+		if items != nil || meta.Kind == "List" || inventory.KindNamed(itemType(meta).Kind) != nil {
+			w.listed = append(w.listed, itemType(meta).Kind)
+			return w.each(items, childPath(path, "items"), itemType(meta))
+		}
+	}
+	if meta.Kind == "" && w.chunk.role == listItem {
+		item := untypedItem{*w.chunk, bytes.Clone(text), path}
+		item.text = bytes.Clone(item.text)
+		w.untyped = append(w.untyped, item)
+		return nil
+	}
+	return w.object(text, path, meta)
+}
+
+func (w *decoding) array(text []byte, path string, implied metav1.TypeMeta) error {
+	if end, _, err := scanJSON(text[1:], 0, false); err == nil && text[1] == '{' && end == len(text)-2 { // as each item of a YAML list is
+		return w.value(text[1:end+1], indexPath(path, 0), implied)
+	}
+	var items []jsontext.Value
+	if err := json.Unmarshal(text, &items, plainOptions()); err != nil {
+		return w.decodeError(err, path, "the list")
+	}
+	return w.each(items, path, implied)
+}
+
+func (w *decoding) each(items []jsontext.Value, path string, implied metav1.TypeMeta) error {
+	for i, item := range items {
+		if err := w.value(item, indexPath(path, i), implied); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func itemsOf(text []byte) ([]jsontext.Value, error) {
+	var list struct {
+		Items []jsontext.Value `json:"items"`
+	}
+	err := json.Unmarshal(text, &list, plainOptions())
+	return list.Items, err
+}
+
+// itemType is the type of a typed list's items: a PodList holds Pods.
+func itemType(list metav1.TypeMeta) metav1.TypeMeta {
+	if kind, ok := strings.CutSuffix(list.Kind, "List"); ok && kind != "" && list.APIVersion != "" {
+		return metav1.TypeMeta{APIVersion: list.APIVersion, Kind: kind}
+	}
+	return metav1.TypeMeta{}
+}
+
+func (w *decoding) object(text []byte, path string, meta metav1.TypeMeta) error {
+	kind, known := w.kinds[meta]
+	if !known {
+		var err error
+		if kind, err = kindFor(meta); err != nil {
+			return w.errorAt(path, err)
+		}
+		w.kinds[meta] = kind
+	}
+	if kind == nil {
+		return w.other(text, path, meta)
+	}
+	obj := kind.New()
+	if json.Unmarshal(text, target(obj, meta), w.options) != nil {
+		// Shared parts are decoded on their own, so only a plain decoding can say where the fault is.
+		return w.decodeError(json.Unmarshal(text, target(kind.New(), meta), plainOptions()), path, meta.Kind)
+	}
+	upgrade(obj, kind, meta)
+	if !kind.Namespaced {
+		obj.SetNamespace("")
+	} else if obj.GetNamespace() == "" {
+		obj.SetNamespace(w.namespace)
+	}
+	d := decoded{Object: obj, origin: w.originOf(path)}
+	switch {
+	case w.mode == asManifests:
+		d.lines = w.layout().under(path)
+		w.review(&d, text, path, meta)
+	case obj.GetName() == "" && obj.GetGenerateName() == "":
+		return w.errorAt(path, fmt.Errorf("this %s has no metadata.name", meta.Kind))
+	default:
+		admission.Default(obj)
+	}
+	w.objects = append(w.objects, d)
+	return nil
+}
+
+// other decodes an object of a kind that has no part in placement, or that Berth does not know.
+func (w *decoding) other(text []byte, path string, meta metav1.TypeMeta) error {
+	obj := &unstructured.Unstructured{}
+	if err := utiljson.Unmarshal(text, &obj.Object); err != nil {
+		return w.decodeError(errors.Join(json.Unmarshal(text, new(any), plainOptions()), err), path, meta.Kind)
+	}
+	obj.SetAPIVersion(meta.APIVersion)
+	obj.SetKind(meta.Kind)
+	d := decoded{Object: obj, origin: w.originOf(path)}
+	if w.mode == asManifests && makesPods(obj) {
+		w.warn(d.origin, "%s (%s) makes pods, but is not a kind that Berth knows: they are not judged.", inventory.Describe(obj), meta.APIVersion)
+	}
+	w.objects = append(w.objects, d)
+	return nil
+}
+
+func (w *decoding) layout() *layout {
+	if w.fields == nil {
+		w.fields = w.chunk.layout()
+	}
+	return w.fields
+}
+
+// originOf locates a path, and parses for that only if it must.
+func (w *decoding) originOf(path string) inventory.Origin {
+	origin := w.chunk.origin
+	if path != "" && path != "[0]" {
+		origin.Line = inventory.NearestLine(w.layout().lines, path, origin.Line)
+	}
+	return origin
+}
+
+func (w *decoding) errorAt(path string, err error) error {
+	return lineError{w.originOf(path).Line, err}
+}
+
+func (w *decoding) warn(origin inventory.Origin, format string, args ...any) {
+	w.warnings = append(w.warnings, origin.String()+": "+fmt.Sprintf(format, args...))
+}
+
+// typePeeker reads an object's apiVersion and kind and no further.
+type typePeeker struct {
+	buffer  bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+// peek returns what it finds before any fault, which is for the full decoding to report.
+func (p *typePeeker) peek(text []byte) (meta metav1.TypeMeta) {
+	p.buffer = *bytes.NewBuffer(text)
+	p.decoder.Reset(&p.buffer, lenient)
+	_, err := p.decoder.ReadToken()
+	for err == nil && (meta.APIVersion == "" || meta.Kind == "") && p.decoder.PeekKind() == '"' {
+		var name, value jsontext.Value
+		if name, err = p.decoder.ReadValue(); err != nil {
+			break
+		}
+		var field *string
+		switch string(name) {
+		case `"apiVersion"`:
+			field = &meta.APIVersion
+		case `"kind"`:
+			field = &meta.Kind
+		}
+		if value, err = p.decoder.ReadValue(); err == nil && field != nil && value.Kind() == '"' {
+			unquoted, _ := jsontext.AppendUnquote(nil, value) // valid, as it was just read
+			*field = string(unquoted)
+		}
+	}
+	return meta
+}

@@ -1,0 +1,251 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
+)
+
+const (
+	pageSize       = 500
+	parallelLists  = 6
+	requestTimeout = 30 * time.Second
+	// maxRestarts is how often a list starts again because its page token expired.
+	maxRestarts = 3
+)
+
+// karpenter's kinds tell which nodes could be added. They are read where they are installed.
+var (
+	karpenter      = schema.GroupVersion{Group: "karpenter.sh", Version: "v1"}
+	karpenterKinds = []*inventory.Kind{
+		{GroupVersionKind: karpenter.WithKind("NodePool"), Resource: "nodepools"},
+		{GroupVersionKind: karpenter.WithKind("NodeClaim"), Resource: "nodeclaims"},
+	}
+)
+
+// Live reads a cluster, with GET requests only. A kind that may not be listed everywhere is listed in namespace, and
+// recorded as a gap. progress is told the number of objects so far.
+func Live(ctx context.Context, config *rest.Config, namespace string, progress func(objects int)) (*inventory.Inventory, error) {
+	client, err := newRESTClient(config)
+	if err != nil {
+		return nil, err
+	}
+	l := &lister{client: client, namespace: namespace, progress: progress}
+	inv, err := l.readAll(ctx)
+	if apierrors.IsUnauthorized(err) {
+		return nil, fmt.Errorf("the cluster at %s does not accept your credentials: log in again, and try kubectl get nodes", config.Host)
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err // which request met the fault is of no interest
+	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		err = fmt.Errorf("no reply within %v; --request-timeout allows longer", client.Client.Timeout)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
+	}
+	return inv, nil
+}
+
+func newRESTClient(config *rest.Config) (*rest.RESTClient, error) {
+	scheme := runtime.NewScheme()
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, nodev1.AddToScheme,
+		policyv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme)
+	if err := groups.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	config.QPS = -1 // parallelLists and the server's 429s bound the load
+	if config.Timeout == 0 {
+		config.Timeout = requestTimeout
+	}
+	return rest.UnversionedRESTClientFor(config)
+}
+
+type lister struct {
+	client    *rest.RESTClient
+	namespace string
+	progress  func(objects int)
+	mu        sync.Mutex
+	objects   int
+}
+
+// listing is all that could be had of one kind.
+type listing struct {
+	objects []inventory.Object
+	gap     *inventory.Gap
+}
+
+func (l *lister) readAll(ctx context.Context) (*inventory.Inventory, error) {
+	// One request goes first, so that a login plugin prompts once and an unreachable server fails once.
+	kinds := inventory.Kinds
+	switch _, err := l.get(ctx, l.client.Get().AbsPath(groupPath(karpenter))); {
+	case err == nil:
+		kinds = slices.Concat(kinds, karpenterKinds)
+	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+		return nil, err
+	}
+
+	listings := make([]listing, len(kinds))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLists)
+	for i, kind := range kinds {
+		group.Go(func() (err error) {
+			if listings[i], err = l.read(ctx, kind); err != nil {
+				return fmt.Errorf("listing %s: %w", kind.Resource, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	inv := &inventory.Inventory{Now: time.Now().UTC().Truncate(time.Second)}
+	for _, listing := range listings {
+		for _, obj := range listing.objects {
+			inv.Add(obj, inventory.Origin{})
+		}
+		if listing.gap != nil {
+			inv.Unseen = append(inv.Unseen, *listing.gap)
+		}
+	}
+	if !inv.Saw("Pod") && slices.Contains(inv.Unseen, inventory.Gap{Kind: "Node"}) {
+		return nil, errors.New("it serves neither nodes nor pods: is this the address of an API server?")
+	}
+	warnForbidden(inv)
+	return inv, nil
+}
+
+func (l *lister) read(ctx context.Context, kind *inventory.Kind) (listing, error) {
+	objects, err := l.list(ctx, kind, "")
+	switch {
+	case apierrors.IsNotFound(err):
+		return listing{gap: &inventory.Gap{Kind: kind.Kind}}, nil
+	case !apierrors.IsForbidden(err):
+		return listing{objects: objects}, err
+	}
+	gap := &inventory.Gap{Kind: kind.Kind, Forbidden: true}
+	if !kind.Namespaced {
+		return listing{gap: gap}, nil
+	}
+	if objects, err = l.list(ctx, kind, l.namespace); apierrors.IsForbidden(err) {
+		return listing{gap: gap}, nil
+	}
+	gap.Except = l.namespace
+	return listing{objects, gap}, err
+}
+
+func (l *lister) list(ctx context.Context, kind *inventory.Kind, namespace string) ([]inventory.Object, error) {
+	var objects []inventory.Object
+	for token, restarts := "", 0; ; {
+		request := l.client.Get().AbsPath(groupPath(kind.GroupVersion())).NamespaceIfScoped(namespace, namespace != "").
+			Resource(kind.Resource).Param("limit", strconv.Itoa(pageSize))
+		if token != "" {
+			request.Param("continue", token)
+		}
+		page, next, err := l.page(ctx, request, kind)
+		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Code == http.StatusGone && token != "" && restarts < maxRestarts {
+			// The server may offer a token that goes on from the same place, in its present state.
+			if token = status.ErrStatus.Continue; token == "" {
+				objects = nil
+			}
+			restarts++
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		objects, token = append(objects, page...), next
+		l.mu.Lock()
+		l.objects += len(page)
+		l.progress(l.objects)
+		l.mu.Unlock()
+		if token == "" {
+			return objects, nil
+		}
+	}
+}
+
+func (l *lister) page(ctx context.Context, request *rest.Request, kind *inventory.Kind) (objects []inventory.Object, next string, err error) {
+	result, err := l.get(ctx, request)
+	if err != nil {
+		return nil, "", err
+	}
+	var list runtime.Object
+	if kind.New == nil {
+		body, _ := result.Raw() // its error is the one above
+		list, _, err = unstructured.UnstructuredJSONScheme.Decode(body, nil, &unstructured.UnstructuredList{})
+	} else {
+		list, err = result.Get()
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	listMeta, err := meta.ListAccessor(list)
+	if err != nil {
+		return nil, "", err
+	}
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		obj := item.(inventory.Object)
+		obj.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
+		obj.SetManagedFields(nil)
+		admission.Default(obj)
+		objects = append(objects, obj)
+		return nil
+	})
+	return objects, listMeta.GetContinue(), err
+}
+
+// get waits out a busy server. The client itself does so only where the reply says for how long.
+func (l *lister) get(ctx context.Context, request *rest.Request) (rest.Result, error) {
+	backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 6}
+	for {
+		result := request.Do(ctx)
+		if err := result.Error(); !apierrors.IsTooManyRequests(err) || backoff.Steps == 0 {
+			return result, err
+		}
+		select {
+		case <-time.After(backoff.Step()):
+		case <-ctx.Done():
+			return result, ctx.Err()
+		}
+	}
+}
+
+func groupPath(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return path.Join("/api", version.Version)
+	}
+	return path.Join("/apis", version.Group, version.Version)
+}

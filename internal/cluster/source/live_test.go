@@ -1,0 +1,150 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	"github.com/berth/berth/internal/cluster/inventory"
+)
+
+// A reply is a status code and a JSON body. The zero reply leaves the request to the fake: an empty list.
+type reply struct {
+	code int
+	body string
+}
+
+func refusal(code int, reason, metadata string) reply {
+	return reply{code, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "reason": %q, "metadata": {%s}}`, code, reason, metadata)}
+}
+
+func podPage(name, next string) reply {
+	return reply{200, fmt.Sprintf(`{"apiVersion": "v1", "kind": "PodList", "metadata": {"continue": %q}, "items": [{"metadata": {"name": %q}}]}`, next, name)}
+}
+
+func fakeAPIServer(t *testing.T, answer func(*http.Request) reply) *rest.Config {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet || !strings.HasPrefix(r.Header.Get("Accept"), "application/vnd.kubernetes.protobuf") {
+			t.Errorf("%s %s accepts %s", r.Method, r.URL, r.Header.Get("Accept"))
+		}
+		out := answer(r)
+		if kind := inventory.KindNamed(path.Base(r.URL.Path)); out.code == 0 && kind != nil {
+			out = reply{200, fmt.Sprintf(`{"apiVersion": %q, "kind": "%sList"}`, kind.GroupVersion(), kind.Kind)}
+		} else if out.code == 0 {
+			out = refusal(404, "NotFound", "")
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(out.code)
+		fmt.Fprint(w, out.body)
+	}))
+	t.Cleanup(server.Close)
+	return &rest.Config{Host: server.URL}
+}
+
+func TestLiveListsSurviveTrouble(t *testing.T) {
+	type exchange struct {
+		token string
+		reply reply
+	}
+	for name, script := range map[string][]exchange{
+		"pages":                    {{"", podPage("a", "2")}, {"2", podPage("b", "")}},
+		"a busy server":            {{"", podPage("a", "2")}, {"2", refusal(429, "TooManyRequests", "")}, {"2", podPage("b", "")}},
+		"an expired token":         {{"", podPage("a", "2")}, {"2", refusal(410, "Expired", "")}, {"", podPage("a", "3")}, {"3", podPage("b", "")}},
+		"a token to go on with it": {{"", podPage("a", "2")}, {"2", refusal(410, "Expired", `"continue": "on"`)}, {"on", podPage("b", "")}},
+	} {
+		var asked atomic.Int32
+		config := fakeAPIServer(t, func(r *http.Request) reply {
+			if r.URL.Path != "/api/v1/pods" {
+				return reply{}
+			}
+			step := script[asked.Add(1)-1]
+			if query := r.URL.Query(); query.Get("continue") != step.token || query.Get("limit") != "500" {
+				t.Errorf("%s: asked %s, want token %q", name, r.URL, step.token)
+			}
+			return step.reply
+		})
+		inv, err := Live(t.Context(), config, "default", func(int) {})
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if diff := cmp.Diff([]string{"Pod a ", "Pod b "}, slices.Concat(contents(inv), inv.Warnings)); diff != "" {
+			t.Errorf("%s: -want +got:\n%s", name, diff)
+		}
+	}
+}
+
+func TestLiveReadsKarpenterWhereInstalled(t *testing.T) {
+	config := fakeAPIServer(t, func(r *http.Request) reply {
+		return map[string]reply{
+			"/apis/karpenter.sh/v1":            {200, "{}"},
+			"/apis/karpenter.sh/v1/nodepools":  {200, `{"apiVersion": "karpenter.sh/v1", "kind": "NodePoolList", "items": [{"metadata": {"name": "spot"}}]}`},
+			"/apis/karpenter.sh/v1/nodeclaims": refusal(403, "Forbidden", ""),
+		}[r.URL.Path]
+	})
+	inv, err := Live(t.Context(), config, "default", func(int) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"NodePool spot ", "Not seen, for lack of the right to list them: nodeclaims."}
+	if diff := cmp.Diff(want, slices.Concat(contents(inv), inv.Warnings)); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestLiveFailures(t *testing.T) {
+	always := func(r reply) *rest.Config { return fakeAPIServer(t, func(*http.Request) reply { return r }) }
+	silent := fakeAPIServer(t, func(r *http.Request) reply {
+		<-r.Context().Done()
+		return reply{}
+	})
+	impatient := *silent
+	impatient.Timeout = 50 * time.Millisecond
+	for want, config := range map[string]*rest.Config{
+		"does not accept your credentials": always(refusal(401, "Unauthorized", "")),
+		"is this the address of an API":    always(refusal(404, "NotFound", "")),
+		"no reply within 50ms":             &impatient,
+	} {
+		if _, err := Live(t.Context(), config, "default", func(int) {}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	time.AfterFunc(10*time.Millisecond, cancel)
+	if _, err := Live(ctx, silent, "default", func(int) {}); !errors.Is(err, context.Canceled) {
+		t.Errorf("after cancelling: %v", err)
+	}
+}
+
+func TestShippedRoleGrantsExactlyWhatIsListed(t *testing.T) {
+	var role rbacv1.ClusterRole
+	text, err := os.ReadFile("../../../deploy/reader.yaml")
+	if err := errors.Join(err, yaml.UnmarshalStrict(text, &role)); err != nil {
+		t.Fatal(err)
+	}
+	granted, needed := map[string][]string{}, map[string][]string{}
+	for _, rule := range role.Rules {
+		for _, resource := range rule.Resources {
+			granted[resource+"."+strings.Join(rule.APIGroups, ",")] = rule.Verbs
+		}
+	}
+	for _, kind := range slices.Concat(inventory.Kinds, karpenterKinds) {
+		needed[kind.Resource+"."+kind.Group] = []string{"list"}
+	}
+	if diff := cmp.Diff(needed, granted); diff != "" {
+		t.Errorf("-needed +granted:\n%s", diff)
+	}
+}

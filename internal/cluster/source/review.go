@@ -1,0 +1,154 @@
+package source
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/berth/berth/internal/base/nearmiss"
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+// review warns of what a manifest says to no effect: unknown fields, repeated ones, and a version that is gone.
+func (w *decoding) review(obj *decoded, text []byte, path string, meta metav1.TypeMeta) {
+	name, kind := inventory.Describe(obj.Object), inventory.KindOf(obj.Object)
+	if kind.Kind == "Event" {
+		return
+	}
+	if current := kind.GroupVersion().String(); meta.APIVersion != current {
+		w.warn(obj.origin, "%s: Kubernetes does not serve %s for this kind; it was read as %s.", name, meta.APIVersion, current)
+	}
+	for _, repeated := range w.layout().repeated {
+		if field, own := cutPath(repeated, path); own {
+			w.warn(w.originOf(repeated), "%s: %s is given twice, and only the last counts.", name, field)
+		}
+	}
+	var tree any
+	_ = json.Unmarshal(text, &tree, lenient) // the same text has just been decoded
+	root := reflect.TypeOf(obj.Object)
+	unknownFields(tree, root, "", func(parent, field string, known map[string]reflect.Type) {
+		advice := advise(obj.Object, field, known)
+		w.warn(w.originOf(childPath(path, childPath(parent, field))), "%s: unknown field %s has no effect%s", name, childPath(parent, field), advice)
+		obj.strays = append(obj.strays, inventory.Stray{
+			Object: obj.Object, Path: childPath(parent, field), Advice: strings.TrimLeft(advice, ":. "), Warning: w.warnings[len(w.warnings)-1],
+		})
+	})
+}
+
+func unknownFields(value any, goType reflect.Type, path string, report func(parent, field string, known map[string]reflect.Type)) {
+	goType = indirect(goType)
+	switch value := value.(type) {
+	case []any:
+		for i, element := range value {
+			if goType.Kind() == reflect.Slice {
+				unknownFields(element, goType.Elem(), indexPath(path, i), report)
+			}
+		}
+	case map[string]any:
+		if goType.Kind() != reflect.Struct || goType == reflect.TypeFor[metav1.FieldsV1]() {
+			return
+		}
+		known := fieldsOf(goType)
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			if fieldType, ok := known[name]; ok {
+				unknownFields(value[name], fieldType, childPath(path, name), report)
+			} else {
+				report(path, name, known)
+			}
+		}
+	}
+}
+
+func indirect(goType reflect.Type) reflect.Type {
+	if goType.Kind() == reflect.Pointer {
+		return goType.Elem()
+	}
+	return goType
+}
+
+// fieldsOf maps the JSON names of a struct's fields to their types.
+func fieldsOf(goType reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for field := range goType.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			fields[name] = field.Type
+		} else if field.Anonymous {
+			maps.Copy(fields, fieldsOf(field.Type))
+		}
+	}
+	return fields
+}
+
+// homes are where the fields that people misplace belong, from the pod's spec.
+var homes = []struct {
+	path   string
+	goType reflect.Type
+}{
+	{"", reflect.TypeFor[corev1.PodSpec]()},
+	{".affinity", reflect.TypeFor[corev1.Affinity]()},
+	{".containers[]", reflect.TypeFor[corev1.Container]()},
+	{".containers[].resources", reflect.TypeFor[corev1.ResourceRequirements]()},
+	{".tolerations[]", reflect.TypeFor[corev1.Toleration]()},
+}
+
+// advise ends the sentence about an unknown field with what was probably meant.
+func advise(obj inventory.Object, field string, siblings map[string]reflect.Type) string {
+	if near, ok := nearestField(field, siblings); ok {
+		return ": did you mean " + near + "?"
+	}
+	podSpec := "spec"
+	if w, ok := workload.Of(obj); ok {
+		podSpec = strings.Join(w.TemplatePath, ".") + ".spec"
+	} else if _, isPod := obj.(*corev1.Pod); !isPod {
+		return "."
+	}
+	if field == "taints" {
+		return ": nodes have taints, and pods have tolerations."
+	}
+	if field == "resources" { // also a field of the pod, but seldom meant as that
+		return ": it belongs in " + podSpec + ".containers[]."
+	}
+	for _, home := range homes {
+		if _, ok := fieldsOf(home.goType)[field]; ok && field != "name" {
+			return ": it belongs in " + podSpec + home.path + "."
+		}
+	}
+	if near, ok := nearestField(field, fieldsOf(homes[0].goType)); ok {
+		return ": did you mean " + podSpec + "." + near + "?"
+	}
+	return "."
+}
+
+func nearestField(name string, known map[string]reflect.Type) (string, bool) {
+	for _, candidate := range slices.Sorted(maps.Keys(known)) {
+		// Kubernetes never had requiredDuringSchedulingRequiredDuringExecution, and people cut the long names short.
+		const longName = len("requiredDuring")
+		if nearmiss.Word(name, candidate) || len(name) > longName && len(candidate) > 2*longName && name[:longName] == candidate[:longName] {
+			return candidate, true
+		}
+	}
+	return "", false
+}
+
+// makesPods reports whether an object of an unknown kind holds a pod's spec, or borrows one as an Argo Rollout does.
+func makesPods(obj *unstructured.Unstructured) bool {
+	var search func(value any) bool
+	search = func(value any) bool {
+		switch value := value.(type) {
+		case []any:
+			return slices.ContainsFunc(value, search)
+		case map[string]any:
+			_, hasContainers := value["containers"].([]any)
+			return hasContainers || value["workloadRef"] != nil || slices.ContainsFunc(slices.Collect(maps.Values(value)), search)
+		}
+		return false
+	}
+	return obj.GetKind() != "CustomResourceDefinition" && search(obj.Object["spec"])
+}

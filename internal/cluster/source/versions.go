@@ -1,0 +1,93 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/berth/berth/internal/cluster/inventory"
+)
+
+const eventsGroup = "events.k8s.io"
+
+// kindFor finds the Go type for any version of a kind. It returns nil for a kind that stays unstructured.
+func kindFor(meta metav1.TypeMeta) (*inventory.Kind, error) {
+	version, err := schema.ParseGroupVersion(meta.APIVersion)
+	kind := inventory.KindNamed(meta.Kind)
+	switch {
+	case meta.Kind == "":
+		return nil, notAnObject("it has no kind")
+	case meta.Kind == "Kustomization" && (meta.APIVersion == "" || version.Group == "kustomize.config.k8s.io"):
+		return nil, notAnObject("it is a kustomization: pipe in the output of kubectl kustomize, and give - as the file")
+	case meta == metav1.TypeMeta{APIVersion: "v1", Kind: "Config"}:
+		return nil, notAnObject("it is a kubeconfig: give that with --kubeconfig")
+	case meta == metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}:
+		return nil, errors.New("this is an error from the API server, in place of the objects that were asked for")
+	case kind == nil && (err != nil || meta.APIVersion == ""):
+		return nil, notAnObject("it has no valid apiVersion")
+	case kind == nil:
+		return nil, nil
+	}
+	sameGroup := version.Group == kind.Group || version.Group == "extensions" && kind.Group == appsv1.GroupName ||
+		version.Group == eventsGroup && kind.Kind == "Event"
+	if sameGroup && meta.Kind == kind.Kind && strings.HasPrefix(version.Version, "v") {
+		return kind, nil
+	}
+	if !sameGroup && strings.Contains(version.Group, ".") { // a namesake, such as Knative's Service
+		return nil, nil
+	}
+	return nil, fmt.Errorf("there is no kind %q in apiVersion %q: write kind: %s and apiVersion: %s",
+		meta.Kind, meta.APIVersion, kind.Kind, kind.GroupVersion())
+}
+
+// target is what to decode into so as to fill obj. Old versions differ only in their defaults, but for Events.
+func target(obj inventory.Object, meta metav1.TypeMeta) any {
+	if e, ok := obj.(*corev1.Event); ok && strings.HasPrefix(meta.APIVersion, eventsGroup) {
+		return &struct {
+			*corev1.Event
+			Regarding  *corev1.ObjectReference `json:"regarding"`
+			Note       *string                 `json:"note"`
+			Controller *string                 `json:"reportingController"`
+			First      *metav1.Time            `json:"deprecatedFirstTimestamp"`
+			Last       *metav1.Time            `json:"deprecatedLastTimestamp"`
+			Count      *int32                  `json:"deprecatedCount"`
+		}{e, &e.InvolvedObject, &e.Message, &e.ReportingController, &e.FirstTimestamp, &e.LastTimestamp, &e.Count}
+	}
+	return obj
+}
+
+// upgrade makes an object of an old version mean the same in the present one.
+func upgrade(obj inventory.Object, kind *inventory.Kind, meta metav1.TypeMeta) {
+	if obj.GetObjectKind().GroupVersionKind() != kind.GroupVersionKind {
+		obj.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
+	}
+	if !strings.HasSuffix(meta.APIVersion, "/v1beta1") {
+		return
+	}
+	impliedSelector := func(selector **metav1.LabelSelector, template *corev1.PodTemplateSpec) {
+		if *selector == nil {
+			*selector = &metav1.LabelSelector{MatchLabels: maps.Clone(template.Labels)}
+		}
+	}
+	switch o := obj.(type) {
+	case *appsv1.Deployment:
+		impliedSelector(&o.Spec.Selector, &o.Spec.Template)
+	case *appsv1.ReplicaSet:
+		impliedSelector(&o.Spec.Selector, &o.Spec.Template)
+	case *appsv1.StatefulSet:
+		impliedSelector(&o.Spec.Selector, &o.Spec.Template)
+	case *appsv1.DaemonSet:
+		impliedSelector(&o.Spec.Selector, &o.Spec.Template)
+	case *policyv1.PodDisruptionBudget:
+		if o.Spec.Selector != nil && o.Spec.Selector.Size() == 0 { // selected no pod then, and every pod now
+			o.Spec.Selector = nil
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package workload
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/cluster/inventory"
+)
+
+// MaxReplicas is as many pods as Kubernetes supports in a cluster.
+const MaxReplicas = 150_000
+
+// ReplicasField points at spec.replicas of a Deployment, ReplicaSet, StatefulSet or ReplicationController, and is nil for all else.
+func ReplicasField(obj inventory.Object) **int32 {
+	switch o := obj.(type) {
+	case *appsv1.Deployment:
+		return &o.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		return &o.Spec.Replicas
+	case *appsv1.StatefulSet:
+		return &o.Spec.Replicas
+	case *corev1.ReplicationController:
+		return &o.Spec.Replicas
+	}
+	return nil
+}
+
+// Replicas returns how many pods one of those kinds asks for, and 0 for all else.
+func Replicas(obj inventory.Object) int32 {
+	if field := ReplicasField(obj); field != nil {
+		return ptr.Deref(*field, 1)
+	}
+	return 0
+}
+
+// FirstOrdinal is the number of a StatefulSet's first pod.
+func FirstOrdinal(set *appsv1.StatefulSet) int {
+	return int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+}
+
+// RollingLimits returns how many pods more, and how many fewer, than its replicas a Deployment may have during a rollout.
+func RollingLimits(deployment *appsv1.Deployment) (surge, unavailable int32) {
+	rolling, replicas := deployment.Spec.Strategy.RollingUpdate, Replicas(deployment)
+	if rolling == nil || deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType || replicas == 0 {
+		return 0, 0
+	}
+	surge, unavailable = Scaled(rolling.MaxSurge, replicas, true), Scaled(rolling.MaxUnavailable, replicas, false)
+	if surge == 0 && unavailable == 0 {
+		unavailable = 1
+	}
+	return surge, min(unavailable, replicas)
+}
+
+// Scaled resolves a number or a percentage of total.
+func Scaled(amount *intstr.IntOrString, total int32, roundUp bool) int32 {
+	if amount == nil {
+		return 0
+	}
+	value, _ := intstr.GetScaledValueFromIntOrPercent(amount, int(total), roundUp) // validation has refused a malformed one
+	return int32(value)
+}

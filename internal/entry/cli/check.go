@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/berth/berth/internal/question/check"
+	"github.com/berth/berth/internal/report"
+)
+
+type checkFlags struct {
+	inputFlags
+	live                      bool
+	output                    format
+	failOn, baseline, explain string
+	disabledRules             []string
+}
+
+func newCheckCommand() *cobra.Command {
+	var f checkFlags
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Find taint, toleration and affinity mistakes in manifests or in a cluster",
+		Long: `Find taint, toleration and affinity mistakes in manifests or in a cluster.
+
+Manifests are checked alone, or against the nodes of --from, --demo or --live. With no
+manifests, the cluster itself is checked. The kubeconfig's cluster is read only with --live.`,
+		Example: `  berth check -f manifests/
+  berth check -f manifests/ --from snapshot.json
+  helm template ./chart | berth check -f - -o sarif
+  berth check --live                # the cluster itself
+  berth check --explain all`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q: give manifests with -f", args[0])
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	f.addClusterFlags(cmd)
+	f.addManifestFlags(cmd)
+	f.addSchedulerFlag(cmd)
+	f.output.addTo(cmd, "text", "wide", "json", "sarif")
+	flags := cmd.Flags()
+	flags.BoolVar(&f.live, "live", false, "read the kubeconfig's cluster")
+	flags.StringVar(&f.failOn, "fail-on", string(check.Error), "exit with 1 on a finding of this `severity` or graver: error, warning, note or never")
+	flags.StringSliceVar(&f.disabledRules, "disable", nil, "`rules` to leave out")
+	flags.StringVar(&f.baseline, "baseline", "", "leave out the findings in this `file`, which -o json wrote")
+	flags.StringVar(&f.explain, "explain", "", "say more about a `rule`, or list them with \"all\"")
+	return cmd
+}
+
+func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
+	out := cmd.OutOrStdout()
+	if f.explain == "all" {
+		return report.CheckRules(out)
+	}
+	if err := f.validate(); err != nil {
+		return err
+	}
+	if f.explain != "" {
+		return report.CheckRule(out, check.RuleNamed(f.explain))
+	}
+	in, err := f.read(cmd)
+	if err != nil {
+		return err
+	}
+	result := check.Check(in)
+	switch f.output.name {
+	case "json":
+		err = report.JSON(out, result)
+	case "sarif":
+		err = report.CheckSARIF(out, result)
+	default:
+		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
+		err = report.CheckText(out, result, f.output.name == "wide", showsColour(out))
+	}
+	if err == nil && f.failOn != "never" && slices.ContainsFunc(result.Findings, func(found check.Finding) bool { return found.Severity.AtLeast(check.Severity(f.failOn)) }) {
+		return errBadNews
+	}
+	return err
+}
+
+func (f *checkFlags) validate() error {
+	for _, name := range append(slices.Clone(f.disabledRules), f.explain) {
+		if name != "" && check.RuleNamed(name) == nil {
+			return fmt.Errorf("there is no rule %q: see berth check --explain all", name)
+		}
+	}
+	switch dump := f.demo || len(f.from) > 0; {
+	case f.failOn != "never" && !slices.Contains(check.Severities, check.Severity(f.failOn)):
+		return fmt.Errorf("unknown severity %q: choose error, warning, note or never", f.failOn)
+	case f.live && dump:
+		return errors.New("give only one of --live, --from and --demo")
+	case !f.live && !dump && len(f.files) == 0 && f.explain == "":
+		return errors.New("nothing to check: give manifests with -f, or a cluster with --live, --from FILE or --demo")
+	}
+	return f.output.validate()
+}
+
+func (f *checkFlags) read(cmd *cobra.Command) (check.Input, error) {
+	checked := check.Input{Disabled: f.disabledRules}
+	in, plugins, err := f.loadSettings()
+	if err != nil {
+		return checked, err
+	}
+	checked.Profiles, checked.Plugins = in.profiles, plugins
+	if checked.Baseline, err = readBaseline(f.baseline); err != nil {
+		return checked, fmt.Errorf("--baseline %s: %w", f.baseline, err)
+	}
+	if f.live || f.demo || len(f.from) > 0 {
+		if err := f.loadCluster(cmd, in); err != nil {
+			return checked, err
+		}
+		if checked.Cluster = in.cluster; len(in.cluster.Nodes) == 0 {
+			in.cluster.Warn("No node was read, so nothing is checked against nodes.")
+		}
+	}
+	if len(f.files) > 0 {
+		checked.Manifests, err = f.loadManifests(cmd, in, f.files)
+	}
+	return checked, err
+}
+
+func readBaseline(path string) ([]check.Finding, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	var baseline check.Result
+	if err := cmp.Or(err, json.Unmarshal(text, &baseline)); err != nil {
+		return nil, fmt.Errorf("it is not what berth check -o json writes: %w", err)
+	}
+	if baseline.Findings == nil {
+		return nil, errors.New("it has no findings field, so berth check -o json did not write it")
+	}
+	return baseline.Findings, nil
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/source"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/engine/schedconfig"
+	"github.com/berth/berth/internal/report"
+)
+
+// inputFlags are the flags that say what a command works on.
+type inputFlags struct {
+	from          []string
+	demo          bool
+	now           string
+	files         []string
+	allNamespaces bool
+	kubeconfigFlags
+	// enabled and disabled are optional admission plugins.
+	enabled, disabled []string
+	schedulerConfig   string
+}
+
+// input is what a command works on.
+type input struct {
+	cluster *inventory.Inventory
+	// manifests are the admitted objects of -f. It is empty without -f.
+	manifests *inventory.Inventory
+	// admission is for pods made from templates. What it assumes joins the warnings, so read those last.
+	admission *admission.Chain
+	// profiles are for engine.New: those of --scheduler-config, or none for kube-scheduler's defaults.
+	profiles []engine.Profile
+	// namespace is that of -n, of the kubeconfig's context for a live cluster, or "default".
+	namespace     string
+	allNamespaces bool
+}
+
+// warnings belong in the command's result.
+func (in *input) warnings() []string {
+	return slices.Concat(in.cluster.Warnings, in.manifests.Warnings)
+}
+
+// addClusterFlags adds --from, --demo, --now, -n and kubectl's connection flags to cmd and its subcommands.
+func (f *inputFlags) addClusterFlags(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.StringArrayVar(&f.from, "from", nil, "read the cluster from a dump: a `file`, a directory or - (repeatable)")
+	flags.BoolVar(&f.demo, "demo", false, "use the built-in example cluster")
+	flags.StringVar(&f.now, "now", "", "the present `time`, as in 2026-01-02T15:04:05Z (default: a dump's newest timestamp)")
+	flags.StringSliceVar(&f.enabled, "enable-admission-plugins", nil,
+		fmt.Sprintf("optional admission `plugins` that the cluster has on, of %s (default: inferred from its pods)", words.And(admission.Plugins)))
+	flags.StringSliceVar(&f.disabled, "disable-admission-plugins", nil, "optional admission `plugins` that the cluster has off")
+	f.addKubeconfigFlags(flags)
+}
+
+// addManifestFlags adds -f to cmd.
+func (f *inputFlags) addManifestFlags(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVarP(&f.files, "filename", "f", nil, "manifests that are not applied yet: a `file`, a directory or - (repeatable)")
+	cmd.Flags().BoolP("recursive", "R", true, "as in kubectl, but directories are always read in depth")
+	cmd.Flags().Lookup("recursive").Hidden = true
+}
+
+// addSchedulerFlag adds --scheduler-config to cmd and its subcommands.
+func (f *inputFlags) addSchedulerFlag(cmd *cobra.Command) {
+	cmd.PersistentFlags().StringVar(&f.schedulerConfig, "scheduler-config", "", "judge as a scheduler with this KubeSchedulerConfiguration `file` would")
+}
+
+// addAllNamespacesFlag adds -A to cmd.
+func (f *inputFlags) addAllNamespacesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
+}
+
+// loadSettings reads what the flags say about the input, before any object is read.
+func (f *inputFlags) loadSettings() (*input, map[admission.Plugin]bool, error) {
+	in := &input{namespace: cmp.Or(f.overrides.Context.Namespace, "default"), allNamespaces: f.allNamespaces}
+	if f.schedulerConfig != "" {
+		config, err := schedconfig.Load(f.schedulerConfig)
+		if err != nil {
+			return nil, nil, err
+		}
+		in.profiles = config.Profiles
+	}
+	if paths := slices.Concat(f.from, f.files); slices.Contains(paths[slices.Index(paths, "-")+1:], "-") {
+		return nil, nil, errors.New("stdin can be read only once, but - is given twice")
+	}
+	plugins, err := f.admissionPlugins()
+	return in, plugins, err
+}
+
+// load reads the cluster and the manifests.
+func (f *inputFlags) load(cmd *cobra.Command) (*input, error) {
+	in, plugins, err := f.loadSettings()
+	if err != nil {
+		return nil, err
+	}
+	if err := f.loadCluster(cmd, in); err != nil {
+		return nil, err
+	}
+	if in.manifests, err = f.loadManifests(cmd, in, f.files); err != nil {
+		return nil, err
+	}
+	in.admission = admission.Infer(in.cluster, in.manifests, plugins)
+	if err := in.admission.AdmitAll(in.cluster, in.manifests); err != nil {
+		report.Warnings(cmd.ErrOrStderr(), in.manifests.Warnings) // a misplaced field is often why another is missing
+		return nil, err
+	}
+	return in, nil
+}
+
+func (f *inputFlags) loadCluster(cmd *cobra.Command, in *input) error {
+	now, err := time.Parse(time.RFC3339, f.now)
+	switch {
+	case f.now != "" && err != nil:
+		return fmt.Errorf("--now %q is not a time such as 2026-01-02T15:04:05Z", f.now)
+	case f.demo && len(f.from) > 0:
+		return errors.New("give either --demo or --from, not both")
+	case f.demo:
+		in.cluster, err = source.Demo()
+	case len(f.from) > 0:
+		in.cluster, err = source.Dump(f.from, cmd.InOrStdin())
+	default:
+		in.cluster, in.namespace, err = f.readLive(cmd)
+	}
+	if err == nil && f.now != "" {
+		in.cluster.Now = now
+	}
+	return err
+}
+
+func (f *inputFlags) admissionPlugins() (map[admission.Plugin]bool, error) {
+	chosen := map[admission.Plugin]bool{}
+	for i, name := range slices.Concat(f.enabled, f.disabled) {
+		plugin, on := admission.Plugin(name), i < len(f.enabled)
+		if !slices.Contains(admission.Plugins, plugin) {
+			return nil, fmt.Errorf("unknown admission plugin %q: the optional ones are %s", name, words.And(admission.Plugins))
+		}
+		if chosen[plugin] && !on {
+			return nil, fmt.Errorf("admission plugin %s is both enabled and disabled", name)
+		}
+		chosen[plugin] = on
+	}
+	return chosen, nil
+}
+
+// loadManifests reads further manifests, as written. They are for a simulation, which admits them in its own time.
+func (f *inputFlags) loadManifests(cmd *cobra.Command, in *input, paths []string) (*inventory.Inventory, error) {
+	return source.Manifests(paths, cmd.InOrStdin(), in.namespace)
+}

@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/source"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/question/plan"
+	"github.com/berth/berth/internal/report"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+const maxStepsBytes = 1 << 20
+
+type planFlags struct {
+	inputFlags
+	options   plan.Options
+	stopAfter time.Duration
+	steps     string
+	capacity  string
+	output    format
+	exitCode  bool
+}
+
+// stepMaker makes the step that the command line has, once the namespace is known.
+type stepMaker func(plan.Scope) (plan.Step, error)
+
+func newPlanCommand() *cobra.Command {
+	var f planFlags
+	var manifests []string
+	cmd := &cobra.Command{
+		Use:   "plan [STEP]",
+		Short: "See what a taint, a drain, a rollout or a lost zone will do, before it happens",
+		Long: `Play a change on a private copy of the cluster, on a virtual clock, and tell who leaves, when, where the
+replacements land, and what is down meanwhile. Write "berth plan" where "kubectl" stood. With no step, place the
+pods that are Pending. Nothing is ever written to the cluster.`,
+		Example: `  berth plan --demo drain general-2 --ignore-daemonsets
+  berth plan taint nodes -l pool=spot spot=true:NoExecute
+  berth plan fail nodes --each zone
+  berth plan --capacity deploy/api -n shop
+  berth plan --steps upgrade.txt -o html > plan.html`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return plan.UnknownStep(args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if len(manifests) == 0 {
+				return f.run(cmd, nil)
+			}
+			return f.run(cmd, func(scope plan.Scope) (plan.Step, error) { return plan.Apply(manifests, scope) })
+		},
+	}
+	cmd.Flags().StringSliceVarP(&manifests, "filename", "f", nil, "short for the step apply -f `file`")
+	cmd.Flags().BoolP("all-namespaces", "A", true, "a plan always covers them all")
+	f.addClusterFlags(cmd)
+	f.addSchedulerFlag(cmd)
+	f.output.addTo(cmd, "text", "wide", "json", "markdown", "html")
+	flags := cmd.PersistentFlags()
+	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 on bad news")
+	flags.StringVar(&f.steps, "steps", "", "play the steps of a `file`, one a line, before any on the command line")
+	flags.StringVar(&f.capacity, "capacity", "", "tell how many more replicas of `TYPE/NAME` fit, after the steps")
+	flags.DurationVar(&f.options.ReadyAfter, "ready-after", 10*time.Second, "how long a pod takes from being placed to being Ready")
+	flags.DurationVar(&f.stopAfter, "stop-after", 0, "how long a pod takes to exit (default: its whole grace period)")
+	flags.DurationVar(&f.options.JobDuration, "job-duration", 0, "how long a Job's pod runs (default: for longer than the plan)")
+	flags.DurationVar(&f.options.NodeGracePeriod, "node-monitor-grace-period", controllers.DefaultNodeGracePeriod, "how long a node may be silent before Kubernetes notices")
+
+	for _, verb := range plan.Verbs {
+		verbFlags, build := verb.Flags()
+		sub := &cobra.Command{
+			Use: verb.Usage, Short: verb.Short, Example: "  berth plan " + verb.Example,
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return f.run(cmd, func(scope plan.Scope) (plan.Step, error) { return build(args, scope) })
+			},
+		}
+		if sub.ValidArgsFunction = f.completeObjects; slices.Contains([]string{"cordon", "uncordon", "drain"}, sub.Name()) {
+			sub.ValidArgsFunction = f.completeNodes
+		}
+		sub.Flags().AddFlagSet(verbFlags)
+		cmd.AddCommand(sub)
+	}
+	return cmd
+}
+
+func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
+	if err := f.validate(); err != nil {
+		return err
+	}
+	in, err := f.load(cmd)
+	if err != nil {
+		return err
+	}
+	steps, err := f.readSteps(cmd, in, last)
+	if err != nil {
+		return err
+	}
+	options := f.options
+	options.Admission, options.Profiles, options.TrackNodes = in.admission, in.profiles, f.output.name == "html"
+	options.KubectlFlags = f.kubectlFlags()
+	if cmd.Flags().Changed("stop-after") {
+		options.StopAfter = &f.stopAfter
+	}
+	if f.capacity != "" {
+		refs, err := workload.ParseRefs([]string{f.capacity}, in.namespace)
+		if err != nil || refs[0].Name == "" {
+			return errors.Join(fmt.Errorf("--capacity takes TYPE/NAME, as in deploy/api, not %q", f.capacity), err)
+		}
+		options.Capacity = &refs[0]
+	}
+	result, err := plan.Run(in.cluster, steps, options)
+	if err != nil {
+		return err
+	}
+	result.Warnings = append(append([]string{}, in.warnings()...), result.Warnings...)
+	if err := f.write(cmd, result); err != nil {
+		return err
+	}
+	if f.exitCode && result.BadNews {
+		return errBadNews
+	}
+	return nil
+}
+
+func (f *planFlags) validate() error {
+	o := &f.options
+	if min(o.ReadyAfter, f.stopAfter, o.JobDuration) < 0 || o.NodeGracePeriod <= 0 {
+		return errors.New("--ready-after, --stop-after and --job-duration cannot be negative, and --node-monitor-grace-period must be above 0")
+	}
+	return f.output.validate()
+}
+
+func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (steps []plan.Step, err error) {
+	scope := plan.Scope{Namespace: in.namespace, Manifests: func(paths []string, namespace string) (*inventory.Inventory, error) {
+		return source.Manifests(paths, cmd.InOrStdin(), namespace)
+	}}
+	if f.steps != "" {
+		text, err := readStepsFile(f.steps, cmd.InOrStdin())
+		if err != nil {
+			return nil, err
+		}
+		if steps, err = plan.ParseSteps(text, f.steps, scope); err != nil {
+			return nil, err
+		}
+	}
+	if last == nil {
+		return steps, nil
+	}
+	step, err := last(scope)
+	return append(steps, step), err
+}
+
+func readStepsFile(path string, in io.Reader) (string, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		in = file
+	}
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxStepsBytes+1))
+	if len(text) > maxStepsBytes {
+		return "", fmt.Errorf("%s is larger than the 1 MiB that --steps takes", path)
+	}
+	return string(text), err
+}
+
+func (f *planFlags) write(cmd *cobra.Command, result *plan.Result) error {
+	out := cmd.OutOrStdout()
+	switch f.output.name {
+	case "json":
+		return report.JSON(out, result)
+	case "html":
+		return report.PlanHTML(out, result)
+	case "markdown":
+		return report.PlanMarkdown(out, result)
+	}
+	report.Warnings(cmd.ErrOrStderr(), result.Warnings)
+	return report.PlanText(out, result, f.output.name == "wide", showsColour(out))
+}

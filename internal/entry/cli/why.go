@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/question/why"
+	"github.com/berth/berth/internal/report"
+)
+
+type whyFlags struct {
+	inputFlags
+	output             format
+	selector, node     string
+	allNodes, exitCode bool
+}
+
+func newWhyCommand() *cobra.Command {
+	var f whyFlags
+	cmd := &cobra.Command{
+		Use:   "why [TYPE/NAME...]",
+		Short: "Say why a pod is Pending, or why it is on its node, and how to fix it",
+		Long: `Say why a pod is Pending, or why it is on its node, and how to fix it.
+
+Each pod is judged alone, against the cluster as it stands, by kube-scheduler's rules.
+Every fix has been tried on a copy of the cluster. Nothing is written to the real one.`,
+		Example: `  berth why --demo                # an example cluster
+  berth why                       # every pending pod of the namespace
+  berth why deploy/api            # pending or running
+  berth why node/worker-1         # whom it lets in, keeps off and will evict
+  berth why api-0 --node worker-1 # why not there?
+  berth why -f job.yaml           # would it fit?
+  berth why -A --from dump.yaml -o json`,
+		RunE:              func(cmd *cobra.Command, args []string) error { return withFileHint(f.run(cmd, args), args) },
+		ValidArgsFunction: f.completeObjects,
+	}
+	f.addClusterFlags(cmd)
+	f.addManifestFlags(cmd)
+	f.addAllNamespacesFlag(cmd)
+	f.addSchedulerFlag(cmd)
+	f.output.addTo(cmd, "text", "wide", "json")
+	flags := cmd.Flags()
+	flags.StringVarP(&f.selector, "selector", "l", "", "only objects that match this label `selector`")
+	flags.StringVar(&f.node, "node", "", "judge the pods on the node of this `name` only")
+	flags.BoolVar(&f.allNodes, "all-nodes", false, "list every node, not only the best or nearest 100")
+	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if a pod does not fit or does not start")
+	_ = cmd.RegisterFlagCompletionFunc("node", f.completeNodes) // the flag exists
+	return cmd
+}
+
+func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
+	if err := f.output.validate(); err != nil {
+		return err
+	}
+	if len(f.files) > 0 && (len(args) > 0 || f.selector != "") {
+		return errors.New("give either -f, or objects of the cluster by name or with -l, not both")
+	}
+	selector, err := labels.Parse(f.selector)
+	if err != nil {
+		return fmt.Errorf("-l: %w", err)
+	}
+	in, err := f.load(cmd)
+	if err != nil {
+		return err
+	}
+	namespace := in.namespace
+	if f.looksEverywhere() {
+		namespace = ""
+	}
+	refs, err := workload.ParseRefs(args, namespace)
+	if err != nil {
+		return err
+	}
+
+	e := why.NewEngine(in.cluster, in.profiles)
+	if f.node != "" && e.Node(f.node) == nil {
+		return fmt.Errorf("--node: nodes %q not found", f.node)
+	}
+	x := why.New(e, in.cluster, why.Options{AllNodes: f.allNodes, Node: f.node, KubectlFlags: f.kubectlFlags(), Admission: in.admission})
+	var result *why.Result
+	switch {
+	case len(f.files) > 0:
+		result, err = x.Manifests(in.manifests)
+	case len(refs) > 0:
+		result, err = x.Objects(refs, selector)
+	default:
+		result = x.Pending(namespace, selector)
+	}
+	if err != nil {
+		report.Warnings(cmd.ErrOrStderr(), in.warnings())
+		return err
+	}
+	result.Warnings = in.warnings()
+
+	switch out := cmd.OutOrStdout(); {
+	case f.output.name == "json":
+		err = report.WhyJSON(out, result)
+	case len(result.Pods)+len(result.Workloads)+len(result.Nodes) == 0:
+		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
+		_, err = fmt.Fprintln(out, report.Safe(nothingPending(namespace, x.PendingCount())))
+	default:
+		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
+		err = report.WhyText(out, result, report.WhyStyle{Wide: f.output.name == "wide", OneNode: f.node != "", Colour: showsColour(out)})
+	}
+	if err == nil && f.exitCode && result.BadNews() {
+		return errBadNews
+	}
+	return err
+}
+
+func nothingPending(namespace string, elsewhere int) string {
+	text := "No pod is Pending"
+	if namespace != "" {
+		text += " in namespace " + namespace
+	}
+	if elsewhere > 0 {
+		return fmt.Sprintf("%s; %s elsewhere %s: see berth why -A.", text, words.Count(elsewhere, "pod"), words.Agree(elsewhere, "is", "are"))
+	}
+	return text + "."
+}
+
+// withFileHint speaks only once a name has failed, since a pod may be called like a file.
+func withFileHint(err error, args []string) error {
+	if err == nil || errors.Is(err, errBadNews) {
+		return err
+	}
+	for _, arg := range args {
+		if info, _ := os.Stat(arg); info != nil && !info.IsDir() {
+			return fmt.Errorf("%w\n%s is a file: give manifests with -f, or a dump with --from", err, arg)
+		}
+	}
+	return err
+}

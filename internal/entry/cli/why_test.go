@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/berth/berth/internal/question/why"
+)
+
+func whyText(t testing.TB, args ...string) string {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	if status := execute(t.Context(), newRootCommand(), append([]string{"why"}, args...), nil, &stdout, &stderr); status != 0 {
+		t.Fatalf("why %v: exit status %d: %s", args, status, &stderr)
+	}
+	return stdout.String()
+}
+
+func whyResult(t testing.TB, args ...string) (result why.Result) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(whyText(t, append(args, "-o", "json")...)), &result); err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func TestWhyOnPublicReports(t *testing.T) {
+	type verdict struct {
+		Pod, SchedulerMessage string
+		Feasible              []string
+		Blockers              map[string][]string
+	}
+	clusters, _ := filepath.Glob("testdata/reports/*.yaml")
+	if len(clusters) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, cluster := range clusters {
+		t.Run(filepath.Base(cluster), func(t *testing.T) {
+			var want struct {
+				verdict
+				MustMention []string
+			}
+			expected, err := os.ReadFile(strings.TrimSuffix(cluster, "yaml") + "json")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := json.Unmarshal(expected, &want); err != nil {
+				t.Fatal(err)
+			}
+			pods := whyResult(t, "-A", "--from", cluster).Pods
+			if len(pods) != 1 {
+				t.Fatalf("%d pods explained, want 1", len(pods))
+			}
+			got := verdict{Pod: pods[0].Namespace + "/" + pods[0].Name, SchedulerMessage: pods[0].SchedulerMessage, Blockers: map[string][]string{}}
+			for _, node := range pods[0].Nodes {
+				if node.Feasible {
+					got.Feasible = append(got.Feasible, node.Name)
+				}
+				for _, b := range node.Blockers {
+					if !slices.Contains(got.Blockers[node.Name], b.Rule) {
+						got.Blockers[node.Name] = append(got.Blockers[node.Name], b.Rule)
+					}
+				}
+			}
+			if diff := cmp.Diff(want.verdict, got, cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare)); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+			if len(want.Feasible) == 0 && len(pods[0].Fixes) == 0 {
+				t.Error("the pod is stuck, and no fix is offered")
+			}
+			text := whyText(t, "-A", "--from", cluster)
+			for _, mention := range want.MustMention {
+				if !strings.Contains(text, mention) {
+					t.Errorf("%q is not mentioned in:\n%s", mention, text)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,193 @@
+package api
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/entry/sandbox/columns"
+	"github.com/berth/berth/internal/simulation"
+)
+
+// resource is a kind as it is served in one version.
+type resource struct {
+	schema.GroupVersionKind
+	plural, singular       string
+	shortNames, categories []string
+	namespaced             bool
+	// goType is nil for a kind that is held as unstructured.
+	goType reflect.Type
+	// hasStatus is set if the status is written apart from the rest.
+	hasStatus bool
+	// review marks a kind that is answered and not stored.
+	review bool
+
+	// schema and columns are those of a custom resource.
+	schema  map[string]any
+	columns []columns.Custom
+}
+
+// builtIn lists kinds by version, each with its short name if it has one. A kind ends in * if it is cluster-wide,
+// in + if it is part of "kubectl get all", and in ? if it is a review.
+var builtIn = []struct{ version, kinds string }{
+	{"v1", `ConfigMap:cm Endpoints:ep Event:ev LimitRange:limits Namespace*:ns Node*:no PersistentVolumeClaim:pvc PersistentVolume*:pv
+		Pod+:po PodTemplate ReplicationController+:rc ResourceQuota:quota Secret ServiceAccount:sa Service+:svc`},
+	{"apps/v1", "ControllerRevision DaemonSet+:ds Deployment+:deploy ReplicaSet+:rs StatefulSet+:sts"},
+	{"authentication.k8s.io/v1", "SelfSubjectReview?"},
+	{"authorization.k8s.io/v1", "SelfSubjectAccessReview? SelfSubjectRulesReview?"},
+	{"autoscaling/v2", "HorizontalPodAutoscaler+:hpa"},
+	{"batch/v1", "CronJob+:cj Job+"},
+	{"certificates.k8s.io/v1", "CertificateSigningRequest*:csr"},
+	{"networking.k8s.io/v1", "IngressClass* Ingress:ing NetworkPolicy:netpol"},
+	{"policy/v1", "PodDisruptionBudget:pdb"},
+	{"rbac.authorization.k8s.io/v1", "ClusterRoleBinding* ClusterRole* RoleBinding Role"},
+	{"storage.k8s.io/v1", "CSIDriver* CSINode* CSIStorageCapacity StorageClass*:sc VolumeAttachment* VolumeAttributesClass*:vac"},
+	{"admissionregistration.k8s.io/v1", `MutatingWebhookConfiguration* ValidatingAdmissionPolicy* ValidatingAdmissionPolicyBinding*
+		ValidatingWebhookConfiguration*`},
+	{"apiextensions.k8s.io/v1", "CustomResourceDefinition*:crd:crds"},
+	{"apiregistration.k8s.io/v1", "APIService*"},
+	{"scheduling.k8s.io/v1", "PriorityClass*:pc"},
+	{"coordination.k8s.io/v1", "Lease"},
+	{"node.k8s.io/v1", "RuntimeClass*"},
+	{"discovery.k8s.io/v1", "EndpointSlice"},
+	{"resource.k8s.io/v1", "DeviceClass* ResourceClaim ResourceClaimTemplate ResourceSlice*"},
+	{"flowcontrol.apiserver.k8s.io/v1", "FlowSchema* PriorityLevelConfiguration*"},
+}
+
+var builtInResources = sync.OnceValue(readBuiltIn)
+
+func readBuiltIn() (resources []*resource) {
+	for _, group := range builtIn {
+		for entry := range strings.FieldsSeq(group.kinds) {
+			names := strings.Split(entry, ":")
+			kind := strings.TrimRight(names[0], "*+?")
+			mark := names[0][len(kind):]
+			r := newResource(schema.FromAPIVersionAndKind(group.version, kind), mark == "" || mark == "+")
+			r.shortNames, r.review, r.hasStatus = names[1:], mark == "?", true
+			if mark == "+" {
+				r.categories = []string{"all"}
+			}
+			if r.goType = scheme.Scheme.AllKnownTypes()[r.GroupVersionKind]; r.goType != nil {
+				_, r.hasStatus = r.goType.FieldByName("Status")
+			}
+			resources = append(resources, r)
+		}
+	}
+	return resources
+}
+
+func newResource(gvk schema.GroupVersionKind, namespaced bool) *resource {
+	plural, singular := meta.UnsafeGuessKindToResource(gvk)
+	return &resource{GroupVersionKind: gvk, plural: plural.Resource, singular: singular.Resource, namespaced: namespaced}
+}
+
+func (r *resource) storeKind() store.Kind { return store.Kind(r.GroupKind().String()) }
+
+func (r *resource) groupResource() schema.GroupResource {
+	return schema.GroupResource{Group: r.Group, Resource: r.plural}
+}
+
+// path is where the resource's version is served, as in "apis/apps/v1".
+func (r *resource) path() string {
+	if r.Group == "" {
+		return "api/" + r.Version
+	}
+	return "apis/" + r.Group + "/" + r.Version
+}
+
+func (r *resource) scalable() bool {
+	return slices.Contains([]store.Kind{store.Deployment, store.ReplicaSet, store.StatefulSet, store.ReplicationController}, r.storeKind())
+}
+
+func (r *resource) newObject() store.Object {
+	if r.goType != nil {
+		return reflect.New(r.goType).Interface().(store.Object)
+	}
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(r.GroupVersionKind)
+	return obj
+}
+
+func (r *resource) newList() runtime.Object {
+	gvk := r.GroupVersion().WithKind(r.Kind + "List")
+	if r.goType != nil {
+		list, _ := scheme.Scheme.New(gvk)
+		return list
+	}
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(gvk)
+	return list
+}
+
+// present returns a stored object as this version shows it. It is a copy, because encoders write to what they are given.
+func (r *resource) present(obj store.Object) store.Object {
+	if u, is := obj.(*unstructured.Unstructured); is {
+		u = u.DeepCopy()
+		u.SetGroupVersionKind(r.GroupVersionKind)
+		return u
+	}
+	shallow := r.newObject()
+	reflect.ValueOf(shallow).Elem().Set(reflect.ValueOf(obj).Elem())
+	return shallow
+}
+
+// catalog is all that is served while there are these definitions.
+type catalog struct {
+	definitions []store.Object
+	resources   []*resource
+}
+
+// resources returns what is served now.
+func (s *server) resources() []*resource {
+	var definitions []store.Object
+	s.cluster.Read(func(sim *simulation.Cluster) { definitions = slices.Collect(sim.List(definitionKind, "")) })
+	if known := s.catalog.Load(); known != nil && slices.Equal(known.definitions, definitions) {
+		return known.resources
+	}
+	resources := slices.Clone(builtInResources())
+	for _, obj := range definitions {
+		if d, err := readDefinition(obj); err == nil {
+			resources = append(resources, d.resources()...)
+		}
+	}
+	for _, r := range s.undefined {
+		if !slices.ContainsFunc(resources, func(other *resource) bool { return other.GroupKind() == r.GroupKind() }) {
+			resources = append(resources, r)
+		}
+	}
+	s.catalog.Store(&catalog{definitions, resources})
+	return resources
+}
+
+// undefinedResources makes up resources for the objects of a dump, which seldom has their definitions.
+func undefinedResources(objects []*unstructured.Unstructured) (resources []*resource) {
+	seen := map[schema.GroupKind]bool{}
+	for _, obj := range objects {
+		if gvk := obj.GroupVersionKind(); !seen[gvk.GroupKind()] {
+			seen[gvk.GroupKind()] = true
+			resources = append(resources, newResource(gvk, obj.GetNamespace() != ""))
+		}
+	}
+	return resources
+}
+
+// Typed returns an object of a dump as its Go type, if its kind is served as one.
+func Typed(obj *unstructured.Unstructured) (store.Object, error) {
+	for _, r := range builtInResources() {
+		if r.goType != nil && r.GroupKind() == obj.GroupVersionKind().GroupKind() {
+			typed := r.newObject()
+			err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed)
+			typed.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+			return typed, err
+		}
+	}
+	return obj, nil
+}

@@ -1,0 +1,175 @@
+// Package realtime runs a simulation on the wall clock, for many goroutines at once. It adds what only a cluster
+// that people look at needs: stored events, watches, namespaces that terminate, and a narration.
+//
+// Invariants:
+//   - Between two calls the simulation is settled.
+//   - Nothing that holds the lock waits for a client.
+package realtime
+
+import (
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+const (
+	podStartsIn = 200 * time.Millisecond
+	jobsRunFor  = time.Second
+	// history is how many changes back a watch can begin.
+	history = 4096
+)
+
+// Options are what the objects do not say.
+type Options struct {
+	Admission *admission.Chain
+	Profiles  []engine.Profile
+	// Speed is how many seconds pass in the cluster in one of ours.
+	Speed float64
+	// Narrate is told what happens, a line at a time. It must not block, and may be nil.
+	Narrate func(at time.Time, line string)
+	// Settled is called after each change, while nothing else uses Admission. It must not block, and may be nil.
+	Settled func()
+}
+
+// Cluster is a simulation that keeps time by itself.
+type Cluster struct {
+	began   time.Time
+	speed   float64
+	settled func()
+
+	mu     sync.Mutex
+	sim    *simulation.Cluster
+	alarm  *time.Timer
+	closed bool
+
+	events    events
+	keeper    housekeeper
+	narrator  narrator
+	followers map[store.Kind]map[*Feed]struct{}
+}
+
+// Start returns a running cluster that owns the inventory's objects and some more. Its clock starts at the
+// inventory's time, which must be a reading of [time.Now].
+func Start(inv *inventory.Inventory, more []store.Object, options Options) *Cluster {
+	c := &Cluster{began: inv.Now, speed: options.Speed, settled: options.Settled, followers: map[store.Kind]map[*Feed]struct{}{}}
+	c.sim = simulation.New(inv, simulation.Options{
+		Admission: options.Admission, Profiles: options.Profiles, WordRefusals: true, Finalizers: true, History: history,
+		StartsIn: func(*corev1.Pod) time.Duration { return podStartsIn }, JobsRunFor: jobsRunFor,
+	})
+	c.events, c.keeper = newEvents(c.sim), newHousekeeper(c.sim)
+	c.narrator = narrator{sim: c.sim, say: options.Narrate, speed: options.Speed, announced: map[store.Key]time.Time{}}
+	c.sim.Watch(observer{c})
+	c.alarm = time.AfterFunc(time.Hour, c.wake)
+	_ = c.Write(func(sim *simulation.Cluster) error {
+		for _, obj := range more {
+			sim.Put(obj)
+		}
+		for _, namespace := range inv.Namespaces {
+			c.keeper.furnish(namespace)
+		}
+		for _, node := range inv.Nodes {
+			c.keeper.furnish(node)
+		}
+		for _, set := range inv.DaemonSets {
+			c.keeper.furnish(set)
+		}
+		for _, set := range inv.StatefulSets {
+			c.keeper.furnish(set)
+		}
+		for _, pod := range inv.Pods {
+			if condition := kube.Condition(pod, corev1.PodScheduled); condition != nil && condition.Reason == corev1.PodReasonUnschedulable {
+				c.events.refused = append(c.events.refused, store.KeyOf(pod))
+			}
+		}
+		sim.TaintEviction.Resume()
+		return nil
+	})
+	return c
+}
+
+// Stop halts the clock.
+func (c *Cluster) Stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	c.alarm.Stop()
+}
+
+// Now is the cluster's time.
+func (c *Cluster) Now() time.Time {
+	elapsed := time.Since(c.began)
+	// Whole seconds are added apart, as a Duration overflows within weeks at the highest speed.
+	seconds := elapsed.Seconds() * c.speed
+	whole := int64(seconds)
+	return time.Unix(c.began.Unix()+whole, int64(c.began.Nanosecond())+int64((seconds-float64(whole))*1e9))
+}
+
+// Read lends out the simulation, which look must not change. Objects may be kept, as none is ever changed.
+func (c *Cluster) Read(look func(sim *simulation.Cluster)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	look(c.sim)
+}
+
+// Get returns the object under a key, or nil.
+func (c *Cluster) Get(key store.Key) store.Object {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sim.Get(key)
+}
+
+// Write lends out the simulation at the present time, and lets the cluster react before it returns.
+func (c *Cluster) Write(change func(sim *simulation.Cluster) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sim.AdvanceTo(c.Now())
+	err := change(c.sim)
+	c.sim.Settle()
+	c.keeper.work()
+	c.events.flush(c.narrator.refused)
+	c.sim.Settle()
+	c.narrator.flush()
+	if c.settled != nil {
+		c.settled()
+	}
+	c.setAlarm()
+	return err
+}
+
+func (c *Cluster) wake() { _ = c.Write(func(*simulation.Cluster) error { return nil }) }
+
+func (c *Cluster) setAlarm() {
+	next, due := c.sim.Next()
+	if chore, waits := c.keeper.next(); waits && (!due || chore.Before(next)) {
+		next, due = chore, true
+	}
+	if due && !c.closed {
+		const latest = 24 * time.Hour
+		c.alarm.Reset(time.Duration(min(float64(next.Sub(c.Now()))/c.speed, float64(latest))))
+	}
+}
+
+type observer struct{ *Cluster }
+
+func (o observer) Changed(change store.Change) {
+	for feed := range o.followers[change.Key.Kind] {
+		feed.offer(change)
+	}
+	o.events.changed(change)
+	o.keeper.changed(change)
+	o.narrator.changed(change)
+}
+
+func (o observer) Recorded(event controllers.Event) {
+	o.events.record(event)
+	o.narrator.recorded(event)
+}

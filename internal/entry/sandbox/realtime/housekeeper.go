@@ -1,0 +1,159 @@
+package realtime
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+const (
+	// namespaceLingers is the least time for which a deleted namespace is Terminating, as in Kubernetes.
+	namespaceLingers = 5 * time.Second
+	// A controller whose pods are lost in the instant of their making would go round for ever with no time passing.
+	// After futilePods of them, it rests.
+	futilePods, futileRest = 5, 10 * time.Second
+	nodeLeaseSeconds       = 40
+)
+
+// housekeeper does the chores that placement does not depend on, and that a simulation therefore leaves out.
+type housekeeper struct {
+	sim *simulation.Cluster
+	// arrived has the objects that others come with.
+	arrived []store.Object
+	// departed has the nodes whose leases are left.
+	departed []string
+	// due has namespaces to be finished off and controllers to be woken.
+	due    map[store.Key]time.Time
+	futile map[store.Key]int
+}
+
+func newHousekeeper(sim *simulation.Cluster) housekeeper {
+	return housekeeper{sim: sim, due: map[store.Key]time.Time{}, futile: map[store.Key]int{}}
+}
+
+func (h *housekeeper) changed(change store.Change) {
+	switch change.Key.Kind {
+	case store.Node:
+		if change.Old == nil {
+			h.arrived = append(h.arrived, change.New)
+		} else if change.New == nil {
+			h.departed = append(h.departed, change.Key.Name)
+		}
+	case store.Namespace:
+		if change.Old == nil {
+			h.arrived = append(h.arrived, change.New)
+		} else if change.Old.GetDeletionTimestamp() == nil && change.New != nil && change.New.GetDeletionTimestamp() != nil {
+			h.due[change.Key] = h.sim.Now().Add(namespaceLingers)
+		}
+	case store.Pod:
+		before, after := controllers.Versions[*corev1.Pod](change)
+		if kube.Active(before) && !kube.Active(after) && before.CreationTimestamp.Time.Equal(h.sim.Now()) {
+			h.lostAtBirth(before)
+		}
+	default:
+		if change.New != nil && hasRevisions(change.Key.Kind) && controllers.TemplateChanged(change) {
+			h.arrived = append(h.arrived, change.New)
+		}
+	}
+}
+
+func (h *housekeeper) lostAtBirth(pod *corev1.Pod) {
+	owner, owned := controllers.ControllerOf(pod)
+	if !owned {
+		return
+	}
+	if h.futile[owner]++; h.futile[owner]%futilePods == 0 {
+		h.sim.Hold(owner)
+		h.due[owner] = h.sim.Now().Add(futileRest)
+	}
+}
+
+func (h *housekeeper) next() (time.Time, bool) {
+	if len(h.due) == 0 {
+		return time.Time{}, false
+	}
+	return slices.MinFunc(slices.Collect(maps.Values(h.due)), time.Time.Compare), true
+}
+
+func (h *housekeeper) work() {
+	clear(h.futile)
+	for _, obj := range h.arrived {
+		h.furnish(obj)
+	}
+	for _, node := range h.departed {
+		h.sim.Remove(store.Key{Kind: "Lease.coordination.k8s.io", Namespace: corev1.NamespaceNodeLease, Name: node})
+	}
+	h.arrived, h.departed = nil, nil
+	for key, due := range h.due {
+		if due.After(h.sim.Now()) {
+			continue
+		}
+		delete(h.due, key)
+		switch {
+		case key.Kind != store.Namespace:
+			h.sim.Release(key)
+		case empty(h.sim, key.Name):
+			h.sim.Remove(key)
+		default:
+			h.due[key] = h.sim.Now().Add(namespaceLingers)
+		}
+	}
+	h.sim.Settle()
+}
+
+// furnish adds what an object comes with, unless that is there already.
+func (h *housekeeper) furnish(obj store.Object) {
+	switch obj := obj.(type) {
+	case *corev1.Namespace:
+		_ = h.sim.Add(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: obj.Name, Name: "default"}})
+		if obj.DeletionTimestamp != nil {
+			h.due[store.KeyOf(obj)] = h.sim.Now().Add(namespaceLingers)
+		}
+	case *corev1.Node:
+		_ = h.sim.Add(&coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: obj.Name},
+			Spec: coordinationv1.LeaseSpec{
+				HolderIdentity: new(obj.Name), LeaseDurationSeconds: new(int32(nodeLeaseSeconds)), RenewTime: new(metav1.NewMicroTime(h.sim.Now())),
+			},
+		})
+	default:
+		recordRevision(h.sim, obj)
+	}
+}
+
+var byNamespace = &store.Index{
+	Same: func(_, _ store.Object) bool { return true },
+	Terms: func(obj store.Object, terms []store.Term) []store.Term {
+		return append(terms, store.Term{obj.GetNamespace()})
+	},
+}
+
+// TerminateNamespace marks a namespace as deleted, and deletes what is in it. It goes once it is empty.
+func TerminateNamespace(sim *simulation.Cluster, namespace *corev1.Namespace) {
+	if namespace.DeletionTimestamp != nil {
+		return
+	}
+	namespace = new(*namespace)
+	namespace.DeletionTimestamp, namespace.DeletionGracePeriodSeconds = new(metav1.NewTime(sim.Now())), new(int64(0))
+	namespace.Status.Phase = corev1.NamespaceTerminating
+	sim.Put(namespace)
+	empty(sim, namespace.Name)
+}
+
+// empty deletes what is in a namespace, and reports whether nothing is left.
+func empty(sim *simulation.Cluster, namespace string) bool {
+	contents := func() []store.Object { return slices.Collect(sim.Find(byNamespace, store.Term{namespace})) }
+	for _, obj := range contents() {
+		sim.Delete(store.KeyOf(obj), nil)
+	}
+	return len(contents()) == 0
+}

@@ -1,0 +1,135 @@
+package scheduler
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+const (
+	// Events have few writers, so that in a burst the API server's time goes to bindings first.
+	eventWriters = 4
+	eventBacklog = 16384
+	eventTries   = 5
+	// The API server's limits.
+	maxEventMessage, maxEventInstance, maxEventName = 1024, 128, 253
+)
+
+type event struct {
+	// related is the pod that preempts.
+	pod, related                  *corev1.Pod
+	kind, reason, action, message string
+	at                            time.Time
+}
+
+// recorder writes events under a rate limit of their own. Unlike client-go's, it keeps
+// nothing of an event once that is written, and starts no goroutine for each.
+type recorder struct {
+	term    *term
+	backlog chan *event
+	limiter *rate.Limiter
+	writers sync.WaitGroup
+	last    time.Time
+}
+
+func (t *term) startRecorder() *recorder {
+	r := &recorder{term: t, backlog: make(chan *event, eventBacklog), limiter: newLimiter(t.Config.Client)}
+	r.writers.Add(eventWriters)
+	for range eventWriters {
+		t.workers.Go(func() {
+			defer r.writers.Done()
+			for {
+				select {
+				case e, open := <-r.backlog:
+					if !open {
+						return
+					}
+					r.write(t.ctx, e)
+				case <-t.ctx.Done():
+					return
+				}
+			}
+		})
+	}
+	return r
+}
+
+// record belongs to the loop, and never blocks it.
+func (r *recorder) record(e event) {
+	if e.at = time.Now().Round(0); !e.at.After(r.last) { // the time is part of the name
+		e.at = r.last.Add(time.Nanosecond)
+	}
+	r.last = e.at
+	select {
+	case r.backlog <- &e:
+	default:
+		r.term.metrics.events.WithLabelValues("dropped").Inc()
+	}
+}
+
+// flush writes what is left, for as long as ctx lasts. Nothing may be recorded afterwards.
+func (r *recorder) flush(ctx context.Context) {
+	close(r.backlog)
+	defer context.AfterFunc(ctx, func() { r.term.fail(nil) })()
+	r.writers.Wait()
+}
+
+func (r *recorder) write(ctx context.Context, e *event) {
+	object := e.object(r.term.host)
+	var err error
+	for range eventTries {
+		if err = r.limiter.Wait(ctx); err != nil {
+			return
+		}
+		if err = r.term.api.createEvent(ctx, object); respite(err) == 0 {
+			break
+		}
+		sleep(ctx, respite(err))
+	}
+	if err == nil || apierrors.IsAlreadyExists(err) {
+		r.term.metrics.events.WithLabelValues("written").Inc()
+		return
+	}
+	r.term.metrics.events.WithLabelValues("failed").Inc()
+	if !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		r.term.Log.Warn("Could not write an event", "pod", nameOf(e.pod), "reason", e.reason, "error", err)
+	}
+}
+
+func (e *event) object(host string) *corev1.Event {
+	suffix := "." + strconv.FormatInt(e.at.UnixNano(), 16)
+	object := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: e.pod.Namespace, Name: strings.TrimRight(cut(e.pod.Name, maxEventName-len(suffix)), ".-") + suffix},
+		InvolvedObject: *referenceTo(e.pod), Type: e.kind, Reason: e.reason, Message: e.message,
+	}
+	if len(e.message) > maxEventMessage {
+		object.Message = cut(e.message, maxEventMessage-len(" ...")) + " ..."
+	}
+	if e.reason == controllers.TaintEvictionReason { // Kubernetes' controller still writes the older form
+		object.Source.Component, object.ReportingController = controllers.TaintEvictionSource, controllers.TaintEvictionSource
+		object.FirstTimestamp, object.LastTimestamp, object.Count = metav1.NewTime(e.at), metav1.NewTime(e.at), 1
+		return object
+	}
+	object.ReportingController = e.pod.Spec.SchedulerName
+	if e.related != nil {
+		object.Related, object.ReportingController = referenceTo(e.related), e.related.Spec.SchedulerName
+	}
+	object.ReportingInstance = cut(object.ReportingController+"-"+host, maxEventInstance)
+	object.EventTime, object.Action = metav1.NewMicroTime(e.at), e.action
+	return object
+}
+
+func referenceTo(pod *corev1.Pod) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}
+}
+
+func cut(text string, bytes int) string { return strings.ToValidUTF8(text[:min(len(text), bytes)], "") }

@@ -1,0 +1,98 @@
+// Package scheduler runs the engine against a real API server.
+//
+// A replica that wins the Lease serves one term: it reads the cluster afresh, and one goroutine then owns the
+// engine, the queue and all that is known. Watches and writes run beside it and report to its inbox.
+//
+// Invariants:
+//   - Nothing is written once the Lease may have passed to another replica.
+//   - A binding names the version of the pod that it was decided for, and so cannot land on any other.
+//   - A pod keeps its assumed place until its binding is known to have landed, or can no longer land.
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"os"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/engine/schedconfig"
+)
+
+// Options say what a replica does.
+type Options struct {
+	Config *schedconfig.Config
+	API    *rest.Config
+	Log    *slog.Logger
+	// Shadow only judges the bindings that others make. It writes nothing.
+	Shadow        bool
+	TaintEviction bool
+	// DetailedEvents lets diagnoses name taints and other namespaces' pods.
+	DetailedEvents bool
+}
+
+// Replica is one scheduler process.
+type Replica struct {
+	Options
+	host    string
+	http    *http.Client
+	metrics *metrics
+
+	// judged counts a shadow's verdicts.
+	judged map[string]int
+
+	term atomic.Pointer[term]
+	// seesLease says whether the last request for the Lease was answered.
+	seesLease atomic.Bool
+	// established is set once the cluster has been read. Until then, a lack of rights is taken for a faulty install.
+	established atomic.Bool
+}
+
+// New returns a replica that has not contacted the cluster yet.
+func New(options Options) (*Replica, error) {
+	if options.Shadow && options.TaintEviction {
+		return nil, errors.New("a shadow writes nothing, so it cannot evict")
+	}
+	options.API = rest.CopyConfig(options.API)
+	options.API.ContentType, options.API.AcceptContentTypes = options.Config.Client.ContentType, options.Config.Client.AcceptContentTypes
+	options.API.UserAgent = kube.BerthScheduler
+	options.API.QPS = -1 // a term paces its own writes
+	client, err := rest.HTTPClientFor(options.API)
+	if err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	return &Replica{Options: options, host: host, http: client, metrics: newMetrics(), judged: map[string]int{}}, nil
+}
+
+// Run schedules until ctx ends, then lets the writes under way finish and gives up the Lease.
+func (r *Replica) Run(ctx context.Context) error {
+	ctx = klog.NewContext(ctx, logr.FromSlogHandler(r.Log.Handler()))
+	for _, note := range r.Config.Notes {
+		r.Log.Info(note)
+	}
+	if r.Shadow {
+		for _, verdict := range verdicts {
+			r.metrics.shadowed.WithLabelValues(verdict) // an alert needs the zero
+		}
+		defer r.logVerdicts()
+	}
+	if r.Shadow || !r.Config.Election.Enabled {
+		return r.serve(ctx, context.WithoutCancel(ctx), func() bool { return !r.Shadow })
+	}
+	for ctx.Err() == nil {
+		if err := r.campaign(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

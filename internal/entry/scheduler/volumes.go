@@ -1,0 +1,122 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	storagevolume "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/engine"
+)
+
+// provision reserves volumes for the pod's claims, or names its node to their provisioner. The pod is bound once they are.
+func (t *term) provision(w *waiter) {
+	assumed := w.assumed
+	t.queue.move(w, provisioning)
+	t.provisioning[w] = struct{}{}
+	t.endStageAfter(w, t.Config.VolumeTimeouts[w.pod.Spec.SchedulerName], func(w *waiter) {
+		t.volumesFailed(w, errors.New("the claims were not bound in time"))
+	})
+	for _, choice := range assumed.Volumes {
+		t.inTurn(&t.chores, func() {
+			if w.assumed != assumed || t.asked(choice, assumed.Node) {
+				return
+			}
+			t.write(&t.chores, func(ctx context.Context) error { return t.api.askForVolume(ctx, choice, assumed.Node) }, func(err error) {
+				if err != nil && w.assumed == assumed && w.stage == provisioning && !t.asked(choice, assumed.Node) {
+					t.volumesFailed(w, err)
+				}
+			})
+		})
+	}
+	t.checkVolumes(w)
+}
+
+// askForVolume writes only to the version that was chosen, so that nobody else's reservation is overwritten.
+func (a *api) askForVolume(ctx context.Context, choice engine.VolumeChoice, node string) error {
+	if choice.Volume == nil {
+		return a.patch(ctx, choice.Claim, "persistentvolumeclaims", fields{"metadata": fields{
+			"resourceVersion": choice.Claim.ResourceVersion, "annotations": fields{storagevolume.AnnSelectedNode: node},
+		}})
+	}
+	reserved, _, err := storagevolume.GetBindVolumeToClaim(choice.Volume, choice.Claim)
+	if err != nil {
+		return err
+	}
+	return a.patch(ctx, reserved, "persistentvolumes", fields{
+		"metadata": fields{"resourceVersion": reserved.ResourceVersion, "annotations": reserved.Annotations},
+		"spec":     fields{"claimRef": reserved.Spec.ClaimRef},
+	})
+}
+
+// latest returns the choice with its objects as last seen. Either is nil if it is gone.
+func (t *term) latest(choice engine.VolumeChoice) (now engine.VolumeChoice) {
+	now.Claim, _ = t.objects[store.Claim][nameOf(choice.Claim)].(*corev1.PersistentVolumeClaim)
+	if choice.Volume != nil {
+		now.Volume, _ = t.objects[store.Volume][nameOf(choice.Volume)].(*corev1.PersistentVolume)
+	}
+	return now
+}
+
+// asked reports whether the cluster shows the request for this volume.
+func (t *term) asked(choice engine.VolumeChoice, node string) bool {
+	now := t.latest(choice)
+	if choice.Volume == nil {
+		return now.Claim != nil && now.Claim.Annotations[storagevolume.AnnSelectedNode] == node
+	}
+	return now.Volume != nil && storagevolume.IsVolumeBoundToClaim(now.Volume, choice.Claim) && now.Volume.Spec.ClaimRef.UID != ""
+}
+
+// volumeReady fails if the volume is not going to come.
+func (t *term) volumeReady(choice engine.VolumeChoice, node string) (bool, error) {
+	switch now := t.latest(choice); {
+	case now.Claim == nil || now.Claim.UID != choice.Claim.UID:
+		return false, fmt.Errorf("claim %s was deleted", choice.Claim.Name)
+	case now.Claim.Spec.VolumeName != "" && metav1.HasAnnotation(now.Claim.ObjectMeta, storagevolume.AnnBindCompleted):
+		return t.objects[store.Volume][name{name: now.Claim.Spec.VolumeName}] != nil, nil
+	case t.asked(choice, node):
+	case choice.Volume == nil && now.Claim.ResourceVersion != choice.Claim.ResourceVersion:
+		return false, fmt.Errorf("claim %s is no longer to be provisioned there", choice.Claim.Name)
+	case choice.Volume != nil && (now.Volume == nil || now.Volume.ResourceVersion != choice.Volume.ResourceVersion):
+		return false, fmt.Errorf("volume %s is no longer reserved for claim %s", choice.Volume.Name, choice.Claim.Name)
+	}
+	return false, nil
+}
+
+func (t *term) checkVolumes(w *waiter) {
+	node, allReady := w.assumed.Node, true
+	if t.engine.Node(node) == nil {
+		t.volumesFailed(w, errors.New("the node was deleted"))
+		return
+	}
+	for _, choice := range w.assumed.Volumes {
+		ready, err := t.volumeReady(choice, node)
+		if err != nil {
+			t.volumesFailed(w, err)
+			return
+		}
+		allReady = allReady && ready
+	}
+	if !allReady || t.stopping {
+		return
+	}
+	// Minutes may have passed. The pod's room was held, but the node itself may have changed.
+	for _, blocker := range t.engine.Blockers(w.pod, node) {
+		switch rule := blocker.Rule(); rule {
+		case engine.NodeUnschedulable, engine.TaintToleration, engine.NodeAffinity, engine.VolumeBinding, engine.VolumeZone:
+			t.volumesFailed(w, fmt.Errorf("%s no longer allows the node", rule))
+			return
+		}
+	}
+	delete(t.provisioning, w)
+	t.bind(w)
+}
+
+func (t *term) volumesFailed(w *waiter, err error) {
+	t.giveUp(w, fmt.Errorf("binding volumes for node %s: %w", w.assumed.Node, err))
+	t.nominate(w, "")
+}

@@ -1,0 +1,67 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+func (c *checker) checkBudgets() {
+	inNamespace := map[string][]*subject{}
+	for _, s := range c.subjects {
+		if !s.agent && !s.partial {
+			inNamespace[s.GetNamespace()] = append(inNamespace[s.GetNamespace()], s)
+		}
+	}
+	firstBudget := map[*subject]*policyv1.PodDisruptionBudget{}
+	for _, budget := range c.examined.PodDisruptionBudgets {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err != nil {
+			continue
+		}
+		replicas, scales := 0, false
+		for _, s := range inNamespace[budget.Namespace] {
+			if !selector.Matches(labels.Set(s.labels)) {
+				continue
+			}
+			replicas, scales = replicas+s.replicas, scales || c.isAutoscaled(s) || s.top.Kind == "CronJob"
+			if first := firstBudget[s]; first != nil {
+				c.report(rigidBudget, budget, "spec.selector",
+					fmt.Sprintf("The budget %s also selects the pods of %s, and the Eviction API refuses a pod with two, so a drain never ends.", first.Name, s.top),
+					"Narrow the selectors so that each pod has one budget.")
+			} else {
+				firstBudget[s] = budget
+			}
+		}
+		c.checkAllowance(budget, replicas, scales)
+	}
+}
+
+func (c *checker) checkAllowance(budget *policyv1.PodDisruptionBudget, replicas int, scales bool) {
+	const outcome = ", so no pod may ever be evicted, and a drain of its node never ends."
+	switch minimum, maximum := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable; {
+	case maximum != nil && (maximum.String() == "0" || maximum.String() == "0%"):
+		c.report(rigidBudget, budget, "spec.maxUnavailable", "maxUnavailable is "+maximum.String()+outcome, "Set maxUnavailable: 1.")
+	case minimum == nil:
+	case minimum.String() == "100%":
+		c.report(rigidBudget, budget, "spec.minAvailable", "minAvailable is 100%"+outcome, "Use maxUnavailable: 1 in its place.")
+	case replicas > 0 && !scales && int(workload.Scaled(minimum, int32(replicas), true)) >= replicas:
+		c.report(rigidBudget, budget, "spec.minAvailable", fmt.Sprintf("minAvailable is %s, of %s%s", minimum, words.Count(replicas, "replica"), outcome),
+			"Use maxUnavailable: 1 in its place, or run more replicas.")
+	}
+}
+
+// isAutoscaled reports whether something other than the manifest decides how many replicas there are.
+func (c *checker) isAutoscaled(s *subject) bool {
+	return slices.ContainsFunc(c.examined.Others, func(obj *unstructured.Unstructured) bool {
+		target, _, _ := unstructured.NestedString(obj.Object, "spec", "scaleTargetRef", "name")
+		return target == s.top.Name && obj.GetNamespace() == s.top.Namespace
+	})
+}

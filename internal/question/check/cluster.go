@@ -1,0 +1,136 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/wellknown"
+	"github.com/berth/berth/internal/engine"
+)
+
+func (c *checker) checkCluster() {
+	for _, taint := range c.fleet.taints {
+		if setsAside(taint) {
+			c.checkTaint(taint)
+		}
+	}
+	c.checkPoolTaints()
+	c.checkGPUNodes()
+	c.tabulateReach()
+}
+
+func (c *checker) nodesWhere(test func(*corev1.Node) bool) (nodes []*corev1.Node, named string) {
+	var names []string
+	for _, class := range c.fleet.each {
+		if test(class.Node) {
+			nodes, names = append(nodes, class.Node), append(names, class.Name)
+		}
+	}
+	return nodes, words.Some(names, 2)
+}
+
+func (c *checker) checkTaint(taint corev1.Taint) {
+	wanted, timed := false, false
+	for _, s := range c.subjects {
+		spec := s.spec
+		if s.pod != nil {
+			spec = &s.pod.Spec
+		}
+		for _, t := range spec.Tolerations {
+			if t.Key == taint.Key && !s.agent && (engine.Tolerates([]corev1.Toleration{t}, taint) || c.nearlyTolerated[taint.ToString()]) {
+				wanted, timed = true, timed || t.TolerationSeconds != nil
+			}
+		}
+	}
+	nodes, named := c.nodesWhere(func(node *corev1.Node) bool { return kube.HasTaint(node, taint) })
+	if wanted && !timed && taint.Effect == corev1.TaintEffectNoExecute {
+		c.report(needlessNoExecute, nodes[0], "spec.taints", fmt.Sprintf("The taint %s on %s would evict at once, past any budget, a pod whose toleration stops matching.", taint.ToString(), named),
+			"Use NoSchedule, and tolerate that first.")
+	}
+	if wanted || !c.Cluster.Saw("Pod") {
+		return
+	}
+	var cpu, memory resource.Quantity
+	for _, node := range nodes {
+		cpu.Add(*node.Status.Allocatable.Cpu())
+		memory.Add(*node.Status.Allocatable.Memory())
+		for _, pod := range c.engine.PodsOn(node.Name) {
+			requests := engine.Requests(pod)
+			cpu.Sub(*requests.Cpu())
+			memory.Sub(*requests.Memory())
+		}
+	}
+	severity := Warning
+	if wellknown.AboutTaint(taint.Key).Class == wellknown.Dedicated {
+		severity = Note
+	}
+	c.reportAs(severity, forgottenTaint, nodes[0], "spec.taints",
+		fmt.Sprintf("No workload tolerates the taint %s, which idles %s cpu and %s of memory on %s.", taint.ToString(),
+			engine.FormatAmount(corev1.ResourceCPU, max(cpu.MilliValue(), 0)), engine.FormatAmount(corev1.ResourceMemory, max(memory.Value(), 0)), named),
+		"Remove the taint if it has served its purpose, or else the nodes.")
+}
+
+func (c *checker) checkPoolTaints() {
+	pools := map[string][]*nodeClass{}
+	for _, class := range c.fleet.classes {
+		if key, value, _ := wellknown.Pool(class.Node); key != "" {
+			pools[value] = append(pools[value], class)
+		}
+	}
+	for _, pool := range slices.Sorted(maps.Keys(pools)) {
+		for _, taint := range c.fleet.taints {
+			lacking := slices.DeleteFunc(slices.Clone(pools[pool]), func(class *nodeClass) bool { return kube.HasTaint(class.Node, taint) })
+			names, all := namesIn(lacking), len(namesIn(pools[pool]))
+			// Of two halves, the tainted one is right only if the taint is named for the pool.
+			isThePools := 2*len(names) < all || len(names) < all && taint.Value == pool
+			if setsAside(taint) && len(names) > 0 && isThePools {
+				c.report(missingPoolTaint, c.engine.Node(names[0]), "spec.taints",
+					fmt.Sprintf("%s %s the taint %s, which the other %s of the pool %s %s, so any pod may land there.", words.Some(names, 3),
+						words.Agree(len(names), "lacks", "lack"), taint.ToString(), words.Count(all-len(names), "node"), pool, words.Agree(all-len(names), "has", "have")),
+					"Add the taint, and put it into the pool's own settings so that new nodes get it.")
+			}
+		}
+	}
+}
+
+func hasGPU(list corev1.ResourceList) bool {
+	for name, quantity := range list {
+		if isGPU(name) && !quantity.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *checker) checkGPUNodes() {
+	nodes, named := c.nodesWhere(func(node *corev1.Node) bool {
+		return hasGPU(node.Status.Allocatable) && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return engine.Repels(taint) && !wellknown.AboutTaint(taint.Key).Transient()
+		})
+	})
+	// With no other nodes, the ordinary pods have nowhere else to go.
+	if others, _ := c.nodesWhere(func(node *corev1.Node) bool {
+		return !hasGPU(node.Status.Allocatable) && !wellknown.IsControlPlane(node)
+	}); len(nodes) == 0 || len(others) == 0 {
+		return
+	}
+	var squatters []string
+	for _, node := range nodes {
+		for _, pod := range c.engine.PodsOn(node.Name) {
+			if !kube.Static(pod) && !hasGPU(engine.Requests(pod)) && c.owners.Top(pod).Kind != "DaemonSet" {
+				squatters = append(squatters, pod.Namespace+"/"+pod.Name)
+			}
+		}
+	}
+	message := fmt.Sprintf("%s %s GPUs and no taint, so ordinary pods can take the room that GPU pods need.", named, words.Agree(len(nodes), "has", "have"))
+	if len(squatters) > 0 {
+		message += fmt.Sprintf(" %s %s: %s.", words.Count(len(squatters), "pod"), words.Agree(len(squatters), "does", "do"), words.Some(squatters, 3))
+	}
+	c.report(openGPUNode, nodes[0], "spec.taints", message, "Taint the GPU nodes with NoSchedule, once the pods that belong there tolerate it.")
+}

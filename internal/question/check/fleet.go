@@ -1,0 +1,161 @@
+package check
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/wellknown"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/question/why"
+)
+
+// fleet is the nodes, folded so that a rule looks at each different one once. A nil fleet has no nodes.
+type fleet struct {
+	// classes differ in their taints, or in a label other than the host name. each has a class for every node.
+	classes, each   []*nodeClass
+	taints          []corev1.Taint
+	sharesHostNames bool
+}
+
+// nodeClass is a node that stands for those like it.
+type nodeClass struct {
+	*corev1.Node
+	names []string
+	pool  string
+}
+
+// prepareNodes builds the engine, if the cluster or the manifests have nodes.
+func (c *checker) prepareNodes() {
+	cluster := c.Cluster
+	if cluster == nil {
+		// Nodes among the manifests come with nothing that says which other kinds are complete.
+		cluster = &inventory.Inventory{Nodes: c.Manifests.Nodes}
+		for _, kind := range [...]string{"PriorityClass", "RuntimeClass", "StorageClass", "PersistentVolumeClaim"} {
+			if c.Manifests.Count(inventory.KindNamed(kind)) == 0 {
+				cluster.Unseen = append(cluster.Unseen, inventory.Gap{Kind: kind})
+			}
+		}
+	}
+	manifests := c.Manifests
+	if manifests == nil {
+		manifests = &inventory.Inventory{}
+	}
+	if len(cluster.Nodes)+len(manifests.Nodes) == 0 {
+		return
+	}
+	c.engine = why.NewEngine(cluster, c.Profiles)
+	c.admission = admission.Infer(cluster, manifests, c.Plugins)
+	c.explainer = why.New(c.engine, cluster, why.Options{Admission: c.admission})
+	for _, claim := range manifests.PersistentVolumeClaims {
+		_ = c.admission.Admit(claim) // a refusal has been told already
+	}
+	c.explainer.Apply(manifests)
+	for _, pod := range manifests.Pods {
+		if _, owned := c.owners.Owner(pod); !owned {
+			c.engine.Set(pod) // one that names its node takes room there
+		}
+	}
+	c.fleet, c.nearlyTolerated = newFleet(c.engine.Nodes()), map[string]bool{}
+	c.result.Read.Nodes = len(c.fleet.each)
+}
+
+func newFleet(nodes []*corev1.Node) *fleet {
+	f := &fleet{}
+	byKey := map[string]*nodeClass{}
+	seen, hostNames := map[string]bool{}, map[string]bool{}
+	for _, node := range nodes {
+		hostName := node.Labels[corev1.LabelHostname]
+		f.sharesHostNames, hostNames[hostName] = f.sharesHostNames || hostNames[hostName], true
+		shared := maps.Clone(node.Labels)
+		delete(shared, corev1.LabelHostname)
+		key := labels.Set(shared).String()
+		for _, taint := range node.Spec.Taints {
+			if key += " " + taint.ToString(); !seen[taint.ToString()] {
+				seen[taint.ToString()], f.taints = true, append(f.taints, taint)
+			}
+		}
+		if byKey[key] == nil {
+			byKey[key] = &nodeClass{Node: node, pool: poolOf(node)}
+			f.classes = append(f.classes, byKey[key])
+		}
+		byKey[key].names = append(byKey[key].names, node.Name)
+		f.each = append(f.each, &nodeClass{node, []string{node.Name}, byKey[key].pool})
+	}
+	return f
+}
+
+// poolOf names a node's pool by its label, or else by what sets it apart.
+func poolOf(node *corev1.Node) string {
+	if _, pool, _ := wellknown.Pool(node); pool != "" {
+		return pool
+	}
+	if wellknown.IsControlPlane(node) {
+		return "control-plane"
+	}
+	var parts []string
+	for _, taint := range node.Spec.Taints {
+		if setsAside(taint) {
+			parts = append(parts, strings.TrimSuffix(taint.Key+"="+taint.Value, "="))
+		}
+	}
+	if len(parts) == 0 {
+		return "untainted"
+	}
+	return strings.Join(parts, ",")
+}
+
+// setsAside reports whether a taint keeps nodes for some of the users' workloads.
+func setsAside(taint corev1.Taint) bool {
+	return engine.Repels(taint) && wellknown.AboutTaint(taint.Key).Class <= wellknown.Dedicated
+}
+
+// classesFor returns classes within which the subject cannot tell the nodes apart.
+func (f *fleet) classesFor(s *subject) []*nodeClass {
+	if f == nil {
+		return nil
+	}
+	byName := false
+	forEachDemand(s, func(d demand) { byName = byName || d.Field || d.Key == corev1.LabelHostname })
+	if byName {
+		return f.each
+	}
+	return f.classes
+}
+
+func (f *fleet) hasTaintKey(key string) bool {
+	return f != nil && slices.ContainsFunc(f.taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}
+
+// matches reports whether some node has a taint that the toleration is for.
+func (f *fleet) matches(t corev1.Toleration) bool {
+	return slices.ContainsFunc(f.taints, func(taint corev1.Taint) bool { return engine.Tolerates([]corev1.Toleration{t}, taint) })
+}
+
+// hasOpenNode reports whether the subject could use some node without this toleration.
+func (f *fleet) hasOpenNode(s *subject, without corev1.Toleration) bool {
+	others := slices.DeleteFunc(slices.Clone(s.spec.Tolerations), func(t corev1.Toleration) bool { return t.MatchToleration(&without) })
+	return slices.ContainsFunc(f.classesFor(s), func(class *nodeClass) bool {
+		return engine.Selects(s.spec, class.Node) && engine.Passes(others, class.Node)
+	})
+}
+
+// reachable reports whether a pod may use a class of nodes when they are healthy and have room.
+func reachable(spec *corev1.PodSpec, class *nodeClass) bool {
+	return engine.Selects(spec, class.Node) && !slices.ContainsFunc(class.Spec.Taints, func(taint corev1.Taint) bool {
+		return engine.Repels(taint) && !wellknown.AboutTaint(taint.Key).Transient() && !engine.Tolerates(spec.Tolerations, taint)
+	})
+}
+
+func namesIn(classes []*nodeClass) (names []string) {
+	for _, class := range classes {
+		names = append(names, class.names...)
+	}
+	slices.Sort(names)
+	return names
+}

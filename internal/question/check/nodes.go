@@ -1,0 +1,148 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/nearmiss"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/wellknown"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/engine"
+)
+
+// checkAgainstNodes holds a subject's tolerations and selectors against the taints and labels that there are.
+func (c *checker) checkAgainstNodes(s *subject) {
+	if !c.admit(s) {
+		return
+	}
+	var selected []*nodeClass
+	for _, class := range c.fleet.classesFor(s) {
+		if engine.Selects(&s.pod.Spec, class.Node) {
+			selected = append(selected, class)
+		}
+	}
+	for i, t := range s.spec.Tolerations {
+		if field := s.at(indexed("tolerations", i)); t.Key != "" && !c.checkNearMiss(s, t, selected, field) {
+			c.checkReach(s, t, selected, field)
+		}
+	}
+	c.checkLabels(s)
+	c.checkSpot(s, selected)
+	if s.top.Kind == "DaemonSet" && s.pod != s.Object {
+		c.checkCoverage(s, selected)
+	}
+	for i := range s.spec.TopologySpreadConstraints {
+		c.checkSpread(s, i)
+	}
+}
+
+// admit gives the subject its pod, or reports the refusal.
+func (c *checker) admit(s *subject) bool {
+	specPath := s.path
+	if w, isWorkload := workload.Of(s.Object); isWorkload {
+		s.pod, _ = w.Sample()
+	} else if s.pod, specPath = s.Object.(*corev1.Pod), ""; c.Manifests == nil || s.pod.Status.Phase != "" && s.pod.Spec.NodeName != "" {
+		return true // it has been admitted before
+	} else {
+		s.pod = s.pod.DeepCopy()
+	}
+	err := c.admission.Admit(s.pod)
+	if s.refused = err != nil; s.refused && (c.Manifests != nil || s.replicas > 0) {
+		c.reportRefusal(s.Object, specPath, err)
+	}
+	return !s.refused
+}
+
+func (c *checker) checkNearMiss(s *subject, t corev1.Toleration, selected []*nodeClass, field string) bool {
+	matches, narrowed := c.fleet.matches(t), len(selected) < len(c.fleet.classesFor(s))
+	for _, class := range selected {
+		for _, taint := range class.Spec.Taints {
+			if !engine.Repels(taint) || wellknown.AboutTaint(taint.Key).Transient() || engine.Tolerates(s.pod.Spec.Tolerations, taint) {
+				continue
+			}
+			miss, near := nearmiss.Toleration([]corev1.Toleration{t}, taint)
+			otherValues := slices.ContainsFunc(c.fleet.taints, func(other corev1.Taint) bool { return other.Key == taint.Key && other.Value != taint.Value })
+			// Another value of a key that several pools share may just be another pool.
+			if !near || t.TolerationSeconds != nil || matches && (miss.Key || miss.Value) || miss.Value && otherValues && !narrowed && !nearmiss.Value(t.Value, taint.Value) {
+				continue
+			}
+			parts := miss.Parts()
+			c.nearlyTolerated[taint.ToString()] = true
+			c.report(nearToleration, s.Object, field,
+				fmt.Sprintf("It tolerates %s, but %s has the taint %s: the %s %s, so it is kept off.",
+					words.Toleration(t), class.Name, taint.ToString(), words.And(parts), words.Agree(len(parts), "differs", "differ")),
+				"Tolerate "+taint.ToString()+".")
+			return true
+		}
+	}
+	return false
+}
+
+// checkReach finds a toleration that opens no node, or more pools than one.
+func (c *checker) checkReach(s *subject, t corev1.Toleration, selected []*nodeClass, field string) {
+	if s.agent || t.TolerationSeconds != nil || wellknown.AboutTaint(t.Key).Class > wellknown.Dedicated {
+		return
+	}
+	if wellknown.AboutTaint(t.Key).Class == wellknown.Custom && !c.fleet.matches(t) {
+		c.report(idleToleration, s.Object, field, fmt.Sprintf("No node has a taint that %s matches, so it does nothing now.", words.Toleration(t)),
+			"Remove it, unless its pool is only empty for now.")
+	}
+	var values []string
+	for _, class := range selected {
+		for _, taint := range class.Spec.Taints {
+			if engine.Repels(taint) && engine.Tolerates([]corev1.Toleration{t}, taint) && !slices.Contains(values, taint.Value) && reachable(&s.pod.Spec, class) {
+				values = append(values, taint.Value)
+			}
+		}
+	}
+	if slices.Sort(values); len(values) > 1 && wellknown.AboutTaint(t.Key).Class == wellknown.Custom {
+		c.report(existsOpensPools, s.Object, field, fmt.Sprintf("Operator Exists on %s lets it onto the nodes of %s alike.", t.Key, words.Some(values, 4)),
+			"Use operator Equal with the one value that is meant, or select that pool.")
+	}
+}
+
+func (c *checker) checkCoverage(s *subject, selected []*nodeClass) {
+	var missed []*nodeClass
+	var taints []string
+	for _, class := range selected {
+		if reachable(&s.pod.Spec, class) || wellknown.IsControlPlane(class.Node) {
+			continue
+		}
+		for _, taint := range class.Spec.Taints {
+			if setsAside(taint) && !engine.Tolerates(s.pod.Spec.Tolerations, taint) {
+				missed, taints = append(missed, class), append(taints, taint.ToString())
+			}
+		}
+	}
+	if slices.Sort(taints); len(missed) > 0 {
+		names := slices.Compact(namesIn(missed))
+		c.report(agentMissesPool, s.Object, s.at("tolerations"),
+			fmt.Sprintf("It gets no pod on %s that it selects (%s).", words.Count(len(names), "tainted node"), words.Some(names, 2)),
+			"Tolerate "+words.Some(slices.Compact(taints), 6)+", or leave those nodes out with a node affinity.")
+	}
+}
+
+func (c *checker) checkSpread(s *subject, i int) {
+	constraint := &s.spec.TopologySpreadConstraints[i]
+	if constraint.WhenUnsatisfiable != corev1.DoNotSchedule {
+		return
+	}
+	barred := c.engine.BarredDomains(s.pod, constraint)
+	if len(barred) == 0 {
+		return
+	}
+	open := len(c.engine.SpreadDomains(s.pod, constraint)) - len(barred)
+	severity, most := Warning, open*int(constraint.MaxSkew)
+	if open == 0 {
+		return // it fits nowhere, for another reason
+	} else if s.top.Kind != "Pod" && s.replicas < most {
+		severity = Note
+	}
+	c.reportAs(severity, barredDomains, s.Object, s.at(indexed("topologySpreadConstraints", i)),
+		fmt.Sprintf("The spread over %s counts %s, where taints keep it off, as empty. With maxSkew %d, no more than %s can be placed.",
+			constraint.TopologyKey, words.Some(barred, 3), constraint.MaxSkew, words.Count(most, "replica")),
+		"Set nodeTaintsPolicy: Honor.")
+}

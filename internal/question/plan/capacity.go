@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+// Capacity is how many more replicas of a workload fit, without preempting anything.
+type Capacity struct {
+	Workload string `json:"workload"`
+	More     int    `json:"more"`
+	// Limits has what runs out, that which stops most nodes first. It is empty if the count was stopped at its own limit.
+	Limits []Limit `json:"limits"`
+	// Reason is why the next pod is not placed.
+	Reason  string `json:"reason"`
+	Summary string `json:"summary"`
+}
+
+// Limit is something that runs out, and on how many of the nodes that are open to the pod.
+type Limit struct {
+	What  string `json:"what"`
+	Nodes int    `json:"nodes"`
+}
+
+func (r *run) capacity(ref workload.Ref) (*Capacity, error) {
+	obj, err := r.lookUp(ref)
+	if err != nil {
+		return nil, err
+	}
+	next, err := r.podMaker(obj)
+	if err != nil {
+		return nil, err
+	}
+	c := &Capacity{Workload: nameOf(store.KeyOf(obj)), Limits: []Limit{}}
+	r.diagnoses = 0 // this one is what was asked for
+	r.Try(func() { r.fill(c, next) })
+	more := fmt.Sprintf("%d more %s of %s %s", c.More, words.Agree(c.More, "replica", "replicas"), c.Workload, words.Agree(c.More, "fits", "fit"))
+	if c.More == 0 {
+		more = "No more replicas of " + c.Workload + " fit"
+	}
+	switch {
+	case c.More == workload.MaxReplicas:
+		c.Summary = "At least " + more + ", as many pods as Kubernetes supports in a cluster."
+	case len(c.Limits) == 0:
+		c.Summary = more + "."
+	default:
+		c.Summary = more + ". What runs out first: " + c.Limits[0].What + "."
+	}
+	return c, nil
+}
+
+// podMaker returns what makes a workload's further pods, admitted, with the claims that they need.
+func (r *run) podMaker(obj store.Object) (func(n int) (*corev1.Pod, error), error) {
+	w, isWorkload := workload.Of(obj)
+	var model *corev1.Pod
+	switch o := obj.(type) {
+	case *corev1.Pod:
+		model = o
+	case *appsv1.DaemonSet:
+		return nil, fmt.Errorf("%s has one pod on each node, not replicas", w.Ref)
+	case *appsv1.StatefulSet:
+		return func(n int) (*corev1.Pod, error) { return r.nextMember(o, n) }, nil
+	default:
+		if !isWorkload {
+			return nil, fmt.Errorf("--capacity takes a workload or a pod, not %s", typeAndName(store.KeyOf(obj)))
+		}
+		model, _ = w.Sample()
+		// Rules about a pod's own revision must count the replicas that are there.
+		for _, set := range controllers.Controlled[*appsv1.ReplicaSet](r, obj) {
+			if deployment, is := obj.(*appsv1.Deployment); is && controllers.SameTemplate(deployment, set) {
+				owner, _ := workload.Of(set)
+				model, _ = owner.Sample()
+			}
+		}
+		if err := r.Admit(model); err != nil {
+			return nil, err
+		}
+	}
+	return func(n int) (*corev1.Pod, error) {
+		pod := controllers.Successor(model)
+		pod.Name = pod.GenerateName + "more-" + strconv.Itoa(n)
+		return pod, nil
+	}, nil
+}
+
+func (r *run) nextMember(set *appsv1.StatefulSet, n int) (*corev1.Pod, error) {
+	pod, claims := workload.StatefulPod(set, workload.FirstOrdinal(set)+int(workload.Replicas(set))+n)
+	for _, claim := range claims {
+		if r.Get(store.KeyOf(claim)) == nil {
+			if err := r.Create(claim); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return pod, r.Admit(pod)
+}
+
+func (r *run) fill(c *Capacity, next func(n int) (*corev1.Pod, error)) {
+	for ; c.More < workload.MaxReplicas; c.More++ {
+		pod, err := next(c.More)
+		if err == nil {
+			// Its owner would take it for one too many.
+			pod.Spec.PreemptionPolicy, pod.Spec.SchedulingGates = new(corev1.PreemptNever), nil
+			if owner, owned := controllers.ControllerOf(pod); owned {
+				r.Hold(owner)
+			}
+			err = r.Add(pod)
+		}
+		if err != nil {
+			c.Reason, c.Limits = err.Error(), []Limit{{What: "the namespace's quota"}}
+			return
+		}
+		r.Settle()
+		if pod = r.Get(store.KeyOf(pod)).(*corev1.Pod); pod.Spec.NodeName == "" {
+			r.checkJudged(pod)
+			c.Reason, c.Limits = r.reasonFor(pod), limitsOf(r.Engine().Explain(pod))
+			return
+		}
+	}
+}
+
+// limitsOf counts what stops the nodes that only their pods keep this one off.
+func limitsOf(verdict *engine.Verdict) []Limit {
+	nodes := map[string]int{}
+	for _, node := range verdict.Nodes {
+		var used []string
+		for _, blocker := range node.Blockers {
+			used = append(used, usedUp(blocker))
+		}
+		if slices.Sort(used); !slices.Contains(used, "") {
+			for _, what := range slices.Compact(used) {
+				nodes[what]++
+			}
+		}
+	}
+	limits := []Limit{}
+	for _, what := range slices.Sorted(maps.Keys(nodes)) {
+		limits = append(limits, Limit{what, nodes[what]})
+	}
+	slices.SortStableFunc(limits, func(a, b Limit) int { return cmp.Compare(b.Nodes, a.Nodes) })
+	return limits
+}
+
+// usedUp names what a blocker says is used up, or is empty if the node never was open to the pod.
+func usedUp(blocker engine.Blocker) string {
+	switch b := blocker.(type) {
+	case engine.Shortage:
+		if b.Allocatable < b.Needed {
+			return ""
+		}
+		if b.Resource == corev1.ResourcePods {
+			return "the nodes' limit on pods"
+		}
+		return string(b.Resource)
+	case engine.PortTaken:
+		return "host port " + strconv.Itoa(int(b.Port))
+	case engine.Repelled:
+		return "places that pod anti-affinity allows (" + b.Term.TopologyKey + ")"
+	case engine.TooSkewed:
+		return "the skew that the spread over " + b.Constraint.TopologyKey + " allows"
+	case engine.AttachLimit:
+		return "volume attachments"
+	case engine.NoVolume:
+		return "volumes"
+	case engine.ClaimInUse, engine.DiskInUse:
+		return "a volume that only one pod can use"
+	}
+	return ""
+}

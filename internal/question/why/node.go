@@ -1,0 +1,137 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/wellknown"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/engine"
+)
+
+var effects = map[corev1.TaintEffect]string{
+	corev1.TaintEffectNoSchedule:       "keeps off new pods that do not tolerate it, and evicts none",
+	corev1.TaintEffectPreferNoSchedule: "sends pods that do not tolerate it elsewhere, if they fit elsewhere",
+	corev1.TaintEffectNoExecute:        "keeps off and evicts pods that do not tolerate it",
+}
+
+func (x *Explainer) node(node *corev1.Node) *NodeAnswer {
+	pods := x.engine.PodsOn(node.Name)
+	a := &NodeAnswer{Name: node.Name, Taints: []NodeTaint{}, Room: roomOn(node, pods), Notes: conditionNotes(node)}
+	for _, taint := range node.Spec.Taints {
+		meaning := effects[taint.Effect]
+		if known := wellknown.AboutTaint(taint.Key).Explanation(); known != "" {
+			meaning += ". It means that " + known
+		}
+		a.Taints = append(a.Taints, NodeTaint{taint.ToString(), meaning})
+	}
+	a.Here = x.tenants(pods, func(pod *corev1.Pod) (string, bool) { return passage(pod, node), true })
+	a.OnClock = x.tenants(pods, func(pod *corev1.Pod) (string, bool) {
+		if e := evictionOf(pod, node); e != nil {
+			return e.Taint + " evicts it " + e.when(), true
+		}
+		return "", false
+	})
+	a.KeptOff = x.tenants(x.cluster.Pods, func(pod *corev1.Pod) (string, bool) {
+		if !kube.Unplaced(pod) || !engine.Selects(&pod.Spec, node) {
+			return "", false
+		}
+		var reasons []string
+		for _, b := range x.engine.Blockers(pod, node.Name) {
+			if taint, isTaint := b.(engine.Untolerated); !isTaint || taint.Key != corev1.TaintNodeUnschedulable {
+				reasons = append(reasons, b.String())
+			}
+		}
+		return words.Some(reasons, 2), len(reasons) > 0
+	})
+
+	a.Verdict = "runs " + words.Count(len(pods), "pod")
+	switch repels := slices.ContainsFunc(node.Spec.Taints, engine.Repels); {
+	case node.Spec.Unschedulable:
+		a.Verdict += ", and is cordoned"
+	case !kube.NodeReady(node):
+		a.Verdict += ", and is not Ready"
+	case repels:
+		a.Verdict += ", and takes only those that tolerate its taints"
+	default:
+		a.Verdict += ", and has no taint that keeps any off"
+	}
+	if open, all := x.workloadsTolerating(node); open < all {
+		a.Notes = append(a.Notes, fmt.Sprintf("Of the cluster's %s, its taints let in %d.", words.Count(all, "workload"), open))
+	}
+	return a
+}
+
+func roomOn(node *corev1.Node, pods []*corev1.Pod) []NodeRoom {
+	room := []NodeRoom{}
+	for _, name := range slices.Sorted(maps.Keys(node.Status.Allocatable)) {
+		allocatable := amountOf(node.Status.Allocatable, name)
+		free := allocatable
+		for _, pod := range pods {
+			if free -= requested(pod, name); name == corev1.ResourcePods {
+				free--
+			}
+		}
+		if allocatable > 0 {
+			room = append(room, NodeRoom{string(name), engine.FormatAmount(name, max(free, 0)), engine.FormatAmount(name, allocatable)})
+		}
+	}
+	return room
+}
+
+// passage says by which tolerations a pod is on a node.
+func passage(pod *corev1.Pod, node *corev1.Node) string {
+	var by, despite []string
+	for _, taint := range node.Spec.Taints {
+		if t := engine.Toleration(pod.Spec.Tolerations, taint); t != nil {
+			by = appendNew(by, words.Toleration(*t))
+		} else if engine.Repels(taint) {
+			despite = append(despite, taint.ToString())
+		}
+	}
+	switch {
+	case len(despite) > 0:
+		return "was there before, or named the node: it does not tolerate " + words.And(despite)
+	case len(by) > 0:
+		return "tolerates " + words.And(by)
+	}
+	return ""
+}
+
+// tenants folds pods by workload and by what is said of them.
+func (x *Explainer) tenants(pods []*corev1.Pod, describe func(*corev1.Pod) (detail string, listed bool)) []NodeTenant {
+	counts := map[NodeTenant]int{}
+	for _, pod := range pods {
+		if detail, listed := describe(pod); listed {
+			counts[NodeTenant{Namespace: pod.Namespace, Workload: x.owners().Top(pod).String(), Detail: detail}]++
+		}
+	}
+	tenants := []NodeTenant{}
+	for tenant, count := range counts {
+		tenant.Pods = count
+		tenants = append(tenants, tenant)
+	}
+	slices.SortFunc(tenants, func(a, b NodeTenant) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Detail, b.Detail))
+	})
+	return tenants
+}
+
+func (x *Explainer) workloadsTolerating(node *corev1.Node) (open, all int) {
+	seen := map[workload.Ref]bool{}
+	for _, pod := range x.cluster.Pods {
+		if top := x.owners().Top(pod); !seen[top] && !kube.Finished(pod) {
+			seen[top] = true
+			if engine.Passes(pod.Spec.Tolerations, node) {
+				open++
+			}
+		}
+	}
+	return open, len(seen)
+}

@@ -1,0 +1,97 @@
+// Package controllers makes a cluster react as Kubernetes' own controllers do:
+// workloads, node health, taint eviction, disruption budgets, quota and garbage
+// collection, one file each.
+//
+// A controller hears of every change, notes what needs a look, and later acts
+// on the state as it then is. None polls, and none knows which clock it runs on.
+//
+// Invariants:
+//   - The same changes at the same times give the same writes in the same order.
+//   - All that a controller remembers is in the journal, so a what-if can be taken back.
+//   - What was there at the start is at rest: nothing acts on it until something touches it.
+package controllers
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
+)
+
+// API is all that controllers ask of a cluster. Reads see every earlier write.
+type API interface {
+	store.Reader
+	Now() time.Time
+	// Create admits and stores a new object, which it may change and then owns.
+	Create(obj store.Object) error
+	// Recreate is Create for a copy of a pod that was admitted before.
+	Recreate(pod *corev1.Pod) error
+	// Put stores a changed copy of an object as it is.
+	Put(obj store.Object)
+	// Delete removes an object. A running pod first gets its grace period, or the one given.
+	Delete(key store.Key, graceSeconds *int64)
+	Record(event Event)
+}
+
+// Event is what Kubernetes would record about an object.
+type Event struct {
+	Object store.Object
+	// Related is the other party, such as the pod that preempts.
+	Related                 store.Object
+	Warning                 bool
+	Source, Reason, Message string
+}
+
+// Task is something for a controller to look at: an object, or its part on one node.
+type Task struct {
+	store.Key
+	Node string
+}
+
+// Controller keeps one aspect of a cluster as it should be.
+type Controller interface {
+	// Observe hears of each change as it is made. It may queue tasks, and must not write.
+	Observe(change store.Change)
+	// Reconcile acts on the present state. To be called again later, it queues the task again.
+	Reconcile(task Task)
+}
+
+// Env is what a controller works with.
+type Env struct {
+	API
+	Queue
+	Journal *undo.Journal
+}
+
+// Settings are the choices that the objects do not make.
+type Settings struct {
+	// NodeGracePeriod is how long a node may be silent.
+	NodeGracePeriod time.Duration
+	// JobDeadlines makes a Job's activeDeadlineSeconds count.
+	JobDeadlines bool
+}
+
+// Set has the controllers that can be asked something.
+type Set struct {
+	TaintEviction *TaintEviction
+	DaemonSets    *DaemonSets
+	StandIns      *StandIns
+}
+
+// Start adds all controllers to a manager. Those that take pods away go before those that make up for it.
+func Start(m *Manager, settings Settings) (set Set) {
+	set.TaintEviction = Add(m, NewTaintEviction)
+	Add(m, func(env Env) Controller { return newNodeHealth(env, settings.NodeGracePeriod) })
+	Add(m, newGarbageCollector)
+	Add(m, newQuotas)
+	set.DaemonSets = Add(m, newDaemonSets)
+	Add(m, newReplicaSets)
+	Add(m, newDeployments)
+	Add(m, newStatefulSets)
+	Add(m, func(env Env) Controller { return newJobs(env, settings.JobDeadlines) })
+	set.StandIns = Add(m, newStandIns)
+	Add(m, func(env Env) Controller { return newBudgets(env, set.StandIns) })
+	return set
+}

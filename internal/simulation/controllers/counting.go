@@ -1,0 +1,32 @@
+package controllers
+
+import (
+	"strings"
+
+	"github.com/berth/berth/internal/cluster/store"
+)
+
+func count[T any](items []T, counts func(T) bool) (n int32) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func oneIf(condition bool) int32 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func byName[T store.Object](a, b T) int { return strings.Compare(a.GetName(), b.GetName()) }
+
+func byAge[T store.Object](a, b T) int {
+	if order := a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time); order != 0 {
+		return order
+	}
+	return byName(a, b)
+}

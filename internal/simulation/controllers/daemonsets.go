@@ -1,0 +1,304 @@
+package controllers
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/engine"
+)
+
+// DaemonSets keeps a pod of each DaemonSet on each node that it is meant for.
+// A task with a node is about that node alone; one without, about the rollout and the status.
+type DaemonSets struct {
+	podOwner
+	daemons undo.Map[store.Key, *daemon]
+	// tallies has each node's share of a DaemonSet's totals, so that a change costs one node's worth of work.
+	tallies undo.Map[Task, tally]
+	totals  undo.Map[store.Key, tally]
+}
+
+// daemon is what decides where a DaemonSet belongs.
+type daemon struct {
+	spec     *corev1.PodSpec
+	affinity nodeaffinity.RequiredNodeAffinity
+	minReady int32
+	// revision is empty for a DaemonSet at rest, all of whose pods count as up to date.
+	revision string
+}
+
+type tally struct{ desired, scheduled, misscheduled, ready, available, updated, outdated, outdatedAndDown, surging int32 }
+
+func (t tally) plus(other tally, sign int32) tally {
+	return tally{
+		t.desired + sign*other.desired, t.scheduled + sign*other.scheduled, t.misscheduled + sign*other.misscheduled,
+		t.ready + sign*other.ready, t.available + sign*other.available, t.updated + sign*other.updated,
+		t.outdated + sign*other.outdated, t.outdatedAndDown + sign*other.outdatedAndDown, t.surging + sign*other.surging,
+	}
+}
+
+func newDaemonSets(env Env) *DaemonSets {
+	d := &DaemonSets{
+		newPodOwner(env, "daemonset-controller"), undo.NewMap[store.Key, *daemon](env.Journal),
+		undo.NewMap[Task, tally](env.Journal), undo.NewMap[store.Key, tally](env.Journal),
+	}
+	for _, set := range store.List[*appsv1.DaemonSet](env, "") {
+		key := store.KeyOf(set)
+		d.daemons.Set(key, newDaemon(set, ""))
+		for node := range env.List(store.Node, "") {
+			d.retally(Task{key, node.GetName()})
+		}
+	}
+	return d
+}
+
+func newDaemon(set *appsv1.DaemonSet, revision string) *daemon {
+	pod := workload.DaemonPod(set, "", "")
+	return &daemon{&pod.Spec, nodeaffinity.GetRequiredNodeAffinity(pod), set.Spec.MinReadySeconds, revision}
+}
+
+// Desired returns on how many nodes a DaemonSet should run.
+func (d *DaemonSets) Desired(set store.Key) int32 { return d.totals.Get(set).desired }
+
+// Belongs reports whether a DaemonSet would start a pod on a node.
+func (d *DaemonSets) Belongs(set store.Key, node *corev1.Node) bool {
+	start, _ := d.daemons.Get(set).fits(node)
+	return start
+}
+
+// fits reports whether a pod should be started on a node, and whether one that is there may stay.
+func (d *daemon) fits(node *corev1.Node) (start, stay bool) {
+	if d == nil || node == nil || d.spec.NodeName != "" && d.spec.NodeName != node.Name {
+		return false, false
+	}
+	if matches, _ := d.affinity.Match(node); !matches { // an invalid selector matches nothing
+		return false, false
+	}
+	start = true
+	for _, taint := range node.Spec.Taints {
+		if engine.Repels(taint) && !engine.Tolerates(d.spec.Tolerations, taint) {
+			if noExecute(taint) {
+				return false, false
+			}
+			start = false
+		}
+	}
+	return start, true
+}
+
+func (d *daemon) outdated(pod *corev1.Pod) bool {
+	return d.revision != "" && pod.Labels[appsv1.ControllerRevisionHashLabelKey] != d.revision
+}
+
+// TargetNode returns the node that a DaemonSet's pod is on or is meant for.
+func TargetNode(pod *corev1.Pod) string {
+	if required := kube.RequiredNodeAffinity(&pod.Spec); pod.Spec.NodeName == "" && required != nil {
+		for _, term := range required.NodeSelectorTerms {
+			for _, field := range term.MatchFields {
+				if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+					return field.Values[0]
+				}
+			}
+		}
+	}
+	return pod.Spec.NodeName
+}
+
+var daemonPods = &store.Index{Kind: store.Pod, Terms: func(obj store.Object, terms []store.Term) []store.Term {
+	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == "DaemonSet" {
+		terms = append(terms, store.Term{obj.GetNamespace(), owner.Name, TargetNode(obj.(*corev1.Pod))})
+	}
+	return terms
+}}
+
+// podsFor returns a DaemonSet's pods for one node, the oldest first.
+func (d *DaemonSets) podsFor(task Task) []*corev1.Pod {
+	pods := store.Only[*corev1.Pod](d.Find(daemonPods, store.Term{task.Namespace, task.Name, task.Node}))
+	slices.SortFunc(pods, byAge)
+	return pods
+}
+
+// Observe implements [Controller].
+func (d *DaemonSets) Observe(change store.Change) {
+	if owner, concerned := d.observe(change, ofKind(store.DaemonSet)); concerned && d.daemons.Get(owner) != nil {
+		if node := TargetNode(cmp.Or(change.New, change.Old).(*corev1.Pod)); node != "" {
+			d.review(Task{owner, node})
+		}
+	}
+	switch change.Key.Kind {
+	case store.Node:
+		before, after := Versions[*corev1.Node](change)
+		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, kube.SameTaint) {
+			return
+		}
+		for set := range d.List(store.DaemonSet, "") {
+			key := store.KeyOf(set)
+			started, stayed := d.daemons.Get(key).fits(before)
+			if start, stay := d.daemons.Get(key).fits(after); start != started || stay != stayed || after == nil {
+				d.review(Task{key, change.Key.Name})
+			}
+		}
+	case store.DaemonSet:
+		d.observeSet(change)
+	}
+}
+
+func (d *DaemonSets) observeSet(change store.Change) {
+	switch set, _ := change.New.(*appsv1.DaemonSet); {
+	case set == nil:
+		d.daemons.Delete(change.Key)
+	case TemplateChanged(change):
+		d.daemons.Set(change.Key, newDaemon(set, workload.TemplateHash(&set.Spec.Template)))
+	case specChanged(change):
+		d.daemons.Set(change.Key, newDaemon(set, d.daemons.Get(change.Key).revision))
+	default:
+		return
+	}
+	for node := range d.List(store.Node, "") {
+		d.review(Task{change.Key, node.GetName()})
+	}
+	d.Soon(Task{Key: change.Key})
+}
+
+func (d *DaemonSets) review(task Task) {
+	d.retally(task)
+	d.Soon(task)
+	d.Soon(Task{Key: task.Key})
+}
+
+func (d *DaemonSets) retally(task Task) (changed bool) {
+	var t tally
+	if daemon, node := d.daemons.Get(task.Key), store.Get[*corev1.Node](d, "", task.Node); daemon != nil && node != nil {
+		pods := d.podsFor(task)
+		if start, _ := daemon.fits(node); !start {
+			t.misscheduled = oneIf(len(pods) > 0)
+		} else {
+			t.desired, t.scheduled = 1, oneIf(len(pods) > 0)
+			for _, pod := range slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !kube.Active(pod) }) {
+				available, outdated := d.available(task, pod, daemon.minReady), daemon.outdated(pod)
+				t.ready |= oneIf(kube.Ready(pod))
+				t.available |= oneIf(available)
+				t.updated |= oneIf(!outdated)
+				t.outdated |= oneIf(outdated)
+				t.outdatedAndDown |= oneIf(outdated && !available)
+			}
+			t.surging = t.outdated & t.updated
+		}
+	}
+	previous := d.tallies.Get(task)
+	if t == previous {
+		return false
+	}
+	setUnlessZero(d.tallies, task, t)
+	setUnlessZero(d.totals, task.Key, d.totals.Get(task.Key).plus(previous, -1).plus(t, +1))
+	return true
+}
+
+func setUnlessZero[K comparable](m undo.Map[K, tally], key K, t tally) {
+	if t == (tally{}) {
+		m.Delete(key)
+	} else {
+		m.Set(key, t)
+	}
+}
+
+// Reconcile implements [Controller].
+func (d *DaemonSets) Reconcile(task Task) {
+	set, _ := d.Get(task.Key).(*appsv1.DaemonSet)
+	switch {
+	case set == nil:
+	case task.Node != "":
+		d.tendNode(task, set)
+	default:
+		d.roll(task.Key, set)
+		d.writeStatus(set, d.totals.Get(task.Key))
+	}
+}
+
+func (d *DaemonSets) tendNode(task Task, set *appsv1.DaemonSet) {
+	if d.retally(task) {
+		d.Soon(Task{Key: task.Key})
+	}
+	daemon, node, pods := d.daemons.Get(task.Key), store.Get[*corev1.Node](d, "", task.Node), d.podsFor(task)
+	start, stay := daemon.fits(node)
+	if start && len(pods) == 0 {
+		d.start(task, set)
+	}
+	replaced := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !daemon.outdated(pod) && d.available(task, pod, daemon.minReady) })
+	for _, pod := range pods {
+		leftToCollector := node == nil && pod.Spec.NodeName != ""
+		if pod.DeletionTimestamp == nil && !leftToCollector && (!stay || kube.Finished(pod) || replaced && daemon.outdated(pod)) {
+			d.remove(set, pod)
+		}
+	}
+}
+
+func (d *DaemonSets) start(task Task, set *appsv1.DaemonSet) {
+	if !d.mayCreate(task, task.Key) {
+		d.mayCreate(Task{Key: task.Key}, task.Key) // a surge is the rollout's to retry
+	} else {
+		_ = d.create(task, set, workload.DaemonPod(set, "", task.Node)) // recorded, and tried again when it may work
+	}
+}
+
+// roll replaces outdated pods: at once those that are down, and the others as far as the limits allow.
+func (d *DaemonSets) roll(key store.Key, set *appsv1.DaemonSet) {
+	totals, rolling := d.totals.Get(key), set.Spec.UpdateStrategy.RollingUpdate
+	if totals.outdated == 0 || rolling == nil || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+		return
+	}
+	surge := workload.Scaled(rolling.MaxSurge, totals.desired, true)
+	room := surge - totals.surging
+	if surge == 0 {
+		room = max(1, workload.Scaled(rolling.MaxUnavailable, totals.desired, true)) - (totals.desired - totals.available)
+	}
+	daemon, down := d.daemons.Get(key), totals.outdatedAndDown
+	var due []*corev1.Pod
+	for obj := range store.Dependents(d, key) {
+		if room <= 0 && down == 0 {
+			break
+		}
+		pod, _ := obj.(*corev1.Pod)
+		if !kube.Active(pod) || !daemon.outdated(pod) {
+			continue
+		}
+		switch t := d.tallies.Get(Task{key, TargetNode(pod)}); {
+		case t.desired == 0 || t.surging > 0:
+		case t.outdatedAndDown > 0:
+			due, down = append(due, pod), down-1
+		case room > 0:
+			due, room = append(due, pod), room-1
+		}
+	}
+	for _, pod := range due {
+		if surge > 0 {
+			d.start(Task{key, TargetNode(pod)}, set)
+		} else {
+			d.remove(set, pod)
+		}
+	}
+}
+
+func (d *DaemonSets) writeStatus(set *appsv1.DaemonSet, t tally) {
+	old := set.Status
+	if old.ObservedGeneration == set.Generation && old.DesiredNumberScheduled == t.desired && old.CurrentNumberScheduled == t.scheduled &&
+		old.NumberMisscheduled == t.misscheduled && old.NumberReady == t.ready && old.NumberAvailable == t.available && old.UpdatedNumberScheduled == t.updated {
+		return
+	}
+	set = new(*set)
+	set.Status = appsv1.DaemonSetStatus{
+		ObservedGeneration: set.Generation, DesiredNumberScheduled: t.desired, CurrentNumberScheduled: t.scheduled,
+		NumberMisscheduled: t.misscheduled, NumberReady: t.ready, NumberAvailable: t.available,
+		NumberUnavailable: t.desired - t.available, UpdatedNumberScheduled: t.updated,
+	}
+	d.Put(set)
+}

@@ -1,0 +1,299 @@
+package controllers
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+const (
+	deploymentSource   = "deployment-controller"
+	revisionAnnotation = "deployment.kubernetes.io/revision"
+)
+
+// deployments moves pods from a Deployment's old ReplicaSets to the one for its template.
+type deployments struct {
+	Env
+	// current names that ReplicaSet once it is known. An empty name says that the template has changed since.
+	// With no entry, the Deployment is at rest: its newest ReplicaSet is the one, whatever a dump has left out of it.
+	current undo.Map[store.Key, string]
+	// rescaled has the Deployments whose replicas have changed, with the most pods that they could have before.
+	rescaled undo.Map[store.Key, int32]
+}
+
+func newDeployments(env Env) *deployments {
+	return &deployments{env, undo.NewMap[store.Key, string](env.Journal), undo.NewMap[store.Key, int32](env.Journal)}
+}
+
+func (d *deployments) Observe(change store.Change) {
+	switch change.Key.Kind {
+	case store.Deployment:
+		before, after := Versions[*appsv1.Deployment](change)
+		if after == nil {
+			d.current.Delete(change.Key)
+			d.rescaled.Delete(change.Key)
+			d.Cancel(Task{Key: change.Key})
+		} else if specChanged(change) {
+			if TemplateChanged(change) {
+				d.current.Set(change.Key, "")
+			}
+			if before != nil && workload.Replicas(before) != workload.Replicas(after) {
+				surge, _ := workload.RollingLimits(before)
+				d.rescaled.Set(change.Key, workload.Replicas(before)+surge)
+			}
+			d.Soon(Task{Key: change.Key})
+		}
+	case store.ReplicaSet:
+		d.wakeOwnerOf(cmp.Or(change.New, change.Old))
+	case store.Pod:
+		// A Recreate rollout waits for the old pods to be gone, which no ReplicaSet's status shows.
+		if change.New == nil {
+			if owner, _ := ControllerOf(change.Old); owner.Kind == store.ReplicaSet && d.Get(owner) != nil && workload.Replicas(d.Get(owner)) == 0 {
+				d.wakeOwnerOf(d.Get(owner))
+			}
+		}
+	}
+}
+
+func (d *deployments) wakeOwnerOf(set store.Object) {
+	if owner, _ := ControllerOf(set); owner.Kind == store.Deployment {
+		d.Soon(Task{Key: owner})
+	}
+}
+
+// rollout is a Deployment's ReplicaSets at one moment, the oldest first.
+type rollout struct {
+	*appsv1.Deployment
+	sets []*generation
+	// latest is the one for the present template, or nil.
+	latest *generation
+}
+
+// generation is a ReplicaSet with its pods counted, since the status in a dump cannot be relied on.
+type generation struct {
+	*appsv1.ReplicaSet
+	wanted, active, ready, available, running int32
+}
+
+func (r *rollout) sum(measure func(*generation) int32) (total int32) {
+	for _, set := range r.sets {
+		total += measure(set)
+	}
+	return total
+}
+
+func (r *rollout) wanted() int32    { return r.sum(func(g *generation) int32 { return g.wanted }) }
+func (r *rollout) available() int32 { return r.sum(func(g *generation) int32 { return g.available }) }
+
+func (r *rollout) old() []*generation {
+	return slices.DeleteFunc(slices.Clone(r.sets), func(g *generation) bool { return g == r.latest })
+}
+
+func (d *deployments) Reconcile(task Task) {
+	deployment, _ := d.Get(task.Key).(*appsv1.Deployment)
+	if deployment == nil {
+		return
+	}
+	r := d.survey(task, deployment)
+	// Each move changes a ReplicaSet, which brings the Deployment up again once its pods have followed.
+	switch before, rescaled := d.rescaled.Lookup(task.Key); {
+	case rescaled:
+		d.rescaled.Delete(task.Key)
+		d.rescale(r, before)
+		d.Soon(task)
+	case deployment.Spec.Paused:
+	case deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+		d.recreate(r)
+	default:
+		d.roll(r)
+	}
+	d.writeStatus(task, r)
+}
+
+func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout {
+	w, _ := workload.Of(deployment)
+	sets := claim[*appsv1.ReplicaSet](d, w)
+	slices.SortFunc(sets, byAge)
+	r := &rollout{Deployment: deployment}
+	for _, set := range sets {
+		g := &generation{ReplicaSet: set, wanted: workload.Replicas(set)}
+		for _, pod := range Controlled[*corev1.Pod](d, set) {
+			g.active += oneIf(kube.Active(pod))
+			g.ready += oneIf(kube.Ready(pod))
+			g.available += oneIf(d.available(task, pod, deployment.Spec.MinReadySeconds))
+			g.running += oneIf(!kube.Finished(pod))
+		}
+		r.sets = append(r.sets, g)
+	}
+	name, touched := d.current.Lookup(task.Key)
+	at := slices.IndexFunc(sets, func(set *appsv1.ReplicaSet) bool { return set.Name == name })
+	if at >= 0 {
+		r.latest = r.sets[at]
+		return r
+	}
+	if at = slices.IndexFunc(sets, func(set *appsv1.ReplicaSet) bool { return SameTemplate(deployment, set) }); at >= 0 && (touched || workload.Replicas(sets[at]) > 0) {
+		r.latest = r.sets[at]
+	} else if !touched && len(sets) > 0 {
+		r.latest = slices.MaxFunc(r.sets, func(a, b *generation) int {
+			return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), cmp.Compare(min(a.wanted, 1), min(b.wanted, 1)), byAge(a, b))
+		})
+	}
+	if r.latest != nil {
+		d.current.Set(task.Key, r.latest.Name)
+		if touched { // rolled back to
+			r.latest.ReplicaSet = new(*r.latest.ReplicaSet)
+			r.annotate(r.latest.ReplicaSet)
+			d.Put(r.latest.ReplicaSet)
+		}
+	}
+	return r
+}
+
+// SameTemplate reports whether a ReplicaSet is the one for a Deployment's template.
+func SameTemplate(deployment *appsv1.Deployment, set *appsv1.ReplicaSet) bool {
+	ours, theirs := deployment.Spec.Template, set.Spec.Template
+	ours.Labels, theirs.Labels = maps.Clone(ours.Labels), maps.Clone(theirs.Labels)
+	delete(ours.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	delete(theirs.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return equality.Semantic.DeepEqual(&ours, &theirs)
+}
+
+func revisionOf(set store.Object) int {
+	revision, _ := strconv.Atoi(set.GetAnnotations()[revisionAnnotation]) // 0 if there is none
+	return revision
+}
+
+// annotate gives the latest ReplicaSet the next revision, and the Deployment's annotations.
+func (r *rollout) annotate(set *appsv1.ReplicaSet) {
+	revision := max(1, revisionOf(set))
+	for _, g := range r.old() {
+		revision = max(revision, revisionOf(g)+1)
+	}
+	annotations := map[string]string{}
+	maps.Copy(annotations, set.Annotations)
+	maps.Copy(annotations, r.Annotations)
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	annotations[revisionAnnotation] = strconv.Itoa(revision)
+	set.Annotations = annotations
+}
+
+func (d *deployments) createLatest(r *rollout) bool {
+	set := workload.NewReplicaSet(r.Deployment)
+	set.Spec.Replicas = new(int32(0))
+	r.annotate(set)
+	if err := d.Create(set); err != nil {
+		d.Record(Event{Object: r.Deployment, Warning: true, Source: deploymentSource, Reason: FailedCreate, Message: err.Error()})
+		return false
+	}
+	r.latest = &generation{ReplicaSet: set}
+	r.sets = append(r.sets, r.latest)
+	d.current.Set(store.KeyOf(r.Deployment), set.Name)
+	return true
+}
+
+func (d *deployments) resize(r *rollout, g *generation, replicas int32) {
+	if replicas == g.wanted {
+		return
+	}
+	direction := "up"
+	if replicas < g.wanted {
+		direction = "down"
+	}
+	d.Record(Event{
+		Object: r.Deployment, Source: deploymentSource, Reason: "ScalingReplicaSet",
+		Message: fmt.Sprintf("Scaled %s replica set %s from %d to %d", direction, g.Name, g.wanted, replicas),
+	})
+	g.ReplicaSet, g.wanted = new(*g.ReplicaSet), replicas
+	g.Spec.Replicas, g.Spec.MinReadySeconds = &replicas, r.Spec.MinReadySeconds
+	g.Generation++
+	d.Put(g.ReplicaSet)
+}
+
+func (d *deployments) roll(r *rollout) {
+	if r.latest == nil && !d.createLatest(r) {
+		return
+	}
+	replicas := workload.Replicas(r.Deployment)
+	surge, unavailable := workload.RollingLimits(r.Deployment)
+	if grown := min(replicas, r.latest.wanted+max(0, replicas+surge-r.wanted())); grown != r.latest.wanted {
+		d.resize(r, r.latest, grown)
+		return
+	}
+	// Old pods that are not available go first, and others only while enough stay available.
+	least := replicas - unavailable
+	spare := r.wanted() - least - (r.latest.wanted - r.latest.available)
+	if spare <= 0 {
+		return
+	}
+	for _, g := range r.old() {
+		cut := max(0, min(spare, g.wanted-g.available))
+		d.resize(r, g, g.wanted-cut)
+		spare -= cut
+	}
+	spare = r.available() - least
+	for _, g := range r.old() {
+		cut := max(0, min(spare, g.wanted))
+		d.resize(r, g, g.wanted-cut)
+		spare -= cut
+	}
+}
+
+func (d *deployments) recreate(r *rollout) {
+	var left int32
+	for _, g := range r.old() {
+		left += g.running
+		d.resize(r, g, 0)
+	}
+	if left == 0 && (r.latest != nil || d.createLatest(r)) {
+		d.resize(r, r.latest, workload.Replicas(r.Deployment))
+	}
+}
+
+// rescale follows a change of replicas. In the midst of a rollout, each ReplicaSet gets its share.
+func (d *deployments) rescale(r *rollout, mostBefore int32) {
+	replicas := workload.Replicas(r.Deployment)
+	inUse := slices.DeleteFunc(slices.Clone(r.sets), func(g *generation) bool { return g.wanted == 0 })
+	if len(inUse) == 0 && r.latest != nil && r.Spec.Paused {
+		inUse = append(inUse, r.latest)
+	}
+	if len(inUse) == 1 {
+		d.resize(r, inUse[0], replicas)
+	}
+	if len(inUse) <= 1 || mostBefore == 0 {
+		return
+	}
+	surge, _ := workload.RollingLimits(r.Deployment)
+	slices.SortStableFunc(inUse, func(a, b *generation) int { return cmp.Compare(a.wanted, b.wanted) })
+	left := replicas + surge
+	for i, g := range inUse {
+		share := left // the largest takes what rounding leaves
+		if i < len(inUse)-1 {
+			share = min(left, int32(math.Round(float64(g.wanted)*float64(replicas+surge)/float64(mostBefore))))
+		}
+		d.resize(r, g, share)
+		left -= share
+	}
+}
+
+func (d *deployments) dropHistory(r *rollout) {
+	old := r.old()
+	slices.SortStableFunc(old, func(a, b *generation) int { return cmp.Compare(revisionOf(a), revisionOf(b)) })
+	for _, g := range old[:max(0, len(old)-max(0, int(ptr.Deref(r.Spec.RevisionHistoryLimit, math.MaxInt32))))] {
+		if g.wanted == 0 && g.active == 0 {
+			d.Delete(store.KeyOf(g.ReplicaSet), nil)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package controllers
+
+import (
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
+)
+
+// CheckEviction returns what the Eviction API would refuse a pod with, and the budget that an eviction would draw on.
+func CheckEviction(r store.Reader, pod *corev1.Pod) (*policyv1.PodDisruptionBudget, error) {
+	if kube.Finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+		return nil, nil
+	}
+	covering := BudgetsOf(r, pod)
+	if len(covering) == 0 {
+		return nil, nil
+	}
+	if len(covering) > 1 {
+		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: 500,
+			Message: "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
+		}}
+	}
+	budget, status := covering[0], &covering[0].Status
+	if !kube.Ready(pod) && (ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
+		status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0) {
+		return nil, nil
+	}
+	if status.DisruptionsAllowed > 0 {
+		return budget, nil
+	}
+	err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
+	cause := fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy)
+	if c := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
+		cause = fmt.Sprintf("The disruption budget %s does not allow evicting pods currently because it failed sync: %s", budget.Name, c.Message)
+	}
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: cause}}
+	return budget, err
+}
+
+// Evict does what the Eviction API does: it deletes a pod if its budget allows that.
+func Evict(api API, pod *corev1.Pod, graceSeconds *int64) error {
+	budget, err := CheckEviction(api, pod)
+	if err != nil {
+		return err
+	}
+	if budget != nil {
+		budget = new(*budget)
+		budget.Status.DisruptionsAllowed--
+		api.Put(budget)
+	}
+	Disrupt(api, pod, ByEvictionAPI, "Eviction API: evicting", graceSeconds)
+	return nil
+}
+
+// RefusalCause returns the details that the Eviction API gives with a refusal, or else its message.
+func RefusalCause(err error) string {
+	if refusal, is := errors.AsType[*apierrors.StatusError](err); is && refusal.ErrStatus.Details != nil && len(refusal.ErrStatus.Details.Causes) > 0 {
+		return refusal.ErrStatus.Details.Causes[0].Message
+	}
+	return err.Error()
+}
+
+// The reasons of the DisruptionTarget condition, beside [corev1.PodReasonPreemptionByScheduler].
+const (
+	ByTaint       = "DeletionByTaintManager"
+	ByEvictionAPI = "EvictionByEvictionAPI"
+	ByPodGC       = "DeletionByPodGC"
+)
+
+// Disrupt marks a pod as the target of a disruption, and deletes it.
+func Disrupt(api API, pod *corev1.Pod, reason, message string, graceSeconds *int64) {
+	pod = kube.WithConditions(pod, api.Now(), corev1.PodCondition{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason, Message: message,
+	})
+	kube.Condition(pod, corev1.DisruptionTarget).LastTransitionTime.Time = api.Now() // also if an older mark is still there
+	api.Put(pod)
+	api.Delete(store.KeyOf(pod), graceSeconds)
+}

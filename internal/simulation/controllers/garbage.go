@@ -1,0 +1,107 @@
+package controllers
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
+)
+
+// orphanQuarantine is about how long Kubernetes leaves the pods of a deleted node: 40s, checked every 20s.
+const orphanQuarantine = 50 * time.Second
+
+// garbageCollector deletes what has lost its owner or its namespace, and the pods that no kubelet will ever remove.
+// An owner that was never there is not lost: the dump has left it out.
+type garbageCollector struct {
+	Env
+	// departed has the objects whose dependents have yet to be looked at.
+	departed undo.Map[store.Key, store.Object]
+}
+
+func newGarbageCollector(env Env) *garbageCollector {
+	return &garbageCollector{env, undo.NewMap[store.Key, store.Object](env.Journal)}
+}
+
+var byNamespace = &store.Index{Terms: func(obj store.Object, terms []store.Term) []store.Term {
+	return append(terms, store.Term{obj.GetNamespace()})
+}}
+
+func (g *garbageCollector) Observe(change store.Change) {
+	task := Task{Key: change.Key}
+	switch {
+	case change.Key.Kind == store.Node && change.New == nil:
+		g.Cancel(task)
+		g.After(task, orphanQuarantine)
+	case change.Key.Kind == store.Node:
+		if outOfService(change.New.(*corev1.Node)) {
+			g.Soon(task)
+		}
+	case change.New == nil:
+		g.departed.Set(change.Key, change.Old)
+		g.Soon(task)
+	case change.Key.Kind == store.Pod && change.New.GetDeletionTimestamp() != nil:
+		if node := store.Get[*corev1.Node](g, "", change.New.(*corev1.Pod).Spec.NodeName); node != nil && outOfService(node) {
+			g.Soon(Task{Key: store.KeyOf(node)})
+		}
+	}
+}
+
+func outOfService(node *corev1.Node) bool {
+	return !kube.NodeReady(node) && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
+}
+
+func (g *garbageCollector) Reconcile(task Task) {
+	if task.Kind == store.Node {
+		g.clearNode(task.Name)
+		return
+	}
+	owner := g.departed.Get(task.Key)
+	g.departed.Delete(task.Key)
+	if task.Kind == store.Namespace {
+		for _, obj := range slices.Collect(g.Find(byNamespace, store.Term{task.Name})) {
+			g.Delete(store.KeyOf(obj), nil)
+		}
+	}
+	for _, dependent := range slices.Collect(store.Dependents(g, task.Key)) {
+		if left := otherOwners(dependent, owner); len(left) == 0 {
+			g.Delete(store.KeyOf(dependent), nil)
+		} else if len(left) < len(dependent.GetOwnerReferences()) {
+			g.Put(withOwners(dependent, left))
+		}
+	}
+}
+
+func (g *garbageCollector) clearNode(name string) {
+	node, now := store.Get[*corev1.Node](g, "", name), new(int64(0))
+	for _, pod := range store.PodsOn(g, name) {
+		if node == nil {
+			Disrupt(g, pod, ByPodGC, "PodGC: node no longer exists", now)
+		} else if outOfService(node) && pod.DeletionTimestamp != nil {
+			g.Delete(store.KeyOf(pod), now)
+		}
+	}
+}
+
+// Orphan frees an object's dependents, so that they outlive it.
+func Orphan(api API, owner store.Object) {
+	for _, dependent := range slices.Collect(store.Dependents(api, store.KeyOf(owner))) {
+		api.Put(withOwners(dependent, otherOwners(dependent, owner)))
+	}
+}
+
+func otherOwners(dependent, owner store.Object) []metav1.OwnerReference {
+	return slices.DeleteFunc(slices.Clone(dependent.GetOwnerReferences()), func(ref metav1.OwnerReference) bool {
+		return store.OwnerKey(dependent.GetNamespace(), &ref) == store.KeyOf(owner) && refersTo(&ref, owner)
+	})
+}
+
+func withOwners[T store.Object](obj T, owners []metav1.OwnerReference) T {
+	obj = obj.DeepCopyObject().(T)
+	obj.SetOwnerReferences(owners)
+	return obj
+}

@@ -1,0 +1,240 @@
+package controllers
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+const (
+	firstJobBackoff   = 10 * time.Second
+	longestJobBackoff = 10 * time.Minute
+)
+
+// jobs runs a Job's pods until enough have succeeded. A pod that anyone else deletes has failed.
+type jobs struct {
+	podOwner
+	// ended has each Job's pods that its status does not count yet.
+	ended undo.Map[store.Key, []*corev1.Pod]
+	// dismissed has the pods that the controller itself deleted, which count for nothing.
+	dismissed undo.Map[store.Key, bool]
+	backoffs  undo.Map[store.Key, backoff]
+	// limitsTime is off where pods run for ever for want of knowing better, which must not fail their Job.
+	limitsTime bool
+}
+
+type backoff struct {
+	delay time.Duration
+	until time.Time
+}
+
+func newJobs(env Env, limitsTime bool) *jobs {
+	return &jobs{
+		newPodOwner(env, "job-controller"), undo.NewMap[store.Key, []*corev1.Pod](env.Journal),
+		undo.NewMap[store.Key, bool](env.Journal), undo.NewMap[store.Key, backoff](env.Journal), limitsTime,
+	}
+}
+
+// occupies reports whether a pod still holds one of the Job's places.
+func occupies(job *batchv1.Job, pod *corev1.Pod) bool {
+	if ptr.Deref(job.Spec.PodReplacementPolicy, "") == batchv1.Failed {
+		return pod != nil && !kube.Finished(pod)
+	}
+	return kube.Active(pod)
+}
+
+func (j *jobs) Observe(change store.Change) {
+	if change.Key.Kind == store.Job && change.New == nil {
+		j.ended.Delete(change.Key)
+		j.backoffs.Delete(change.Key)
+		j.Cancel(Task{Key: change.Key})
+	} else if change.Key.Kind == store.Job && specChanged(change) {
+		j.Soon(Task{Key: change.Key})
+	}
+	owner, concerned := j.observe(change, ofKind(store.Job))
+	if !concerned {
+		return
+	}
+	before, after := Versions[*corev1.Pod](change)
+	if job, _ := j.Get(owner).(*batchv1.Job); job != nil && occupies(job, before) && !occupies(job, after) && !j.dismissed.Get(change.Key) {
+		j.ended.Set(owner, append(j.ended.Get(owner), cmp.Or(after, before)))
+	}
+	if after == nil {
+		j.dismissed.Delete(change.Key)
+	}
+	j.Soon(Task{Key: owner})
+}
+
+func (j *jobs) Reconcile(task Task) {
+	old, _ := j.Get(task.Key).(*batchv1.Job)
+	ended := j.ended.Get(task.Key)
+	j.ended.Delete(task.Key)
+	if old == nil || workload.JobEnd(old) != nil {
+		return
+	}
+	job := new(*old)
+	job.Status = *old.Status.DeepCopy()
+	suspended := ptr.Deref(job.Spec.Suspend, false)
+	j.noteSuspension(job, suspended)
+
+	reason, message := j.account(task, job, ended)
+	pods := slices.DeleteFunc(Controlled[*corev1.Pod](j, job), func(pod *corev1.Pod) bool { return !occupies(job, pod) })
+	wanted := WantedPods(job, int32(len(pods)))
+	if reason != "" {
+		wanted = 0
+	}
+	j.resize(task, job, pods, wanted)
+
+	pods = Controlled[*corev1.Pod](j, job)
+	job.Status.Active, job.Status.Ready = count(pods, kube.Active), new(count(pods, kube.Ready))
+	job.Status.Terminating = new(count(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }))
+	if reason != "" {
+		j.end(job, batchv1.JobFailureTarget, batchv1.JobFailed, reason, message)
+	} else if job.Status.Active == 0 && job.Status.Succeeded >= ptr.Deref(job.Spec.Completions, 1) {
+		job.Status.CompletionTime = &metav1.Time{Time: j.Now()}
+		j.end(job, batchv1.JobSuccessCriteriaMet, batchv1.JobComplete, batchv1.JobReasonCompletionsReached, "Reached expected number of succeeded pods")
+	}
+	if !equality.Semantic.DeepEqual(&old.Status, &job.Status) {
+		j.Put(job)
+	}
+}
+
+// WantedPods returns how many pods a Job should have running, given how many it has.
+func WantedPods(job *batchv1.Job, running int32) int32 {
+	parallelism := ptr.Deref(job.Spec.Parallelism, 1)
+	switch {
+	case ptr.Deref(job.Spec.Suspend, false) || workload.JobEnd(job) != nil:
+		return 0
+	case job.Spec.Completions != nil:
+		return max(0, min(parallelism, *job.Spec.Completions-job.Status.Succeeded))
+	case job.Status.Succeeded > 0: // the work queue is empty
+		return running
+	}
+	return parallelism
+}
+
+func (j *jobs) noteSuspension(job *batchv1.Job, suspended bool) {
+	at := slices.IndexFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobSuspended })
+	if was := at >= 0 && job.Status.Conditions[at].Status == corev1.ConditionTrue; was != suspended {
+		c := j.condition(batchv1.JobSuspended, "JobSuspended", "Job suspended")
+		if !suspended {
+			c.Status, c.Reason, c.Message, job.Status.StartTime = corev1.ConditionFalse, "JobResumed", "Job resumed", nil
+		}
+		job.Status.Conditions = append(slices.DeleteFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobSuspended }), c)
+	}
+	if !suspended && job.Status.StartTime == nil {
+		job.Status.StartTime = &metav1.Time{Time: j.Now()}
+	}
+}
+
+// account counts pods that have ended, and says why the Job has failed, if it has.
+func (j *jobs) account(task Task, job *batchv1.Job, ended []*corev1.Pod) (reason, message string) {
+	for _, pod := range ended {
+		if pod.Status.Phase == corev1.PodSucceeded {
+			job.Status.Succeeded++
+			j.backoffs.Delete(task.Key)
+			if index, indexed := completionIndex(pod); indexed {
+				job.Status.CompletedIndexes = formatIndexes(append(parseIndexes(job.Status.CompletedIndexes), index))
+			}
+			continue
+		}
+		delay := min(max(2*j.backoffs.Get(task.Key).delay, firstJobBackoff), longestJobBackoff)
+		j.backoffs.Set(task.Key, backoff{delay, j.Now().Add(delay)})
+		action := failureAction(job, pod)
+		job.Status.Failed += oneIf(action != batchv1.PodFailurePolicyActionIgnore)
+		if action == batchv1.PodFailurePolicyActionFailJob {
+			reason, message = batchv1.JobReasonPodFailurePolicy, fmt.Sprintf("Pod %s/%s has a condition that matches a FailJob rule", pod.Namespace, pod.Name)
+		}
+	}
+	switch deadline := job.Spec.ActiveDeadlineSeconds; {
+	case reason != "":
+	case job.Status.Failed > ptr.Deref(job.Spec.BackoffLimit, 6):
+		return batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit"
+	case deadline != nil && !ptr.Deref(job.Spec.Suspend, false) && j.limitsTime && j.Reached(task, job.Status.StartTime.Add(kube.Seconds(*deadline))):
+		return batchv1.JobReasonDeadlineExceeded, "Job was active longer than specified deadline"
+	}
+	return reason, message
+}
+
+// failureAction applies the rules about a pod's conditions. No container runs, so there are no exit codes to go by.
+func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
+	if policy := job.Spec.PodFailurePolicy; policy != nil {
+		for _, rule := range policy.Rules {
+			for _, pattern := range rule.OnPodConditions {
+				if c := kube.Condition(pod, pattern.Type); c != nil && c.Status == pattern.Status {
+					return rule.Action
+				}
+			}
+		}
+	}
+	return batchv1.PodFailurePolicyActionCount
+}
+
+func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted int32) {
+	missing := int(wanted) - len(pods)
+	if missing < 0 {
+		slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+			return cmp.Or(cmp.Compare(oneIf(kube.Ready(a)), oneIf(kube.Ready(b))), byAge(b, a))
+		})
+		for _, pod := range pods[:-missing] {
+			if kube.Active(pod) {
+				j.dismissed.Set(store.KeyOf(pod), true)
+				j.remove(job, pod)
+			}
+		}
+	}
+	if missing <= 0 || !j.Reached(task, j.backoffs.Get(task.Key).until) || !j.mayCreate(task, task.Key) {
+		return
+	}
+	taken := map[int]bool{}
+	for _, index := range parseIndexes(job.Status.CompletedIndexes) {
+		taken[index] = true
+	}
+	for _, pod := range pods {
+		if index, indexed := completionIndex(pod); indexed {
+			taken[index] = true
+		}
+	}
+	w, _ := workload.Of(job)
+	for index := 0; missing > 0; index++ {
+		if taken[index] {
+			continue
+		}
+		pod := w.NewPod("")
+		if ptr.Deref(job.Spec.CompletionMode, "") == batchv1.IndexedCompletion {
+			mark := labels.Set{batchv1.JobCompletionIndexAnnotation: strconv.Itoa(index)}
+			pod.Labels, pod.Annotations = labels.Merge(pod.Labels, mark), labels.Merge(pod.Annotations, mark)
+			pod.GenerateName += strconv.Itoa(index) + "-"
+		}
+		if missing--; j.create(task, job, pod) != nil {
+			return
+		}
+	}
+}
+
+func (j *jobs) condition(kind batchv1.JobConditionType, reason, message string) batchv1.JobCondition {
+	now := metav1.NewTime(j.Now())
+	return batchv1.JobCondition{Type: kind, Status: corev1.ConditionTrue, LastProbeTime: now, LastTransitionTime: now, Reason: reason, Message: message}
+}
+
+func (j *jobs) end(job *batchv1.Job, interim, final batchv1.JobConditionType, reason, message string) {
+	job.Status.Conditions = append(job.Status.Conditions, j.condition(interim, reason, message), j.condition(final, reason, message))
+	if final == batchv1.JobComplete {
+		reason, message = "Completed", "Job completed"
+	}
+	j.Record(Event{Object: job, Warning: final == batchv1.JobFailed, Source: j.source, Reason: reason, Message: message})
+}

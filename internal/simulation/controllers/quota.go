@@ -1,0 +1,105 @@
+package controllers
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/store"
+)
+
+// quotas gives back to ResourceQuotas what pods no longer use. Only pods are counted.
+type quotas struct {
+	Env
+	// ended has, by namespace, the pods whose share has yet to be given back.
+	ended undo.Map[string, []*corev1.Pod]
+	// overdue has the pods that stopped counting when their grace period ran out, as on a dead node.
+	overdue undo.Map[store.Key, bool]
+}
+
+func newQuotas(env Env) *quotas {
+	for _, quota := range store.List[*corev1.ResourceQuota](env, "") {
+		if quota.Status.Used == nil {
+			env.Soon(Task{Key: store.KeyOf(quota)})
+		}
+	}
+	return &quotas{env, undo.NewMap[string, []*corev1.Pod](env.Journal), undo.NewMap[store.Key, bool](env.Journal)}
+}
+
+// ChargeQuotas adds a new pod to its namespace's quotas, as admission does.
+func ChargeQuotas(api API, pod *corev1.Pod) {
+	for _, quota := range store.List[*corev1.ResourceQuota](api, pod.Namespace) {
+		adjust(api, quota, (*resource.Quantity).Add, pod)
+	}
+}
+
+func adjust(api API, quota *corev1.ResourceQuota, by func(*resource.Quantity, resource.Quantity), pods ...*corev1.Pod) {
+	quota = new(*quota)
+	quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: maps.Clone(quota.Status.Used)}
+	if quota.Status.Used == nil {
+		quota.Status.Used = corev1.ResourceList{}
+		for name := range quota.Spec.Hard {
+			quota.Status.Used[name] = resource.Quantity{}
+		}
+	}
+	for _, pod := range pods {
+		for name, amount := range admission.QuotaUsage(quota, pod) {
+			used := quota.Status.Used[name].DeepCopy()
+			if by(&used, amount); used.Sign() < 0 {
+				used = resource.Quantity{}
+			}
+			quota.Status.Used[name] = used
+		}
+	}
+	api.Put(quota)
+}
+
+func (q *quotas) Observe(change store.Change) {
+	if change.Key.Kind == store.Quota && specChanged(change) {
+		q.Soon(Task{Key: change.Key})
+	}
+	before, after := Versions[*corev1.Pod](change)
+	if before == nil || kube.Finished(before) || after != nil && !kube.Finished(after) && after.DeletionTimestamp == nil ||
+		len(store.List[*corev1.ResourceQuota](q, before.Namespace)) == 0 {
+		return
+	}
+	if after != nil && !kube.Finished(after) {
+		q.At(Task{Key: change.Key}, after.DeletionTimestamp.Time)
+		return
+	}
+	if !q.overdue.Get(change.Key) {
+		q.release(before)
+	}
+	q.overdue.Delete(change.Key)
+	q.Cancel(Task{Key: change.Key})
+}
+
+func (q *quotas) release(pod *corev1.Pod) {
+	q.ended.Set(pod.Namespace, append(q.ended.Get(pod.Namespace), pod))
+	q.Soon(Task{Key: store.Key{Namespace: pod.Namespace}})
+}
+
+func (q *quotas) Reconcile(task Task) {
+	if pod, is := q.Get(task.Key).(*corev1.Pod); is && !q.overdue.Get(task.Key) {
+		q.overdue.Set(task.Key, true)
+		q.release(pod)
+	}
+	if ended := q.ended.Get(task.Namespace); len(ended) > 0 {
+		q.ended.Delete(task.Namespace)
+		for _, quota := range store.List[*corev1.ResourceQuota](q, task.Namespace) {
+			adjust(q, quota, (*resource.Quantity).Sub, ended...)
+		}
+	}
+	if quota, is := q.Get(task.Key).(*corev1.ResourceQuota); is {
+		quota = new(*quota)
+		quota.Status.Used = nil
+		adjust(q, quota, (*resource.Quantity).Add, slices.DeleteFunc(store.List[*corev1.Pod](q, quota.Namespace), func(pod *corev1.Pod) bool {
+			return kube.Finished(pod) || q.overdue.Get(store.KeyOf(pod))
+		})...)
+	}
+}

@@ -1,0 +1,177 @@
+package controllers
+
+import (
+	"cmp"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+// StandIns acts for the owners that a dump has left out, and for those of a kind that has no controller here.
+// It replaces each pod of theirs with a copy: a StatefulSet's under the same name and a DaemonSet's on the same
+// node, once it is gone; any other as soon as it is told to stop.
+type StandIns struct {
+	podOwner
+	// replicas has how many pods each such owner had at the start.
+	replicas map[store.Key]int32
+	// vacancies has the pods to make, and waiting the vacancies that wait for a node to take its daemons again.
+	vacancies undo.Map[store.Key, *corev1.Pod]
+	waiting   undo.Map[string, []store.Key]
+	// deleted has the owners and namespaces that were, so that their pods go for good.
+	deleted undo.Map[store.Key, bool]
+}
+
+func newStandIns(env Env) *StandIns {
+	return &StandIns{
+		newPodOwner(env, "stand-in"), map[store.Key]int32{},
+		undo.NewMap[store.Key, *corev1.Pod](env.Journal), undo.NewMap[string, []store.Key](env.Journal), undo.NewMap[store.Key, bool](env.Journal),
+	}
+}
+
+// Adopt takes on the pods whose owner nothing else acts for.
+func (s *StandIns) Adopt(pods []*corev1.Pod) {
+	for _, pod := range pods {
+		owner, owned := ControllerOf(pod)
+		makesPods := replicates(owner) || owner.Kind == store.StatefulSet || owner.Kind == store.DaemonSet || owner.Kind == store.Job
+		if owned && !kube.Static(pod) && (!makesPods || s.Get(owner) == nil) {
+			s.replicas[owner] += oneIf(kube.Active(pod))
+		}
+	}
+}
+
+// Replicas returns how many pods an owner is taken to want, and whether it is stood in for.
+func (s *StandIns) Replicas(owner store.Key) (int32, bool) {
+	replicas, standsIn := s.replicas[owner]
+	return replicas, standsIn
+}
+
+func (s *StandIns) actsFor(owner store.Key) bool {
+	_, standsIn := s.replicas[owner]
+	return standsIn && !s.deleted.Get(owner) && !s.deleted.Get(store.Key{Kind: store.Namespace, Name: owner.Namespace})
+}
+
+// Observe implements [Controller].
+func (s *StandIns) Observe(change store.Change) {
+	if len(s.replicas) == 0 {
+		return
+	}
+	if change.New == nil && (change.Key.Kind == store.Namespace || s.actsFor(change.Key)) {
+		s.deleted.Set(change.Key, true)
+	}
+	if change.Key.Kind == store.Node {
+		for _, key := range s.waiting.Get(change.Key.Name) {
+			s.Soon(Task{Key: key})
+		}
+		s.waiting.Delete(change.Key.Name)
+	}
+	owner, concerned := s.observe(change, s.actsFor)
+	before, after := Versions[*corev1.Pod](change)
+	if !concerned || before == nil || cmp.Or(after, before).Status.Phase == corev1.PodSucceeded {
+		return
+	}
+	vacated := kube.Active(before) && !kube.Active(after)
+	if owner.Kind == store.StatefulSet || owner.Kind == store.DaemonSet {
+		vacated = after == nil
+	}
+	if vacated {
+		s.vacancies.Set(change.Key, successor(before, owner, TargetNode(before)))
+		s.Soon(Task{Key: change.Key})
+	}
+}
+
+// CopyDaemons gives a new node the daemons that are stood in for on another.
+func (s *StandIns) CopyDaemons(from, to string) {
+	for _, pod := range store.PodsOn(s, from) {
+		if owner, _ := ControllerOf(pod); owner.Kind == store.DaemonSet && s.actsFor(owner) && kube.Active(pod) {
+			key := store.Key{Kind: store.Pod, Namespace: pod.Namespace, Name: owner.Name + "@" + to}
+			s.vacancies.Set(key, successor(pod, owner, to))
+			s.Soon(Task{Key: key})
+		}
+	}
+}
+
+// Reconcile implements [Controller].
+func (s *StandIns) Reconcile(task Task) {
+	pod := s.vacancies.Get(task.Key)
+	if pod == nil {
+		return
+	}
+	owner, _ := ControllerOf(pod)
+	if owner.Kind == store.DaemonSet {
+		d, node := daemon{spec: &pod.Spec, affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}, TargetNode(pod)
+		if start, _ := d.fits(store.Get[*corev1.Node](s, "", node)); !start {
+			s.waiting.Set(node, append(s.waiting.Get(node), task.Key))
+			return
+		}
+	}
+	if !s.mayCreate(task, owner) {
+		return
+	}
+	if err := s.Recreate(new(*pod)); err != nil {
+		s.refused.Set(task, true)
+		s.Record(Event{Object: pod, Related: pod, Warning: true, Source: s.source, Reason: FailedCreate, Message: "Error creating: " + err.Error()})
+	} else {
+		s.vacancies.Delete(task.Key)
+	}
+}
+
+// Successor returns a new pod like this one, on no node, for [API.Recreate].
+func Successor(pod *corev1.Pod) *corev1.Pod {
+	owner, _ := ControllerOf(pod)
+	next := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: cmp.Or(owner.Name, pod.Name) + "-", Namespace: pod.Namespace,
+			Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences,
+		},
+		Spec:   pod.Spec,
+		Status: corev1.PodStatus{Phase: corev1.PodPending, QOSClass: pod.Status.QOSClass},
+	}
+	next.Spec.NodeName, next.Spec.EphemeralContainers = "", nil
+	return next
+}
+
+func successor(pod *corev1.Pod, owner store.Key, node string) *corev1.Pod {
+	next := Successor(pod)
+	switch owner.Kind {
+	case store.StatefulSet:
+		next.Name = pod.Name
+	case store.DaemonSet:
+		set := &appsv1.DaemonSet{Spec: appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{Spec: next.Spec}}}
+		next.Spec = workload.DaemonPod(set, "", node).Spec
+	}
+	return next
+}
+
+// ImpliedReplicaSets returns the ReplicaSets that must lie between the pods and the Deployments of a dump that has none of them.
+func ImpliedReplicaSets(r store.Reader, pods []*corev1.Pod) []*appsv1.ReplicaSet {
+	var sets []*appsv1.ReplicaSet
+	byKey := map[store.Key]*appsv1.ReplicaSet{}
+	for _, pod := range pods {
+		owner, _ := ControllerOf(pod)
+		if owner.Kind != store.ReplicaSet || r.Get(owner) != nil {
+			continue
+		}
+		if byKey[owner] == nil {
+			deployment, _ := r.Get(WorkloadOf(r, pod)).(*appsv1.Deployment)
+			if deployment == nil {
+				continue
+			}
+			set, hash := workload.NewReplicaSet(deployment), pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+			set.Name, set.UID, set.Spec.Replicas = owner.Name, metav1.GetControllerOfNoCopy(pod).UID, new(int32)
+			set.CreationTimestamp = pod.CreationTimestamp
+			for _, labels := range [...]map[string]string{set.Labels, set.Spec.Selector.MatchLabels, set.Spec.Template.Labels} {
+				labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
+			}
+			byKey[owner], sets = set, append(sets, set)
+		}
+		*byKey[owner].Spec.Replicas += oneIf(kube.Active(pod))
+	}
+	return sets
+}

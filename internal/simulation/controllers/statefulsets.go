@@ -1,0 +1,205 @@
+package controllers
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+// statefulSets keeps one pod for each ordinal. A name is free only when its pod is gone, not while that is Terminating.
+type statefulSets struct {
+	podOwner
+	// updates has no entry for a StatefulSet at rest, all of whose pods count as up to date.
+	updates undo.Map[store.Key, update]
+}
+
+type update struct {
+	revision string
+	// from is the StatefulSet as it was before the update, which pods below the partition still go by.
+	from *appsv1.StatefulSet
+}
+
+func newStatefulSets(env Env) *statefulSets {
+	return &statefulSets{newPodOwner(env, "statefulset-controller"), undo.NewMap[store.Key, update](env.Journal)}
+}
+
+func (s *statefulSets) Observe(change store.Change) {
+	if owner, concerned := s.observe(change, ofKind(store.StatefulSet)); concerned {
+		s.Soon(Task{Key: owner})
+	}
+	if change.Key.Kind != store.StatefulSet {
+		return
+	}
+	before, after := Versions[*appsv1.StatefulSet](change)
+	if after == nil {
+		s.updates.Delete(change.Key)
+	} else if specChanged(change) {
+		if TemplateChanged(change) {
+			s.updates.Set(change.Key, update{after.Name + "-" + workload.TemplateHash(&after.Spec.Template), cmp.Or(s.updates.Get(change.Key).from, before)})
+		}
+		s.Soon(Task{Key: change.Key})
+	}
+}
+
+// members is a StatefulSet's pods at one moment.
+type members struct {
+	*appsv1.StatefulSet
+	task       Task
+	update     update
+	pods       map[int]*corev1.Pod
+	first, end int
+	ordered    bool
+}
+
+func (m *members) outdated(pod *corev1.Pod) bool {
+	return m.update.revision != "" && pod.Labels[appsv1.ControllerRevisionHashLabelKey] != m.update.revision
+}
+
+func partitionOf(set *appsv1.StatefulSet) int32 {
+	if rolling := set.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
+		return ptr.Deref(rolling.Partition, 0)
+	}
+	return 0
+}
+
+func (s *statefulSets) Reconcile(task Task) {
+	set, _ := s.Get(task.Key).(*appsv1.StatefulSet)
+	if set == nil {
+		return
+	}
+	m := &members{
+		StatefulSet: set, task: task, update: s.updates.Get(task.Key), pods: map[int]*corev1.Pod{},
+		ordered: set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
+	}
+	m.first = workload.FirstOrdinal(set)
+	m.end = m.first + int(workload.Replicas(set))
+	w, _ := workload.Of(set)
+	for _, pod := range claim[*corev1.Pod](s, w) {
+		if ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-")); err == nil {
+			m.pods[ordinal] = pod
+		}
+	}
+	if s.fill(m) && s.shrink(m) && set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
+		s.roll(m)
+	}
+	s.writeStatus(m)
+}
+
+func (s *statefulSets) healthy(m *members, pod *corev1.Pod) bool {
+	return s.available(m.task, pod, m.Spec.MinReadySeconds)
+}
+
+// fill makes the missing pods, and reports whether the order allows going on.
+func (s *statefulSets) fill(m *members) bool {
+	for ordinal := m.first; ordinal < m.end; ordinal++ {
+		pod := m.pods[ordinal]
+		if pod == nil && (!s.mayCreate(m.task, m.task.Key) || !s.createMember(m, ordinal)) {
+			return false
+		}
+		if pod != nil && kube.Finished(pod) {
+			s.remove(m.StatefulSet, pod)
+		}
+		if m.ordered && !s.healthy(m, pod) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *statefulSets) createMember(m *members, ordinal int) bool {
+	from, revision := m.StatefulSet, cmp.Or(m.update.revision, m.Status.UpdateRevision)
+	if m.update.from != nil && ordinal < m.first+int(partitionOf(m.StatefulSet)) {
+		from, revision = m.update.from, m.Status.CurrentRevision
+	}
+	pod, claims := workload.StatefulPod(from, ordinal)
+	if revision != "" {
+		pod.Labels[appsv1.ControllerRevisionHashLabelKey] = revision
+	}
+	for _, claim := range claims {
+		if s.Get(store.KeyOf(claim)) != nil {
+			continue
+		}
+		if policy := m.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+			claim.OwnerReferences = pod.OwnerReferences
+		}
+		if err := s.Create(claim); err != nil {
+			s.Record(Event{Object: m.StatefulSet, Related: pod, Warning: true, Source: s.source, Reason: FailedCreate, Message: err.Error()})
+			return false
+		}
+	}
+	return s.create(m.task, m.StatefulSet, pod) == nil
+}
+
+// shrink removes the pods beyond the replicas, the highest first, and reports whether the order allows going on.
+func (s *statefulSets) shrink(m *members) bool {
+	surplus := slices.DeleteFunc(slices.Sorted(maps.Keys(m.pods)), func(ordinal int) bool { return m.first <= ordinal && ordinal < m.end })
+	firstUnhealthy := slices.IndexFunc(surplus, func(ordinal int) bool { return !s.healthy(m, m.pods[ordinal]) })
+	for i, ordinal := range slices.Backward(surplus) {
+		pod := m.pods[ordinal]
+		if pod.DeletionTimestamp == nil && (!m.ordered || s.healthy(m, pod) || i == firstUnhealthy) {
+			s.remove(m.StatefulSet, pod)
+			if policy := m.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+				_, claims := workload.StatefulPod(m.StatefulSet, ordinal)
+				for _, claim := range claims {
+					s.Delete(store.KeyOf(claim), nil)
+				}
+			}
+		}
+		if m.ordered {
+			return false
+		}
+	}
+	return true
+}
+
+// roll replaces one outdated pod, the highest, once all above it are healthy.
+func (s *statefulSets) roll(m *members) {
+	for ordinal := m.end - 1; ordinal >= m.first+int(partitionOf(m.StatefulSet)); ordinal-- {
+		pod := m.pods[ordinal]
+		if kube.Active(pod) && m.outdated(pod) {
+			s.remove(m.StatefulSet, pod)
+			return
+		}
+		if !s.healthy(m, pod) {
+			return
+		}
+	}
+}
+
+func (s *statefulSets) writeStatus(m *members) {
+	status := appsv1.StatefulSetStatus{
+		ObservedGeneration: m.Generation, CollisionCount: m.Status.CollisionCount,
+		UpdateRevision: cmp.Or(m.update.revision, m.Status.UpdateRevision), CurrentRevision: m.Status.CurrentRevision,
+	}
+	if m.update.from == nil {
+		status.CurrentRevision = cmp.Or(status.CurrentRevision, status.UpdateRevision)
+	}
+	for _, pod := range Controlled[*corev1.Pod](s, m.StatefulSet) {
+		status.Replicas++
+		status.ReadyReplicas += oneIf(kube.Ready(pod))
+		status.AvailableReplicas += oneIf(s.healthy(m, pod))
+		status.UpdatedReplicas += oneIf(kube.Active(pod) && !m.outdated(pod))
+		status.CurrentReplicas += oneIf(kube.Active(pod) && m.outdated(pod) == (m.update.from != nil))
+	}
+	if replicas := workload.Replicas(m.StatefulSet); m.update.from != nil && status.UpdatedReplicas == replicas && status.ReadyReplicas == replicas && status.Replicas == replicas {
+		s.updates.Set(m.task.Key, update{revision: m.update.revision})
+		status.CurrentRevision, status.CurrentReplicas = status.UpdateRevision, replicas
+	}
+	if !equality.Semantic.DeepEqual(&status, &m.Status) {
+		set := new(*m.StatefulSet)
+		set.Status = status
+		s.Put(set)
+	}
+}

@@ -1,0 +1,123 @@
+package controllers
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/engine"
+)
+
+// TaintEviction deletes the pods that a NoExecute taint no longer allows on their node. It heeds no budget.
+type TaintEviction struct {
+	Env
+	deadlines undo.Map[store.Key, time.Time]
+}
+
+// NewTaintEviction is for [Add].
+func NewTaintEviction(env Env) *TaintEviction {
+	return &TaintEviction{env, undo.NewMap[store.Key, time.Time](env.Journal)}
+}
+
+// Deadline returns when a pod will be evicted, if its clock is running.
+func (t *TaintEviction) Deadline(pod store.Key) (time.Time, bool) { return t.deadlines.Lookup(pod) }
+
+// Resume starts the clocks of the pods that were under a NoExecute taint from the start,
+// from when the two first met as far as the objects tell.
+func (t *TaintEviction) Resume() {
+	for _, node := range store.List[*corev1.Node](t, "") {
+		if !slices.ContainsFunc(node.Spec.Taints, noExecute) {
+			continue
+		}
+		for _, pod := range store.PodsOn(t, node.Name) {
+			deadline, evicts := engine.Eviction(pod.Spec.Tolerations, node.Spec.Taints)
+			if !evicts || !kube.Active(pod) || kube.Static(pod) {
+				continue
+			}
+			met := t.Now()
+			if added := deadline.Taint.TimeAdded; added != nil && added.Time.Before(met) {
+				if met = added.Time; pod.CreationTimestamp.After(met) {
+					met = pod.CreationTimestamp.Time
+				}
+			}
+			t.deadlines.Set(store.KeyOf(pod), met.Add(deadline.After))
+			t.Soon(Task{Key: store.KeyOf(pod)})
+		}
+	}
+}
+
+func noExecute(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute }
+
+// Observe implements [Controller].
+func (t *TaintEviction) Observe(change store.Change) {
+	switch change.Key.Kind {
+	case store.Node:
+		before, after := Versions[*corev1.Node](change)
+		if !slices.EqualFunc(evictingTaints(before), evictingTaints(after), kube.SameTaint) {
+			for _, pod := range store.PodsOn(t, change.Key.Name) {
+				t.Soon(Task{Key: store.KeyOf(pod)})
+			}
+		}
+	case store.Pod:
+		before, after := Versions[*corev1.Pod](change)
+		if !kube.Active(after) {
+			t.deadlines.Delete(change.Key)
+			t.Cancel(Task{Key: change.Key})
+		} else if after.Spec.NodeName != "" && (before == nil || before.Spec.NodeName == "" || before.Generation != after.Generation) &&
+			len(evictingTaints(store.Get[*corev1.Node](t, "", after.Spec.NodeName))) > 0 {
+			t.Soon(Task{Key: change.Key})
+		}
+	}
+}
+
+func evictingTaints(node *corev1.Node) (taints []corev1.Taint) {
+	if node != nil {
+		for _, taint := range node.Spec.Taints {
+			if noExecute(taint) {
+				taints = append(taints, taint)
+			}
+		}
+	}
+	return taints
+}
+
+// Reconcile implements [Controller].
+func (t *TaintEviction) Reconcile(task Task) {
+	pod, _ := t.Get(task.Key).(*corev1.Pod)
+	if !kube.Active(pod) || kube.Static(pod) {
+		return
+	}
+	taints := evictingTaints(store.Get[*corev1.Node](t, "", pod.Spec.NodeName))
+	deadline, evicts := engine.Eviction(pod.Spec.Tolerations, taints)
+	due, running := t.deadlines.Lookup(task.Key)
+	if !evicts {
+		if running {
+			t.deadlines.Delete(task.Key)
+			t.record(pod, "Cancelling deletion of Pod ")
+		}
+		return
+	}
+	// A running clock stands whatever else changes, unless a taint comes that is not tolerated at all.
+	if !running || slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return !engine.Tolerates(pod.Spec.Tolerations, taint) }) {
+		due = t.Now().Add(deadline.After)
+		t.deadlines.Set(task.Key, due)
+	}
+	if t.Reached(task, due) {
+		t.record(pod, "Marking for deletion Pod ")
+		Disrupt(t, pod, ByTaint, "Taint manager: deleting due to NoExecute taint", nil)
+	}
+}
+
+// The reason and the source of the events about taint eviction.
+const (
+	TaintEvictionReason = "TaintManagerEviction"
+	TaintEvictionSource = "taint-eviction-controller"
+)
+
+func (t *TaintEviction) record(pod *corev1.Pod, action string) {
+	t.Record(Event{Object: pod, Source: TaintEvictionSource, Reason: TaintEvictionReason, Message: action + pod.Namespace + "/" + pod.Name})
+}
