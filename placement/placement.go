@@ -12,17 +12,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/engine"
-	"github.com/berth/berth/internal/question/why"
 )
 
 // Cluster is the state that pods are judged against. It is not safe for concurrent use, not even by questions alone.
-type Cluster struct{ engine *engine.Engine }
+type Cluster struct {
+	// Only the view's engine holds the objects, as all that is asked here is the engine's to answer.
+	view   *cluster.View
+	engine *engine.Engine
+}
 
 // NewCluster returns a cluster with these objects, as by [Cluster.Set].
 func NewCluster(objects ...runtime.Object) *Cluster {
-	c := &Cluster{engine.New()}
+	view := cluster.New(&inventory.Inventory{}, cluster.Settings{})
+	c := &Cluster{view, view.Engine()}
 	for _, obj := range objects {
 		c.Set(obj)
 	}
@@ -92,7 +99,7 @@ type Preemption struct {
 // Explain judges a pod on every node, by every rule.
 func (c *Cluster) Explain(pod *corev1.Pod) Explanation {
 	verdict := c.engine.Explain(pod)
-	e := Explanation{Node: verdict.Node, SchedulerMessage: verdict.Message, NotJudged: verdict.NotJudged}
+	e := Explanation{Node: verdict.Node, SchedulerMessage: verdict.Message, NotJudged: fact.Whats(c.view.NotJudged(pod))}
 	for _, n := range verdict.Nodes {
 		fit := NodeFit{Name: n.Node.Name, Score: n.Total}
 		for _, b := range n.Blockers {
@@ -104,7 +111,7 @@ func (c *Cluster) Explain(pod *corev1.Pod) Explanation {
 		e.Preemption = &Preemption{p.Node, p.Victims}
 	}
 	if e.Node == "" {
-		e.Cause = why.New(c.engine, &inventory.Inventory{}, why.Options{}).Cause(pod)
+		e.Cause = diagnose.NodesCause(diagnose.Pod(c.view, diagnose.Subject{Pod: pod})).Clause
 	}
 	return e
 }

@@ -177,3 +177,23 @@ func FormatAmount(name corev1.ResourceName, value int64) string {
 	}
 	return strconv.FormatFloat(math.Floor(float64(value)/gibibyte*10)/10, 'f', -1, 64) + "Gi"
 }
+
+// InBaseUnits turns one of the engine's amounts into cores, bytes or a count.
+func InBaseUnits(name corev1.ResourceName, value int64) float64 {
+	if name == corev1.ResourceCPU {
+		return float64(value) / 1000
+	}
+	return float64(value)
+}
+
+// Amount is a quantity in the engine's units.
+func Amount(list corev1.ResourceList, name corev1.ResourceName) int64 {
+	quantity := list[name]
+	if name == corev1.ResourceCPU {
+		return quantity.MilliValue()
+	}
+	return quantity.Value()
+}
+
+// Requested is what a pod asks of one resource, in the engine's units.
+func Requested(pod *corev1.Pod, name corev1.ResourceName) int64 { return Amount(Requests(pod), name) }

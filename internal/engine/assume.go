@@ -2,42 +2,56 @@ package engine
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	storagevolume "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
-// assumption remembers the storage objects that Assume replaced.
-type assumption struct {
-	volumes []replacement[corev1.PersistentVolume]
-	claims  []replacement[corev1.PersistentVolumeClaim]
+// Reservation is something beside its node that a pod is to get, such as a volume. Its type stands in the file of the
+// rule that makes it, and whoever binds the pod carries it out.
+type Reservation interface {
+	// assume returns the object that it takes, as that is and as it will be, or nothing if that is taken already.
+	assume(node string) (real, assumed kube.Object)
+	// current returns the engine's present version of that object.
+	current(e *Engine) kube.Object
 }
 
-type replacement[T any] struct{ real, assumed *T }
+// Reserved returns a decision's reservations of one type.
+func Reserved[R Reservation](decision Decision) (found []R) {
+	for _, reservation := range decision.Reservations {
+		if typed, is := reservation.(R); is {
+			found = append(found, typed)
+		}
+	}
+	return found
+}
 
-// Assume treats the pod as bound, and its volumes as taken, as decided. Setting
+// assumption remembers the objects that Assume replaced.
+type assumption []replacement
+
+type replacement struct {
+	Reservation
+	real, assumed kube.Object
+}
+
+// Assume treats the pod as bound, and its reservations as made, as decided. Setting
 // the bound pod later confirms this; [Engine.Forget] withdraws it.
 func (e *Engine) Assume(pod *corev1.Pod, decision Decision) {
 	e.Forget(pod)
-	r := newResident(pod, decision.Node)
+	r := newPodInfo(pod, decision.Node)
 	r.assumed = &assumption{}
-	for _, choice := range decision.Volumes {
-		if choice.Volume == nil {
-			claim := choice.Claim.DeepCopy()
-			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storagevolume.AnnSelectedNode, decision.Node)
-			r.assumed.claims = append(r.assumed.claims, replacement[corev1.PersistentVolumeClaim]{choice.Claim, claim})
-			e.Set(claim)
-		} else if volume, changed, err := storagevolume.GetBindVolumeToClaim(choice.Volume, choice.Claim); err == nil && changed {
-			r.assumed.volumes = append(r.assumed.volumes, replacement[corev1.PersistentVolume]{choice.Volume, volume})
-			e.Set(volume)
+	for _, reservation := range decision.Reservations {
+		if real, assumed := reservation.assume(decision.Node); real != nil {
+			*r.assumed = append(*r.assumed, replacement{reservation, real, assumed})
+			e.Set(assumed)
 		}
 	}
-	change(e, e.swapPod, objectKey{pod.Namespace, pod.Name}, r)
+	change(e, e.swapPod, nameIn(pod.Namespace, pod.Name), r)
 }
 
 // Forget withdraws an assumption that has not been confirmed. Assumptions can
 // be forgotten in any order.
 func (e *Engine) Forget(pod *corev1.Pod) {
-	if r := e.pods[objectKey{pod.Namespace, pod.Name}]; r != nil && r.assumed != nil && r.UID == pod.UID {
+	if r := e.pods[nameIn(pod.Namespace, pod.Name)]; r != nil && r.assumed != nil && r.UID == pod.UID {
 		e.Remove(pod)
 		if r.Spec.NodeName == "" {
 			e.Set(r.Pod) // it may still be nominated
@@ -45,16 +59,11 @@ func (e *Engine) Forget(pod *corev1.Pod) {
 	}
 }
 
-// releaseVolumes puts the real objects back, unless newer ones have been seen since.
-func (e *Engine) releaseVolumes(a *assumption) {
-	for _, volume := range a.volumes {
-		if e.storage.volumes[keyOf(volume.real)] == volume.assumed {
-			e.Set(volume.real)
-		}
-	}
-	for _, claim := range a.claims {
-		if e.storage.claims[keyOf(claim.real)] == claim.assumed {
-			e.Set(claim.real)
+// unreserve puts the real objects back, unless newer ones have been seen since.
+func (e *Engine) unreserve(a *assumption) {
+	for _, r := range *a {
+		if r.current(e) == r.assumed {
+			e.Set(r.real)
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 func decode(t *testing.T, manifest string) runtime.Object {
@@ -18,7 +20,7 @@ func decode(t *testing.T, manifest string) runtime.Object {
 }
 
 func TestAnAssumedPodHoldsItsVolumeUntilForgotten(t *testing.T) {
-	e := New()
+	e := New(kube.Release{})
 	e.Set(decode(t, `{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {pods: "9"}}}`))
 	e.Set(decode(t, `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: local},
 		provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}`))
@@ -32,7 +34,7 @@ func TestAnAssumedPodHoldsItsVolumeUntilForgotten(t *testing.T) {
 	first, second := podWithClaim("first"), podWithClaim("second")
 
 	decision := e.Place(first)
-	if len(decision.Volumes) != 1 || decision.Volumes[0].Volume.Name != "disk" {
+	if len(Reserved[VolumeChoice](decision)) != 1 || Reserved[VolumeChoice](decision)[0].Volume.Name != "disk" {
 		t.Fatalf("decision %+v, want the volume disk", decision)
 	}
 	e.Assume(first, decision)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/testkit/synthetic"
 )
 
@@ -15,7 +16,7 @@ func BenchmarkPlace(b *testing.B) {
 				nodes, running, pending := shape.Cluster(size)
 				placed := 0
 				for b.Loop() {
-					e := New()
+					e := New(kube.Release{})
 					e.Reserve(size, 3*size)
 					for _, node := range nodes {
 						e.Set(node)

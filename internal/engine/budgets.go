@@ -3,6 +3,7 @@ package engine
 import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 type budget struct {
@@ -10,23 +11,23 @@ type budget struct {
 	selector labels.Selector // parsed on first use
 }
 
-func (e *Engine) swapBudget(key objectKey, next *policyv1.PodDisruptionBudget) (previous *policyv1.PodDisruptionBudget) {
-	for _, b := range e.budgets[key.namespace] {
-		if b.Name == key.name {
+func (e *Engine) swapBudget(key types.NamespacedName, next *policyv1.PodDisruptionBudget) (previous *policyv1.PodDisruptionBudget) {
+	for _, b := range e.budgets[key.Namespace] {
+		if b.Name == key.Name {
 			previous = b.PodDisruptionBudget
-			unlist(e.budgets, key.namespace, b)
+			unlist(e.budgets, key.Namespace, b)
 			break
 		}
 	}
 	if next != nil {
-		e.budgets[key.namespace] = append(e.budgets[key.namespace], &budget{PodDisruptionBudget: next})
+		e.budgets[key.Namespace] = append(e.budgets[key.Namespace], &budget{PodDisruptionBudget: next})
 	}
 	return previous
 }
 
 // covers follows the scheduler, for which, unlike for the Eviction API, an
 // empty selector covers nothing and a pod without labels is never covered.
-func (b *budget) covers(pod *resident) bool {
+func (b *budget) covers(pod *podInfo) bool {
 	if b.selector == nil {
 		b.selector = parseSelector(b.Spec.Selector)
 	}
@@ -38,7 +39,7 @@ func (b *budget) covers(pod *resident) bool {
 }
 
 // splitByBudget sets apart the pods that would exceed a budget if all were removed in order.
-func (q *query) splitByBudget(pods []*resident) (protected, unprotected []*resident) {
+func (q *query) splitByBudget(pods []*podInfo) (protected, unprotected []*podInfo) {
 	if len(q.budgets) == 0 {
 		return nil, pods
 	}

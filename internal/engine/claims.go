@@ -5,22 +5,29 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagevolume "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth/berth/internal/base/fact"
 )
 
-// ClaimFault is a way in which a claim can be of no use on any node.
-type ClaimFault int
+// ClaimFault is a way in which a claim can be of no use to a pod.
+type ClaimFault string
 
 // The faults of a claim.
 const (
-	ClaimMissing ClaimFault = iota
+	ClaimMissing ClaimFault = "Missing"
 	// ClaimNotCreated is a generic ephemeral volume's claim that its controller has yet to create.
-	ClaimNotCreated
+	ClaimNotCreated ClaimFault = "NotCreated"
 	// ClaimForeign is a generic ephemeral volume's claim that another pod owns.
-	ClaimForeign
-	ClaimLost
-	ClaimDeleted
-	ClaimUnbound
-	ClaimVolumeMissing
+	ClaimForeign       ClaimFault = "Foreign"
+	ClaimLost          ClaimFault = "Lost"
+	ClaimDeleted       ClaimFault = "Deleted"
+	ClaimUnbound       ClaimFault = "Unbound"
+	ClaimVolumeMissing ClaimFault = "VolumeMissing"
+
+	// These hold for some nodes only.
+	ClaimForOtherNode ClaimFault = "ForOtherNode"
+	ClaimOverCapacity ClaimFault = "OverCapacity"
+	ClaimNotServed    ClaimFault = "NotServed"
 )
 
 // UnusableClaim is a claim that keeps the pod off every node. Several rules may trip over the same one.
@@ -35,8 +42,9 @@ type UnusableClaim struct {
 	rule, text string
 }
 
-// Rule implements [Blocker].
 func (b UnusableClaim) Rule() string     { return b.rule }
+func (UnusableClaim) Code() fact.Code    { return "ClaimUnusable" }
+func (b UnusableClaim) Data() fact.Data  { return fact.Data{"claim": b.Name, "fault": b.Fault} }
 func (b UnusableClaim) upstream() reason { return reason{text: b.text} }
 
 func (b UnusableClaim) String() string {
@@ -70,7 +78,7 @@ type claimFaults []UnusableClaim
 
 // note records a fault, with kube-scheduler's wording for it.
 func (c *claimFaults) note(q *query, rule, name string, fault ClaimFault, text string) {
-	claim := q.storage.claims[objectKey{q.pod.Namespace, name}]
+	claim := q.storage.claims[nameIn(q.pod.Namespace, name)]
 	*c = append(*c, UnusableClaim{
 		Name: name, Fault: fault, Claim: claim, ClassExists: claim != nil && q.storage.classOf(claim) != nil,
 		rule: rule, text: text,

@@ -20,16 +20,19 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
 )
 
 // Engine holds one cluster's state, indexed for placing pods.
 type Engine struct {
+	release  kube.Release
 	profiles []*profile
 
 	nodes     nodeIndex
-	pods      map[objectKey]*resident
+	pods      map[types.NamespacedName]*podInfo
 	resources resourceIndex
 	taints    map[taintKey]*taintedNodes
 	images    map[string]*imageHolders
@@ -37,8 +40,8 @@ type Engine struct {
 	selectors selectorIndex
 	// priorities counts placed pods by priority, to tell at once that nobody can be preempted.
 	priorities map[int32]int
-	// nominees holds the hosts that pods have been nominated for.
-	nominees map[*host]struct{}
+	// nominees holds the nodes that pods have been nominated for.
+	nominees map[*nodeInfo]struct{}
 
 	namespaces table[corev1.Namespace]
 	owners     ownerIndex
@@ -51,20 +54,21 @@ type Engine struct {
 
 // New returns an empty cluster. A pod is judged by the profile that bears its
 // scheduler name, or else by the first; with none given, that is [DefaultProfile].
-func New(profiles ...Profile) *Engine {
+func New(release kube.Release, profiles ...Profile) *Engine {
 	if len(profiles) == 0 {
 		profiles = []Profile{DefaultProfile()}
 	}
 	e := &Engine{
+		release:    release,
 		nodes:      newNodeIndex(),
-		pods:       map[objectKey]*resident{},
+		pods:       map[types.NamespacedName]*podInfo{},
 		resources:  resourceIndex{scalars: map[corev1.ResourceName]*resourceColumn{}},
 		taints:     map[taintKey]*taintedNodes{},
 		images:     map[string]*imageHolders{},
 		ports:      map[portKey]*nodeCounts{},
 		selectors:  newSelectorIndex(),
 		priorities: map[int32]int{},
-		nominees:   map[*host]struct{}{},
+		nominees:   map[*nodeInfo]struct{}{},
 		namespaces: table[corev1.Namespace]{},
 		owners:     newOwnerIndex(),
 		budgets:    map[string][]*budget{},
@@ -79,7 +83,7 @@ func New(profiles ...Profile) *Engine {
 // Reserve makes room in an empty engine for about so many nodes and pods, which makes loading them quicker.
 func (e *Engine) Reserve(nodes, pods int) {
 	if len(e.pods)+len(e.nodes.byName) == 0 {
-		e.pods, e.nodes.byName = make(map[objectKey]*resident, pods), make(map[string]*host, nodes)
+		e.pods, e.nodes.byName = make(map[types.NamespacedName]*podInfo, pods), make(map[string]*nodeInfo, nodes)
 	}
 }
 
@@ -129,8 +133,8 @@ func (e *Engine) apply(obj runtime.Object, present bool) {
 func applyObject[P interface {
 	*T
 	metav1.Object
-}, T any](e *Engine, swap func(objectKey, *T) *T, obj P, present bool) {
-	key := keyOf(obj)
+}, T any](e *Engine, swap func(types.NamespacedName, *T) *T, obj P, present bool) {
+	key := nameOf(obj)
 	if !present {
 		obj = nil
 	}

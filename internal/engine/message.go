@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // Message returns what kube-scheduler would write in the PodScheduled condition
@@ -33,15 +35,22 @@ func (q *query) failure() (string, *Preemption) {
 	reasons := reasonCounts{}
 	contested := q.firstReasons(reasons)
 	message := reasons.sentence(total)
+	deallocation := ""
+	if q.release.Has(kube.DynamicResourceAllocation) {
+		deallocation = " no new claims to deallocate"
+	}
 	if !q.profile.Preempt {
-		return message + " no new claims to deallocate", nil
+		return message + deallocation, nil
 	}
 	obstacles := reasonCounts{}
 	preemption, ineligible := q.preempt(contested, obstacles)
 	if preemption != nil {
 		return message, preemption
 	}
-	message += " no new claims to deallocate, preemption: "
+	if deallocation != "" {
+		message += deallocation + ","
+	}
+	message += " preemption: "
 	if ineligible != "" {
 		return message + ineligible, nil
 	}
@@ -75,7 +84,7 @@ func (q *query) firstReasons(reasons reasonCounts) (contested nodeSet) {
 	for h := range q.nominees {
 		if h.node != nil && left.has(h.slot) {
 			left.remove(h.slot)
-			s.host = h
+			s.nodeInfo = h
 			if f, blockers := q.firstObstacle(&s, nil); f != nil && reasons.addBlockers(f.rule, blockers) {
 				contested.add(h.slot)
 			}
@@ -94,7 +103,7 @@ func (q *query) firstReasons(reasons reasonCounts) (contested nodeSet) {
 			continue
 		}
 		for slot := range refused.slots() {
-			s.host = q.nodes.bySlot[slot]
+			s.nodeInfo = q.nodes.bySlot[slot]
 			if q.scratch.blockers = f.explain(&s, q.scratch.blockers[:0]); reasons.addBlockers(f.rule, q.scratch.blockers) {
 				contested.add(slot)
 			}

@@ -6,16 +6,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
-// host is all that is known under one node name. It exists while anything
+// nodeInfo is all that is known under one node name. It exists while anything
 // refers to the name; only one with a Node has a slot and counts in the indexes.
-type host struct {
+type nodeInfo struct {
 	name        string
 	node        *corev1.Node
 	slot        int32
-	pods        []*resident
-	nominated   []*resident
+	pods        []*podInfo
+	nominated   []*podInfo
 	csiNode     *storagev1.CSINode
 	attachments []*storagev1.VolumeAttachment
 	// volumes is how many attachable volumes the pods list, shared ones repeatedly.
@@ -24,46 +25,46 @@ type host struct {
 
 // nodeIndex gives each node a slot: its position in every set and column.
 type nodeIndex struct {
-	byName    map[string]*host
-	bySlot    []*host
+	byName    map[string]*nodeInfo
+	bySlot    []*nodeInfo
 	freeSlots []int32
 	all       nodeSet
 	cordoned  nodeGroup
 	columns   map[string]*labelColumn
 
 	// sorted and ranks hold the order of names, which breaks ties. They are rebuilt on demand.
-	sorted     []*host
+	sorted     []*nodeInfo
 	ranks      []int32
 	ranksStale bool
 }
 
 func newNodeIndex() nodeIndex {
-	return nodeIndex{byName: map[string]*host{}, columns: map[string]*labelColumn{}}
+	return nodeIndex{byName: map[string]*nodeInfo{}, columns: map[string]*labelColumn{}}
 }
 
 func (n *nodeIndex) count() int { return len(n.bySlot) - len(n.freeSlots) }
 
-func (n *nodeIndex) host(name string) *host {
+func (n *nodeIndex) entry(name string) *nodeInfo {
 	h := entry(n.byName, name)
 	h.name = name
 	return h
 }
 
-// live returns the host of that name if it has a Node.
-func (n *nodeIndex) live(name string) *host {
+// live returns the nodeInfo of that name if it has a Node.
+func (n *nodeIndex) live(name string) *nodeInfo {
 	if h := n.byName[name]; h != nil && h.node != nil {
 		return h
 	}
 	return nil
 }
 
-func (n *nodeIndex) dropIfUnused(h *host) {
+func (n *nodeIndex) dropIfUnused(h *nodeInfo) {
 	if h.node == nil && h.csiNode == nil && len(h.pods)+len(h.nominated)+len(h.attachments) == 0 {
 		delete(n.byName, h.name)
 	}
 }
 
-func (n *nodeIndex) takeSlot(h *host) {
+func (n *nodeIndex) takeSlot(h *nodeInfo) {
 	if last := len(n.freeSlots) - 1; last >= 0 {
 		h.slot, n.freeSlots = n.freeSlots[last], n.freeSlots[:last]
 		n.bySlot[h.slot] = h
@@ -75,7 +76,7 @@ func (n *nodeIndex) takeSlot(h *host) {
 	n.ranksStale = true
 }
 
-func (n *nodeIndex) releaseSlot(h *host) {
+func (n *nodeIndex) releaseSlot(h *nodeInfo) {
 	n.bySlot[h.slot] = nil
 	n.freeSlots = append(n.freeSlots, h.slot)
 	n.all.remove(h.slot)
@@ -83,25 +84,25 @@ func (n *nodeIndex) releaseSlot(h *host) {
 }
 
 // inOrder returns the nodes by name, and brings ranks up to date.
-func (n *nodeIndex) inOrder() []*host {
+func (n *nodeIndex) inOrder() []*nodeInfo {
 	if !n.ranksStale {
 		return n.sorted
 	}
 	// Nodes that were ranked before keep their order, so only newcomers need sorting.
-	kept := slices.DeleteFunc(n.sorted, func(h *host) bool { return n.bySlot[h.slot] != h })
+	kept := slices.DeleteFunc(n.sorted, func(h *nodeInfo) bool { return n.bySlot[h.slot] != h })
 	ranked := make([]bool, len(n.bySlot))
 	for _, h := range kept {
 		ranked[h.slot] = true
 	}
-	var newcomers []*host
+	var newcomers []*nodeInfo
 	for slot := range n.all.slots() {
 		if !ranked[slot] {
 			newcomers = append(newcomers, n.bySlot[slot])
 		}
 	}
-	byName := func(a, b *host) int { return strings.Compare(a.name, b.name) }
+	byName := func(a, b *nodeInfo) int { return strings.Compare(a.name, b.name) }
 	slices.SortFunc(newcomers, byName)
-	n.sorted = make([]*host, 0, n.count())
+	n.sorted = make([]*nodeInfo, 0, n.count())
 	for _, h := range newcomers {
 		at, _ := slices.BinarySearchFunc(kept, h, byName)
 		n.sorted, kept = append(append(n.sorted, kept[:at]...), h), kept[at:]
@@ -115,8 +116,8 @@ func (n *nodeIndex) inOrder() []*host {
 	return n.sorted
 }
 
-func (e *Engine) swapNode(key objectKey, next *corev1.Node) *corev1.Node {
-	h := e.nodes.host(key.name)
+func (e *Engine) swapNode(key types.NamespacedName, next *corev1.Node) *corev1.Node {
+	h := e.nodes.entry(key.Name)
 	previous := h.node
 	if previous != nil {
 		if next == nil {
@@ -147,7 +148,7 @@ func (e *Engine) swapNode(key objectKey, next *corev1.Node) *corev1.Node {
 }
 
 // indexNode enters what the Node object says in the indexes, or takes it out.
-func (e *Engine) indexNode(h *host, present bool) {
+func (e *Engine) indexNode(h *nodeInfo, present bool) {
 	for key, column := range e.nodes.columns {
 		if value, labelled := h.node.Labels[key]; labelled && present {
 			column.add(h.slot, value)

@@ -170,8 +170,8 @@ type nodeCount struct {
 	staying int32
 }
 
-func (c *nodeCounts) add(pod *resident, delta int32) {
-	slot, counts := pod.host.slot, *c
+func (c *nodeCounts) add(pod *podInfo, delta int32) {
+	slot, counts := pod.nodeInfo.slot, *c
 	at, end := 0, len(counts)
 	for at < end {
 		if middle := (at + end) / 2; counts[middle].slot < slot {

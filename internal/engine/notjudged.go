@@ -2,25 +2,52 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/nodedeclaredfeatures"
+	"k8s.io/component-helpers/nodedeclaredfeatures/features"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // NotJudged names what bears on the pod's placement but is beyond the engine.
-func (e *Engine) NotJudged(pod *corev1.Pod) []string {
-	var notes []string
+func (e *Engine) NotJudged(pod *corev1.Pod) (found []fact.Unjudged) {
+	add := func(u fact.Unjudged, format string, args ...any) {
+		u.What = fmt.Sprintf(format, args...)
+		found = append(found, u)
+	}
 	if p, served := e.profileFor(pod); !served {
-		notes = append(notes, fmt.Sprintf("the pod is for scheduler %q, whose rules may differ; it was judged by those of %s",
-			pod.Spec.SchedulerName, p.SchedulerName))
+		foreign := pod.Spec.SchedulerName != kube.BerthScheduler
+		add(fact.Unjudged{Code: fact.OtherScheduler, MayRefuse: foreign, MayAdmit: foreign},
+			"the pod is for scheduler %q, whose rules may differ; it was judged by those of %s", pod.Spec.SchedulerName, p.SchedulerName)
 	}
 	for _, claim := range pod.Spec.ResourceClaims {
-		notes = append(notes, fmt.Sprintf("resource claim %q: whether a node has the devices for it", claim.Name))
+		add(fact.Unjudged{Code: fact.ResourceClaim, MayRefuse: true}, "resource claim %q: whether a node has the devices for it", claim.Name)
 	}
+	if group := pod.Spec.SchedulingGroup; group != nil {
+		add(fact.Unjudged{Code: fact.SchedulingGroup, MayRefuse: true},
+			"scheduling group %q: whether its pods fit all together", ptr.Deref(group.PodGroupName, ""))
+	}
+	for _, t := range pod.Spec.Tolerations {
+		if Compares(t) && e.hasTaintKey(t.Key) {
+			add(fact.Unjudged{Code: fact.TolerationOperator, MayAdmit: true}, "the toleration %s %s %s: it was taken to match no taint", t.Key, t.Operator, t.Value)
+		}
+	}
+	info := &nodedeclaredfeatures.PodInfo{Spec: &pod.Spec, Status: &pod.Status}
+	for _, feature := range features.AllFeatures {
+		if feature.InferForScheduling(info) && !e.allNodesDeclare(feature.Name()) {
+			add(fact.Unjudged{Code: fact.DeclaredFeature, MayRefuse: true}, "the node feature %s, which it needs and not every node declares", feature.Name())
+		}
+	}
+
 	selectsNamespaces := false
 	checkSelector := func(selector *metav1.LabelSelector) {
 		if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
-			notes = append(notes, fmt.Sprintf("a label selector is invalid, and was taken to match nothing: %v", err))
+			add(fact.Unjudged{Code: fact.InvalidSelector}, "a label selector is invalid, and was taken to match nothing: %v", err)
 		}
 	}
 	forEachTerm(pod, func(term *corev1.PodAffinityTerm, _ termKind, _ int32) {
@@ -32,7 +59,20 @@ func (e *Engine) NotJudged(pod *corev1.Pod) []string {
 		checkSelector(pod.Spec.TopologySpreadConstraints[i].LabelSelector)
 	}
 	if selectsNamespaces && len(e.namespaces) == 0 {
-		notes = append(notes, "a namespaceSelector: no Namespace is known, so only their names could be matched, not their labels")
+		add(fact.Unjudged{Code: fact.NamespacesUnseen}, "a namespaceSelector: no Namespace is known, so only their names could be matched, not their labels")
 	}
-	return notes
+	return found
+}
+
+func (e *Engine) hasTaintKey(key string) bool {
+	for taint := range e.taints {
+		if taint.key == key {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Engine) allNodesDeclare(feature string) bool {
+	return !slices.ContainsFunc(e.nodes.inOrder(), func(h *nodeInfo) bool { return !slices.Contains(h.node.Status.DeclaredFeatures, feature) })
 }

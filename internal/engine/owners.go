@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // ownerIndex holds what tells a pod's siblings for the default spread: the
@@ -31,7 +32,7 @@ func newOwnerIndex() ownerIndex {
 	}
 }
 
-func (o *ownerIndex) swapService(key objectKey, next *corev1.Service) *corev1.Service {
+func (o *ownerIndex) swapService(key types.NamespacedName, next *corev1.Service) *corev1.Service {
 	previous := o.services.swap(key, next)
 	if previous != nil && len(previous.Spec.Selector) > 0 {
 		unlist(o.servicesByLabel, lastLabel(previous), previous)
@@ -74,7 +75,7 @@ func (o *ownerIndex) controllerSelector(pod *corev1.Pod) *metav1.LabelSelector {
 	if owner == nil {
 		return nil
 	}
-	key := objectKey{pod.Namespace, owner.Name}
+	key := nameIn(pod.Namespace, owner.Name)
 	switch {
 	case owner.APIVersion == "apps/v1" && owner.Kind == "ReplicaSet" && o.replicaSets[key] != nil:
 		return o.replicaSets[key].Spec.Selector

@@ -11,8 +11,8 @@ import (
 type Decision struct {
 	// Node is empty if the pod fits nowhere.
 	Node string
-	// Volumes has a choice for each claim that waits for its first consumer.
-	Volumes []VolumeChoice
+	// Reservations are what the pod must be given before it is bound there.
+	Reservations []Reservation
 	// Refused names the rules that turned nodes down, if the pod fits nowhere:
 	// only a change that bears on one of them can help it.
 	Refused []string
@@ -27,7 +27,7 @@ func (e *Engine) Place(pod *corev1.Pod) Decision {
 	if feasible.empty() {
 		return Decision{Refused: refusedBy}
 	}
-	h := q.promised(feasible)
+	h := q.nominatedNode(feasible)
 	if h == nil {
 		h = q.best(feasible)
 	}
@@ -46,8 +46,8 @@ func (e *Engine) Feasible(pod *corev1.Pod) []string {
 	return names
 }
 
-// promised returns the node that the pod was nominated for, if it fits there: that one wins unscored.
-func (q *query) promised(feasible nodeSet) *host {
+// nominatedNode returns the node that the pod was nominated for, if it fits there: that one wins unscored.
+func (q *query) nominatedNode(feasible nodeSet) *nodeInfo {
 	if name := q.pod.Status.NominatedNodeName; name != "" {
 		if h := q.nodes.live(name); h != nil && feasible.has(h.slot) {
 			return h
@@ -56,10 +56,12 @@ func (q *query) promised(feasible nodeSet) *host {
 	return nil
 }
 
-func (q *query) decide(h *host) Decision {
+func (q *query) decide(h *nodeInfo) Decision {
 	decision := Decision{Node: h.name}
-	if q.binding != nil {
-		decision.Volumes, _ = q.binding.choose(h, nil)
+	for _, f := range q.filters {
+		if r, reserves := f.filter.(reserver); reserves {
+			decision.Reservations = r.reserve(h, decision.Reservations)
+		}
 	}
 	return decision
 }
@@ -81,7 +83,7 @@ type search struct {
 	bestTotal          int64
 }
 
-func (q *query) best(feasible nodeSet) *host {
+func (q *query) best(feasible nodeSet) *nodeInfo {
 	q.nodes.inOrder()
 	var room [8]ruleScores
 	var headroom [9]int64

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/base/kube"
 )
 
-// resident is a pod that takes room on a node, or has been promised it.
-type resident struct {
+// podInfo is a pod that takes room on a node, or is nominated for it.
+type podInfo struct {
 	*corev1.Pod
 	nodeName    string
 	nominated   bool
@@ -26,14 +27,14 @@ type resident struct {
 	// assumed is set from Assume until the bound pod itself is seen.
 	assumed *assumption
 
-	// host is set while the pod is in the engine. It is counted, and has terms, while that host has a Node.
-	host    *host
-	counted bool
-	terms   []*heldTerm
+	// nodeInfo is set while the pod is in the engine. It is counted, and has terms, while that has a Node.
+	nodeInfo *nodeInfo
+	counted  bool
+	terms    []*heldTerm
 }
 
-func newResident(pod *corev1.Pod, nodeName string) *resident {
-	r := &resident{
+func newPodInfo(pod *corev1.Pod, nodeName string) *podInfo {
+	r := &podInfo{
 		Pod:         pod,
 		nodeName:    nodeName,
 		terminating: pod.DeletionTimestamp != nil,
@@ -71,9 +72,9 @@ func (e *Engine) PodsOn(node string) []*corev1.Pod {
 	return nil
 }
 
-func sortedPods(residents []*resident) []*corev1.Pod {
-	pods := make([]*corev1.Pod, len(residents))
-	for i, r := range residents {
+func sortedPods(podInfos []*podInfo) []*corev1.Pod {
+	pods := make([]*corev1.Pod, len(podInfos))
+	for i, r := range podInfos {
 		pods[i] = r.Pod
 	}
 	slices.SortFunc(pods, byName)
@@ -81,32 +82,32 @@ func sortedPods(residents []*resident) []*corev1.Pod {
 }
 
 func (e *Engine) applyPod(pod *corev1.Pod, present bool) {
-	key := objectKey{pod.Namespace, pod.Name}
+	key := nameIn(pod.Namespace, pod.Name)
 	previous := e.pods[key]
-	var next *resident
+	var next *podInfo
 	switch {
 	case !present || kube.Finished(pod):
 	case pod.Spec.NodeName != "":
-		next = newResident(pod, pod.Spec.NodeName)
+		next = newPodInfo(pod, pod.Spec.NodeName)
 	case previous != nil && previous.assumed != nil && previous.UID == pod.UID:
 		// The binding is still on its way, so the pod keeps its place.
-		next = newResident(pod, previous.nodeName)
+		next = newPodInfo(pod, previous.nodeName)
 		next.assumed = previous.assumed
 	case pod.Status.NominatedNodeName != "" && e.Serves(pod): // a scheduler keeps room only for its own pods
-		next = newResident(pod, pod.Status.NominatedNodeName)
+		next = newPodInfo(pod, pod.Status.NominatedNodeName)
 		next.nominated = true
 	}
 	if previous == nil && next == nil {
 		return
 	}
 	if previous != nil && previous.assumed != nil && (next == nil || next.nominated || next.UID != previous.UID) {
-		e.releaseVolumes(previous.assumed)
+		e.unreserve(previous.assumed)
 	}
 	change(e, e.swapPod, key, next)
 }
 
-func (e *Engine) swapPod(key objectKey, next *resident) *resident {
-	previous := table[resident](e.pods).swap(key, next)
+func (e *Engine) swapPod(key types.NamespacedName, next *podInfo) *podInfo {
+	previous := table[podInfo](e.pods).swap(key, next)
 	if previous != nil {
 		e.moveOut(previous)
 	}
@@ -116,9 +117,9 @@ func (e *Engine) swapPod(key objectKey, next *resident) *resident {
 	return previous
 }
 
-func (e *Engine) moveIn(pod *resident) {
-	h := e.nodes.host(pod.nodeName)
-	pod.host = h
+func (e *Engine) moveIn(pod *podInfo) {
+	h := e.nodes.entry(pod.nodeName)
+	pod.nodeInfo = h
 	if pod.nominated {
 		h.nominated = append(h.nominated, pod)
 		e.nominees[h] = struct{}{}
@@ -130,8 +131,8 @@ func (e *Engine) moveIn(pod *resident) {
 	}
 }
 
-func (e *Engine) moveOut(pod *resident) {
-	h := pod.host
+func (e *Engine) moveOut(pod *podInfo) {
+	h := pod.nodeInfo
 	if pod.nominated {
 		if h.nominated = without(h.nominated, pod); len(h.nominated) == 0 {
 			delete(e.nominees, h)
@@ -142,12 +143,12 @@ func (e *Engine) moveOut(pod *resident) {
 		}
 		h.pods = without(h.pods, pod)
 	}
-	pod.host = nil
+	pod.nodeInfo = nil
 	e.nodes.dropIfUnused(h)
 }
 
 // countPod enters a pod on a live node in every index (+1), or takes it out (-1).
-func (e *Engine) countPod(pod *resident, delta int32) {
+func (e *Engine) countPod(pod *podInfo, delta int32) {
 	e.resources.countPod(pod, int64(delta))
 	e.countPorts(pod, delta)
 	e.storage.countPod(pod, delta)

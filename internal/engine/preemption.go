@@ -81,7 +81,7 @@ func (q *query) awaitsVictims(contested nodeSet) bool {
 	if h == nil || !contested.has(h.slot) {
 		return false
 	}
-	return slices.ContainsFunc(h.pods, func(pod *resident) bool {
+	return slices.ContainsFunc(h.pods, func(pod *podInfo) bool {
 		c := kube.Condition(pod.Pod, corev1.DisruptionTarget)
 		return pod.terminating && pod.priority < corev1helpers.PodPriority(q.pod) &&
 			c != nil && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
@@ -90,14 +90,14 @@ func (q *query) awaitsVictims(contested nodeSet) bool {
 
 type candidate struct {
 	name       string
-	victims    []*resident // the most important first
+	victims    []*podInfo // the most important first
 	overBudget int
 }
 
 // candidateOn removes every pod of lower priority, then lets as many back as
 // still leave room: first those that a budget protects, the more important first.
-func (q *query) candidateOn(h *host, obstacles reasonCounts) *candidate {
-	s := &site{host: h}
+func (q *query) candidateOn(h *nodeInfo, obstacles reasonCounts) *candidate {
+	s := &site{nodeInfo: h}
 	for _, pod := range h.pods {
 		if pod.priority < corev1helpers.PodPriority(q.pod) {
 			s.gone = append(s.gone, pod)
@@ -114,7 +114,7 @@ func (q *query) candidateOn(h *host, obstacles reasonCounts) *candidate {
 	slices.SortFunc(s.gone, byImportance)
 	protected, unprotected := q.splitByBudget(s.gone)
 	c := &candidate{name: h.name}
-	s.come = make([]*resident, 0, len(s.gone))
+	s.come = make([]*podInfo, 0, len(s.gone))
 	for i, pod := range append(protected, unprotected...) {
 		s.come = append(s.come, pod)
 		if f, _ := q.firstObstacle(s, func(r *rule) bool { return r.podsMatter }); f != nil {
@@ -132,7 +132,7 @@ func (q *query) candidateOn(h *host, obstacles reasonCounts) *candidate {
 	return c
 }
 
-func byImportance(a, b *resident) int {
+func byImportance(a, b *podInfo) int {
 	if a.priority != b.priority {
 		return cmp.Compare(b.priority, a.priority)
 	}
@@ -143,7 +143,7 @@ func byImportance(a, b *resident) int {
 }
 
 // byStart puts a pod that has not started after all that have.
-func byStart(a, b *resident) int {
+func byStart(a, b *podInfo) int {
 	switch first, second := a.Status.StartTime, b.Status.StartTime; {
 	case first == nil && second == nil:
 		return 0

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
 )
 
@@ -37,14 +38,14 @@ type savepoint struct {
 }
 
 func identity(obj runtime.Object) string {
-	return fmt.Sprintf("%T %s", obj, keyOf(obj.(metav1.Object)))
+	return fmt.Sprintf("%T %s", obj, nameOf(obj.(metav1.Object)))
 }
 
 func pick[T any](h *history, list []T) T { return list[h.IntN(len(list))] }
 
 func newHistory(r recording, seed uint64, profile Profile) *history {
 	h := &history{
-		Rand: rand.New(rand.NewPCG(seed, 0)), engine: New(profile), present: map[string]runtime.Object{},
+		Rand: rand.New(rand.NewPCG(seed, 0)), engine: New(kube.Release{}, profile), present: map[string]runtime.Object{},
 		stock: slices.Clone(r.objects), probes: r.probes,
 	}
 	for _, obj := range r.objects {
@@ -98,7 +99,7 @@ func (h *history) step() {
 		h.set(pod)
 	case 6, 7:
 		pod := h.newPod()
-		if decision := h.engine.Place(pod); decision.Node != "" && len(decision.Volumes) == 0 {
+		if decision := h.engine.Place(pod); decision.Node != "" && len(Reserved[VolumeChoice](decision)) == 0 {
 			h.engine.Assume(pod, decision)
 			bound := pod.DeepCopy()
 			bound.Spec.NodeName = decision.Node

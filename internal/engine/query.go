@@ -21,7 +21,6 @@ type query struct {
 	tolerated, selected nodeSet
 	aboutPod            []*heldTerm
 	aboutPodKnown       bool
-	binding             *bindingFilter
 }
 
 type activeFilter struct {
@@ -57,7 +56,7 @@ func (q *query) feasible() (nodes nodeSet, refusedBy []string) {
 	var names []string
 	for h := range q.nominees {
 		if h.node != nil && nodes.has(h.slot) {
-			if f, _ := q.firstObstacle(&site{host: h}, nil); f != nil {
+			if f, _ := q.firstObstacle(&site{nodeInfo: h}, nil); f != nil {
 				nodes.remove(h.slot)
 				names = append(names, f.name)
 			}
@@ -77,20 +76,20 @@ func (q *query) feasible() (nodes nodeSet, refusedBy []string) {
 	return nodes, refusedBy
 }
 
-// withNominees returns the site with the pods that were promised room there and
+// withNominees returns the site with the pods that are nominated for it and
 // that this pod must make way for, or nil if there are none.
 func (q *query) withNominees(s *site) *site {
 	var crowded *site
 	for _, pod := range s.nominated {
-		if pod.priority >= corev1helpers.PodPriority(q.pod) && keyOf(pod) != keyOf(q.pod) {
+		if pod.priority >= corev1helpers.PodPriority(q.pod) && nameOf(pod) != nameOf(q.pod) {
 			if crowded == nil {
-				crowded = &site{s.host, s.gone, slices.Clone(s.come)}
+				crowded = &site{s.nodeInfo, s.gone, slices.Clone(s.come)}
 			}
 			crowded.come = append(crowded.come, pod)
 		}
 	}
 	if crowded != nil {
-		slices.SortFunc(crowded.come[len(s.come):], func(a, b *resident) int { return byName(a.Pod, b.Pod) })
+		slices.SortFunc(crowded.come[len(s.come):], func(a, b *podInfo) int { return byName(a.Pod, b.Pod) })
 	}
 	return crowded
 }

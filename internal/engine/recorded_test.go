@@ -78,7 +78,7 @@ func readRecordings(t *testing.T) []recording {
 				t.Fatal(err)
 			}
 			if pod, ok := obj.(*corev1.Pod); ok {
-				if _, isProbe := r.expected[keyOf(pod).String()]; isProbe {
+				if _, isProbe := r.expected[nameOf(pod).String()]; isProbe {
 					r.probes = append(r.probes, pod)
 					continue
 				}
@@ -91,7 +91,7 @@ func readRecordings(t *testing.T) []recording {
 }
 
 func engineWith(objects []runtime.Object, profiles ...Profile) *Engine {
-	e := New(profiles...)
+	e := New(kube.Release{}, profiles...)
 	for _, obj := range objects {
 		e.Set(obj)
 	}
@@ -112,7 +112,7 @@ func outcomeOf(v *Verdict) outcome {
 	if v.Preemption != nil {
 		got.Preemption = &recordedPreemption{Node: v.Preemption.Node}
 		for _, victim := range v.Preemption.Victims {
-			got.Preemption.Victims = append(got.Preemption.Victims, keyOf(victim).String())
+			got.Preemption.Victims = append(got.Preemption.Victims, nameOf(victim).String())
 		}
 		slices.Sort(got.Preemption.Victims)
 	}
@@ -135,7 +135,7 @@ func TestAgreesWithKubeScheduler(t *testing.T) {
 				if len(got.Feasible) < 2 {
 					got.Scores = nil // kube-scheduler does not score a lone node
 				}
-				if diff := cmp.Diff(r.expected[keyOf(pod).String()], got, cmpopts.EquateEmpty()); diff != "" {
+				if diff := cmp.Diff(r.expected[nameOf(pod).String()], got, cmpopts.EquateEmpty()); diff != "" {
 					t.Errorf("%s (-kube-scheduler +engine):\n%s", pod.Name, diff)
 				}
 			}

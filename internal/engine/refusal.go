@@ -25,7 +25,7 @@ func (e *Engine) AwaitsVictims(pod *corev1.Pod) bool {
 	return q.awaitsVictims(q.firstReasons(nil))
 }
 
-// NominatedFor returns the pods that have been promised room on a node, by namespace and name.
+// NominatedFor returns the pods that are nominated for a node, by namespace and name.
 func (e *Engine) NominatedFor(node string) []*corev1.Pod {
 	if h := e.nodes.byName[node]; h != nil {
 		return sortedPods(h.nominated)

@@ -51,7 +51,7 @@ func (r *resourceIndex) column(name corev1.ResourceName) *resourceColumn {
 	return &noResource
 }
 
-func (r *resourceIndex) indexNode(h *host, present bool) {
+func (r *resourceIndex) indexNode(h *nodeInfo, present bool) {
 	sign := int64(-1)
 	if present {
 		sign = 1
@@ -61,8 +61,8 @@ func (r *resourceIndex) indexNode(h *host, present bool) {
 	r.adjust(h.slot, &has, sign, 0)
 }
 
-func (r *resourceIndex) countPod(pod *resident, sign int64) {
-	slot := pod.host.slot
+func (r *resourceIndex) countPod(pod *podInfo, sign int64) {
+	slot := pod.nodeInfo.slot
 	r.pods.adjust(slot, 0, sign)
 	r.scored[slot].cpu += sign * pod.scored.cpu
 	r.scored[slot].memory += sign * pod.scored.memory

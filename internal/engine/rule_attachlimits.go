@@ -6,8 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 )
 
@@ -17,17 +19,21 @@ type AttachLimit struct {
 	Needed, Attached, Limit int
 }
 
-// Rule implements [Blocker].
 func (AttachLimit) Rule() string     { return NodeVolumeLimits }
+func (AttachLimit) Code() fact.Code  { return "AttachLimitReached" }
 func (AttachLimit) upstream() reason { return reason{"node(s) exceed max volume count", true} }
 func (b AttachLimit) String() string {
 	return fmt.Sprintf("attach limit of %s: needs %d more, %d of %d attached", b.Driver, b.Needed, b.Attached, b.Limit)
 }
 
+func (b AttachLimit) Data() fact.Data {
+	return fact.Data{"driver": b.Driver, "needed": b.Needed, "attached": b.Attached, "limit": b.Limit}
+}
+
 // disk identifies an attachable volume. One that is not provisioned yet goes by its claim.
 type disk struct {
 	driver, handle string
-	claim          objectKey
+	claim          types.NamespacedName
 }
 
 type attachFilter struct {
@@ -43,7 +49,7 @@ func filterAttachLimits(q *query) filter {
 }
 
 func (f *attachFilter) narrow(nodes nodeSet) {
-	f.narrowByExplaining(f, nodes, func(h *host) bool { return f.nearLimit(&site{host: h}) })
+	f.narrowByExplaining(f, nodes, func(h *nodeInfo) bool { return f.nearLimit(&site{nodeInfo: h}) })
 }
 
 // nearLimit is a cheap test that rules out most nodes: they would be within every limit if no volume were shared.
@@ -75,7 +81,7 @@ func (f *attachFilter) explain(s *site, found []Blocker) []Blocker {
 		return found
 	}
 	var mounted []disk
-	for _, pod := range s.residents() {
+	for _, pod := range s.podInfos() {
 		if pod.volumes > 0 {
 			mounted = f.storage.appendDisks(mounted, pod.Pod)
 		}
@@ -120,7 +126,7 @@ func (x *storageIndex) appendDisks(disks []disk, pod *corev1.Pod) []disk {
 		v := &pod.Spec.Volumes[i]
 		var volume *corev1.PersistentVolume
 		if name, isClaim := kube.ClaimName(pod, v); isClaim {
-			key := objectKey{pod.Namespace, name}
+			key := nameIn(pod.Namespace, name)
 			claim := x.claims[key]
 			if claim == nil {
 				continue

@@ -1,12 +1,17 @@
 package engine
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
+)
 
 // Cordoned says that the node is marked unschedulable.
 type Cordoned struct{}
 
-// Rule implements [Blocker].
 func (Cordoned) Rule() string     { return NodeUnschedulable }
+func (Cordoned) Code() fact.Code  { return "Cordoned" }
+func (Cordoned) Data() fact.Data  { return nil }
 func (Cordoned) String() string   { return "cordoned" }
 func (Cordoned) upstream() reason { return reason{text: "node(s) were unschedulable"} }
 

@@ -18,7 +18,7 @@ type imageHolders struct {
 	sizesDiffer bool
 }
 
-func (e *Engine) indexImages(h *host, present bool) {
+func (e *Engine) indexImages(h *nodeInfo, present bool) {
 	for _, image := range h.node.Status.Images {
 		for _, name := range image.Names {
 			holders := entry(e.images, name)
@@ -38,12 +38,12 @@ func (e *Engine) indexImages(h *host, present bool) {
 // imageSize settles a disagreement as a newly started kube-scheduler does: the first node by name is right.
 func (q *query) imageSize(name string, holders *imageHolders) int64 {
 	if holders.sizesDiffer {
-		hosts := q.nodes.inOrder()
-		first := int32(len(hosts))
+		infos := q.nodes.inOrder()
+		first := int32(len(infos))
 		for _, slot := range holders.nodes.members {
 			first = min(first, q.nodes.ranks[slot])
 		}
-		for _, image := range hosts[first].node.Status.Images {
+		for _, image := range infos[first].node.Status.Images {
 			if slices.Contains(image.Names, name) {
 				return image.SizeBytes
 			}

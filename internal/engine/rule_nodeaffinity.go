@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 )
 
@@ -20,9 +21,10 @@ type SelectorMismatch struct {
 	Node       *corev1.Node
 }
 
-// Rule implements [Blocker].
-func (SelectorMismatch) Rule() string     { return NodeAffinity }
-func (SelectorMismatch) upstream() reason { return reason{text: unmatchedAffinity} }
+func (SelectorMismatch) Rule() string      { return NodeAffinity }
+func (SelectorMismatch) Code() fact.Code   { return "NodeSelectorMismatch" }
+func (b SelectorMismatch) Data() fact.Data { return fact.Data{"key": b.Key, "value": b.Value} }
+func (SelectorMismatch) upstream() reason  { return reason{text: unmatchedAffinity} }
 func (b SelectorMismatch) String() string {
 	return "nodeSelector " + b.Key + "=" + b.Value + ": " + labelOn(b.Node, b.Key)
 }
@@ -42,8 +44,11 @@ type AffinityMismatch struct {
 	Enforced bool
 }
 
-// Rule implements [Blocker].
-func (AffinityMismatch) Rule() string { return NodeAffinity }
+func (AffinityMismatch) Rule() string    { return NodeAffinity }
+func (AffinityMismatch) Code() fact.Code { return "NodeAffinityMismatch" }
+func (b AffinityMismatch) Data() fact.Data {
+	return fact.Data{"terms": len(b.Terms), "enforced": b.Enforced}
+}
 func (b AffinityMismatch) upstream() reason {
 	if b.Enforced {
 		return reason{text: "node(s) didn't match scheduler-enforced node affinity"}
@@ -131,13 +136,18 @@ func (f *nodeAffinityFilter) explain(s *site, found []Blocker) []Blocker {
 	if len(f.selectorKeys) < len(selector) {
 		f.selectorKeys = slices.Sorted(maps.Keys(selector))
 	}
-	for _, key := range f.selectorKeys {
-		if value, present := s.node.Labels[key]; !present || value != selector[key] {
-			found = append(found, SelectorMismatch{key, selector[key], s.node})
+	return appendMismatches(found, &f.pod.Spec, f.selectorKeys, s.node)
+}
+
+// appendMismatches takes the nodeSelector's keys in order.
+func appendMismatches(found []Blocker, spec *corev1.PodSpec, selectorKeys []string, node *corev1.Node) []Blocker {
+	for _, key := range selectorKeys {
+		if value, present := node.Labels[key]; !present || value != spec.NodeSelector[key] {
+			found = append(found, SelectorMismatch{key, spec.NodeSelector[key], node})
 		}
 	}
-	if f.required != nil && !matchesAny(f.required.NodeSelectorTerms, s.node) {
-		found = append(found, AffinityMismatch{f.required.NodeSelectorTerms, s.node, false})
+	if required := kube.RequiredNodeAffinity(spec); required != nil && !matchesAny(required.NodeSelectorTerms, node) {
+		found = append(found, AffinityMismatch{required.NodeSelectorTerms, node, false})
 	}
 	return found
 }

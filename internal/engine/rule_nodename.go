@@ -1,11 +1,14 @@
 package engine
 
+import "github.com/berth/berth/internal/base/fact"
+
 // OtherNodeNamed says that the pod's nodeName is that of another node.
 type OtherNodeNamed struct{ Name string }
 
-// Rule implements [Blocker].
-func (OtherNodeNamed) Rule() string     { return NodeName }
-func (b OtherNodeNamed) String() string { return "nodeName is " + b.Name }
+func (OtherNodeNamed) Rule() string      { return NodeName }
+func (OtherNodeNamed) Code() fact.Code   { return "NodeNameMismatch" }
+func (b OtherNodeNamed) Data() fact.Data { return fact.Data{"nodeName": b.Name} }
+func (b OtherNodeNamed) String() string  { return "nodeName is " + b.Name }
 func (OtherNodeNamed) upstream() reason {
 	return reason{text: "node(s) didn't match the requested node name"}
 }

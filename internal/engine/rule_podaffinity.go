@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/base/fact"
 )
 
 // NoPartner says that the node's domain has no pod that the required pod affinity asks for.
@@ -15,8 +17,8 @@ type NoPartner struct {
 	Node *corev1.Node
 }
 
-// Rule implements [Blocker].
 func (NoPartner) Rule() string     { return InterPodAffinity }
+func (NoPartner) Code() fact.Code  { return "PodAffinityUnmet" }
 func (NoPartner) upstream() reason { return reason{text: "node(s) didn't match pod affinity rules"} }
 func (b NoPartner) String() string {
 	value, labelled := b.Node.Labels[b.Term.TopologyKey]
@@ -24,6 +26,10 @@ func (b NoPartner) String() string {
 		return "pod affinity needs the node label " + b.Term.TopologyKey
 	}
 	return fmt.Sprintf("pod affinity: no pod with %s in %s=%s", FormatSelector(b.Term.LabelSelector), b.Term.TopologyKey, value)
+}
+
+func (b NoPartner) Data() fact.Data {
+	return fact.Data{"selector": FormatSelector(b.Term.LabelSelector), "topologyKey": b.Term.TopologyKey}
 }
 
 // Repelled says that a required anti-affinity keeps the pod from another one in the node's domain.
@@ -36,8 +42,8 @@ type Repelled struct {
 	Domain string
 }
 
-// Rule implements [Blocker].
-func (Repelled) Rule() string { return InterPodAffinity }
+func (Repelled) Rule() string    { return InterPodAffinity }
+func (Repelled) Code() fact.Code { return "PodAntiAffinityConflict" }
 func (b Repelled) upstream() reason {
 	if b.Theirs {
 		return reason{"node(s) didn't satisfy existing pods anti-affinity rules", true}
@@ -45,12 +51,19 @@ func (b Repelled) upstream() reason {
 	return reason{"node(s) didn't match pod anti-affinity rules", true}
 }
 
+func (b Repelled) Data() fact.Data {
+	return fact.Data{
+		"selector": FormatSelector(b.Term.LabelSelector), "topologyKey": b.Term.TopologyKey,
+		"domain": b.Domain, "pod": nameOf(b.Other).String(), "theirs": b.Theirs,
+	}
+}
+
 func (b Repelled) String() string {
 	selector := FormatSelector(b.Term.LabelSelector)
 	if b.Theirs {
-		return fmt.Sprintf("%s in %s=%s has anti-affinity against %s", keyOf(b.Other), b.Term.TopologyKey, b.Domain, selector)
+		return fmt.Sprintf("%s in %s=%s has anti-affinity against %s", nameOf(b.Other), b.Term.TopologyKey, b.Domain, selector)
 	}
-	return fmt.Sprintf("anti-affinity against %s: %s is in %s=%s", selector, keyOf(b.Other), b.Term.TopologyKey, b.Domain)
+	return fmt.Sprintf("anti-affinity against %s: %s is in %s=%s", selector, nameOf(b.Other), b.Term.TopologyKey, b.Domain)
 }
 
 // FormatSelector writes a pod selector as kubectl takes it.
@@ -87,7 +100,7 @@ type repulsion struct {
 	onNodes  nodeCounts
 	tally    *domainCounts
 	// firstIn names a pod for each domain. It is worked out for the first blocker.
-	firstIn map[int32]*resident
+	firstIn map[int32]*podInfo
 }
 
 func filterPodAffinity(q *query) filter {
@@ -178,7 +191,7 @@ func (f *podAffinityFilter) explainPartners(s *site, found []Blocker) []Blocker 
 	if len(f.near) == 0 {
 		return found
 	}
-	shift := s.shiftInCount(func(pod *resident) bool { return f.matches(f.partners, pod.Pod) })
+	shift := s.shiftInCount(func(pod *podInfo) bool { return f.matches(f.partners, pod.Pod) })
 	alone := f.founder
 	for _, term := range f.near {
 		occupied := len(term.tally.filled)
@@ -197,8 +210,8 @@ func (f *podAffinityFilter) explainPartners(s *site, found []Blocker) []Blocker 
 }
 
 // rivalAt returns a pod in the site's domain that the term keeps this one from, or nil.
-func (f *podAffinityFilter) rivalAt(r *repulsion, s *site) *resident {
-	isRival := func(pod *resident) bool {
+func (f *podAffinityFilter) rivalAt(r *repulsion, s *site) *podInfo {
+	isRival := func(pod *podInfo) bool {
 		if r.held != nil {
 			return slices.Contains(pod.terms, r.held)
 		}
@@ -225,7 +238,7 @@ func (f *podAffinityFilter) rivalAt(r *repulsion, s *site) *resident {
 	}
 	column := r.tally.column
 	if r.firstIn == nil {
-		r.firstIn = map[int32]*resident{}
+		r.firstIn = map[int32]*podInfo{}
 		for _, count := range r.onNodes {
 			if !column.labelled.has(count.slot) {
 				continue
@@ -243,7 +256,7 @@ func (f *podAffinityFilter) rivalAt(r *repulsion, s *site) *resident {
 
 // appendRepulsions adds the other pod's required anti-affinity terms that keep
 // this one from the site: the one that is held, or any if that is nil.
-func (f *podAffinityFilter) appendRepulsions(found []Repelled, other *resident, s *site, held *heldTerm) []Repelled {
+func (f *podAffinityFilter) appendRepulsions(found []Repelled, other *podInfo, s *site, held *heldTerm) []Repelled {
 	i := -1
 	forEachTerm(other.Pod, func(term *corev1.PodAffinityTerm, kind termKind, _ int32) {
 		i++
@@ -295,4 +308,12 @@ func scorePodAffinity(q *query, feasible nodeSet) []tier {
 		}
 		return int64(maxScore * (float64(score-lowest) / float64(highest-lowest)))
 	})
+}
+
+func hintPodAffinity(pod *corev1.Pod) []QueueingHint {
+	hints := []QueueingHint{repellerGone}
+	for _, term := range slices.Concat(requiredAffinityTerms(pod), requiredAntiAffinityTerms(pod)) {
+		hints = append(hints, hintForSelector(term.LabelSelector))
+	}
+	return hints
 }

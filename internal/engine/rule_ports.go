@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 )
 
@@ -17,10 +18,14 @@ type PortTaken struct {
 	Holder   *corev1.Pod
 }
 
-// Rule implements [Blocker].
-func (PortTaken) Rule() string { return NodePorts }
+func (PortTaken) Rule() string    { return NodePorts }
+func (PortTaken) Code() fact.Code { return "HostPortInUse" }
 func (b PortTaken) String() string {
-	return fmt.Sprintf("host port %d/%s is held by %s", b.Port, b.Protocol, keyOf(b.Holder))
+	return fmt.Sprintf("host port %d/%s is held by %s", b.Port, b.Protocol, nameOf(b.Holder))
+}
+
+func (b PortTaken) Data() fact.Data {
+	return fact.Data{"port": b.Port, "protocol": b.Protocol, "pod": nameOf(b.Holder).String()}
 }
 
 func (PortTaken) upstream() reason {
@@ -65,7 +70,7 @@ func hostPortsOf(pod *corev1.Pod) []hostPort {
 	return ports
 }
 
-func (e *Engine) countPorts(pod *resident, delta int32) {
+func (e *Engine) countPorts(pod *podInfo, delta int32) {
 	for _, port := range pod.ports {
 		holders := entry(e.ports, port.portKey)
 		if holders.add(pod, delta); len(*holders) == 0 {
@@ -93,7 +98,7 @@ func (f *portFilter) narrow(nodes nodeSet) {
 			continue
 		}
 		for _, count := range *holders {
-			if port.address == anyAddress || holderOf(port, &site{host: f.nodes.bySlot[count.slot]}) != nil {
+			if port.address == anyAddress || holderOf(port, &site{nodeInfo: f.nodes.bySlot[count.slot]}) != nil {
 				nodes.remove(count.slot)
 			}
 		}
@@ -111,12 +116,12 @@ func (f *portFilter) explain(s *site, found []Blocker) []Blocker {
 
 // holderOf returns the first pod by name whose port clashes with the wanted one.
 func holderOf(wanted hostPort, s *site) (holder *corev1.Pod) {
-	look := func(pods, gone []*resident) {
+	look := func(pods, gone []*podInfo) {
 		for _, pod := range pods {
 			for _, held := range pod.ports {
 				// kube-scheduler keeps a node's ports as a set: one pod's going frees the port even if another holds it too.
 				if held.clashesWith(wanted) && (holder == nil || byName(pod.Pod, holder) < 0) &&
-					!slices.ContainsFunc(gone, func(other *resident) bool { return slices.Contains(other.ports, held) }) {
+					!slices.ContainsFunc(gone, func(other *podInfo) bool { return slices.Contains(other.ports, held) }) {
 					holder = pod.Pod
 				}
 			}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
 )
 
 // Shortage is a resource of which the node has too little left. Amounts are in
@@ -15,8 +17,15 @@ type Shortage struct {
 	Needed, Free, Allocatable int64
 }
 
-// Rule implements [Blocker].
-func (Shortage) Rule() string { return NodeResourcesFit }
+func (Shortage) Rule() string    { return NodeResourcesFit }
+func (Shortage) Code() fact.Code { return "InsufficientResource" }
+
+func (b Shortage) Data() fact.Data {
+	return fact.Data{
+		"resource": b.Resource, "needed": InBaseUnits(b.Resource, b.Needed),
+		"free": InBaseUnits(b.Resource, max(b.Free, 0)), "allocatable": InBaseUnits(b.Resource, b.Allocatable),
+	}
+}
 
 func (b Shortage) String() string {
 	amount := func(value int64) string { return FormatAmount(b.Resource, value) }
@@ -80,7 +89,7 @@ func (f *resourceFilter) explain(s *site, found []Blocker) []Blocker {
 		if n.name == corev1.ResourcePods {
 			free -= int64(len(s.come) - len(s.gone))
 		} else {
-			free -= s.shift(func(pod *resident) int64 { return pod.requests.get(n.name) })
+			free -= s.shift(func(pod *podInfo) int64 { return pod.requests.get(n.name) })
 		}
 		if n.value > free {
 			found = append(found, Shortage{n.name, n.value, free, allocatable})

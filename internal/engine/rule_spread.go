@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/base/fact"
 )
 
 const unmatchedSpread = "node(s) didn't match pod topology spread constraints"
@@ -15,8 +17,9 @@ type NoTopologyLabel struct {
 	Constraint *corev1.TopologySpreadConstraint
 }
 
-// Rule implements [Blocker].
-func (NoTopologyLabel) Rule() string { return PodTopologySpread }
+func (NoTopologyLabel) Rule() string      { return PodTopologySpread }
+func (NoTopologyLabel) Code() fact.Code   { return "TopologyLabelMissing" }
+func (b NoTopologyLabel) Data() fact.Data { return fact.Data{"topologyKey": b.Constraint.TopologyKey} }
 func (NoTopologyLabel) upstream() reason {
 	return reason{text: unmatchedSpread + " (missing required label)"}
 }
@@ -33,12 +36,16 @@ type TooSkewed struct {
 	Count, Fewest int32
 }
 
-// Rule implements [Blocker].
 func (TooSkewed) Rule() string     { return PodTopologySpread }
+func (TooSkewed) Code() fact.Code  { return "MaxSkewExceeded" }
 func (TooSkewed) upstream() reason { return reason{unmatchedSpread, true} }
 func (b TooSkewed) String() string {
 	return fmt.Sprintf("topology spread: %s=%s would have %d against %d in the emptiest, and maxSkew is %d",
 		b.Constraint.TopologyKey, b.Domain, b.Count, b.Fewest, b.Constraint.MaxSkew)
+}
+
+func (b TooSkewed) Data() fact.Data {
+	return fact.Data{"topologyKey": b.Constraint.TopologyKey, "domain": b.Domain, "pods": b.Count, "fewest": b.Fewest, "maxSkew": b.Constraint.MaxSkew}
 }
 
 // spread is one constraint, with its pods counted by domain.
@@ -191,7 +198,7 @@ func (f *spreadFilter) explain(s *site, found []Blocker) []Blocker {
 		var shift int32
 		if l.counted.has(s.slot) {
 			// kube-scheduler subtracts a terminating victim here although it never counted it.
-			shift = s.shiftInCount(func(pod *resident) bool { return f.matches(l.selector, pod.Pod) })
+			shift = s.shiftInCount(func(pod *podInfo) bool { return f.matches(l.selector, pod.Pod) })
 		}
 		count := l.tally.at(s.slot)
 		if floor := l.floor(count, shift); l.exceeded(count+shift, floor) {
@@ -199,4 +206,17 @@ func (f *spreadFilter) explain(s *site, found []Blocker) []Blocker {
 		}
 	}
 	return found
+}
+
+func hintSpread(pod *corev1.Pod) (hints []QueueingHint) {
+	if len(pod.Spec.TopologySpreadConstraints) == 0 { // a profile's default constraints refused it
+		return []QueueingHint{anyPodMoved, nodeTainted}
+	}
+	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+		hints = append(hints, hintForSelector(constraint.LabelSelector))
+		if policy := constraint.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
+			hints = append(hints, nodeTainted)
+		}
+	}
+	return hints
 }

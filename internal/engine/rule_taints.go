@@ -1,12 +1,19 @@
 package engine
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
+)
 
 // Untolerated is a taint that the pod does not tolerate.
 type Untolerated struct{ *corev1.Taint }
 
-// Rule implements [Blocker].
-func (Untolerated) Rule() string     { return TaintToleration }
+func (Untolerated) Rule() string    { return TaintToleration }
+func (Untolerated) Code() fact.Code { return "UntoleratedTaint" }
+func (b Untolerated) Data() fact.Data {
+	return fact.Data{"key": b.Key, "value": b.Value, "effect": b.Effect}
+}
 func (b Untolerated) String() string { return "taint " + b.ToString() + " is not tolerated" }
 func (Untolerated) upstream() reason { return reason{text: "node(s) had untolerated taint(s)"} }
 
@@ -22,7 +29,7 @@ type taintedNodes struct {
 	nodes nodeGroup
 }
 
-func (e *Engine) indexTaints(h *host, present bool) {
+func (e *Engine) indexTaints(h *nodeInfo, present bool) {
 	for _, taint := range h.node.Spec.Taints {
 		key := taintKey{taint.Key, taint.Value, taint.Effect}
 		if tainted := entry(e.taints, key); present {
@@ -54,8 +61,12 @@ func filterTaints(q *query) filter { return taintFilter{q} }
 func (f taintFilter) narrow(nodes nodeSet) { nodes.intersect(f.toleratedNodes()) }
 
 func (f taintFilter) explain(s *site, found []Blocker) []Blocker {
-	for i := range s.node.Spec.Taints {
-		if taint := &s.node.Spec.Taints[i]; Repels(*taint) && !Tolerates(f.pod.Spec.Tolerations, *taint) {
+	return appendUntolerated(found, f.pod.Spec.Tolerations, s.node)
+}
+
+func appendUntolerated(found []Blocker, tolerations []corev1.Toleration, node *corev1.Node) []Blocker {
+	for i := range node.Spec.Taints {
+		if taint := &node.Spec.Taints[i]; Repels(*taint) && !Tolerates(tolerations, *taint) {
 			found = append(found, Untolerated{taint})
 		}
 	}

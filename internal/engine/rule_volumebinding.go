@@ -10,14 +10,34 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 )
 
-// VolumeChoice says how a claim that waits for its first consumer gets its volume.
+// VolumeChoice is the [Reservation] by which a claim that waits for its first consumer gets its volume.
 type VolumeChoice struct {
 	Claim *corev1.PersistentVolumeClaim
 	// Volume is an existing one to bind, or nil if one is to be provisioned for the node.
 	Volume *corev1.PersistentVolume
+}
+
+func (c VolumeChoice) assume(node string) (real, assumed kube.Object) {
+	if c.Volume == nil {
+		claim := c.Claim.DeepCopy()
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storagevolume.AnnSelectedNode, node)
+		return c.Claim, claim
+	}
+	if volume, changed, err := storagevolume.GetBindVolumeToClaim(c.Volume, c.Claim); err == nil && changed {
+		return c.Volume, volume
+	}
+	return nil, nil
+}
+
+func (c VolumeChoice) current(e *Engine) kube.Object {
+	if c.Volume == nil {
+		return e.storage.claims[nameOf(c.Claim)]
+	}
+	return e.storage.volumes[nameOf(c.Volume)]
 }
 
 // VolumeOutOfReach is a bound volume whose node affinity leaves the node out.
@@ -26,8 +46,11 @@ type VolumeOutOfReach struct {
 	Volume *corev1.PersistentVolume
 }
 
-// Rule implements [Blocker].
-func (VolumeOutOfReach) Rule() string { return VolumeBinding }
+func (VolumeOutOfReach) Rule() string    { return VolumeBinding }
+func (VolumeOutOfReach) Code() fact.Code { return "VolumeNodeConflict" }
+func (b VolumeOutOfReach) Data() fact.Data {
+	return fact.Data{"claim": b.Claim, "volume": b.Volume.Name}
+}
 func (VolumeOutOfReach) upstream() reason {
 	return reason{text: "node(s) didn't match PersistentVolume's node affinity"}
 }
@@ -54,15 +77,15 @@ type NoVolume struct {
 	Claim *corev1.PersistentVolumeClaim
 	// Cause completes "no volume for the claim here:".
 	Cause string
-	// Full is set if the storage class serves the node but reports too little capacity.
-	Full bool
-	// toldAsFull is Full of the one claim that kube-scheduler stops at.
+	Fault ClaimFault
+	// toldAsFull says that the one claim at which kube-scheduler stops is over capacity.
 	toldAsFull bool
 }
 
-// Rule implements [Blocker].
-func (NoVolume) Rule() string     { return VolumeBinding }
-func (b NoVolume) String() string { return "no volume for claim " + b.Claim.Name + ": " + b.Cause }
+func (NoVolume) Rule() string      { return VolumeBinding }
+func (NoVolume) Code() fact.Code   { return "NoVolumeAvailable" }
+func (b NoVolume) Data() fact.Data { return fact.Data{"claim": b.Claim.Name, "fault": b.Fault} }
+func (b NoVolume) String() string  { return "no volume for claim " + b.Claim.Name + ": " + b.Cause }
 func (b NoVolume) upstream() reason {
 	if b.toldAsFull {
 		return reason{text: "node(s) did not have enough free storage"}
@@ -110,13 +133,12 @@ func filterVolumeBinding(q *query) filter {
 	slices.SortStableFunc(f.waiting, func(a, b waitingClaim) int {
 		return a.Spec.Resources.Requests.Storage().Cmp(*b.Spec.Resources.Requests.Storage())
 	})
-	q.binding = f
 	return f
 }
 
 // usableClaim returns the claim, or notes its fault and returns nil.
 func (f *bindingFilter) usableClaim(name string, forEphemeral bool) *corev1.PersistentVolumeClaim {
-	claim := f.storage.claims[objectKey{f.pod.Namespace, name}]
+	claim := f.storage.claims[nameIn(f.pod.Namespace, name)]
 	fault := func(kind ClaimFault, format string, args ...any) {
 		f.note(f.query, VolumeBinding, name, kind, fmt.Sprintf(format, args...))
 	}
@@ -200,7 +222,7 @@ func (f *bindingFilter) narrow(nodes nodeSet) {
 			nodes.intersect(f.nodeNamed(w.selectedNode))
 		}
 	}
-	f.narrowByExplaining(f, nodes, func(h *host) bool { return !provisionable.has(h.slot) })
+	f.narrowByExplaining(f, nodes, func(h *nodeInfo) bool { return !provisionable.has(h.slot) })
 }
 
 func (f *bindingFilter) explain(s *site, found []Blocker) []Blocker {
@@ -214,12 +236,20 @@ func (f *bindingFilter) explain(s *site, found []Blocker) []Blocker {
 			found = append(found, VolumeOutOfReach{b.name, asSeenBy(s.csiNode, b.volume)})
 		}
 	}
-	_, found = f.choose(s.host, found)
+	_, found = f.choose(s.nodeInfo, found)
 	return found
 }
 
+func (f *bindingFilter) reserve(h *nodeInfo, reservations []Reservation) []Reservation {
+	choices, _ := f.choose(h, nil)
+	for _, choice := range choices {
+		reservations = append(reservations, choice)
+	}
+	return reservations
+}
+
 // choose gives each waiting claim the smallest volume left on the node, or else has one provisioned.
-func (f *bindingFilter) choose(h *host, found []Blocker) ([]VolumeChoice, []Blocker) {
+func (f *bindingFilter) choose(h *nodeInfo, found []Blocker) ([]VolumeChoice, []Blocker) {
 	var choices []VolumeChoice
 	var refusals []NoVolume
 	elsewhere := false
@@ -233,17 +263,17 @@ func (f *bindingFilter) choose(h *host, found []Blocker) ([]VolumeChoice, []Bloc
 		}
 		switch {
 		case w.selectedNode != "" && w.selectedNode != h.name:
-			elsewhere, refusals = true, append(refusals, NoVolume{Claim: choice.Claim, Cause: "it is being provisioned for node " + w.selectedNode})
+			elsewhere, refusals = true, append(refusals, NoVolume{Claim: choice.Claim, Fault: ClaimForOtherNode, Cause: "it is being provisioned for node " + w.selectedNode})
 		case choice.Volume != nil || w.roomy.has(h.slot):
 			choices = append(choices, choice)
 		case w.served.has(h.slot):
-			refusals = append(refusals, NoVolume{Claim: choice.Claim, Cause: "its storage class reports too little capacity", Full: true})
+			refusals = append(refusals, NoVolume{Claim: choice.Claim, Fault: ClaimOverCapacity, Cause: "its storage class reports too little capacity"})
 		default:
-			refusals = append(refusals, NoVolume{Claim: choice.Claim, Cause: w.unserved})
+			refusals = append(refusals, NoVolume{Claim: choice.Claim, Fault: ClaimNotServed, Cause: w.unserved})
 		}
 	}
 	for _, refusal := range refusals {
-		refusal.toldAsFull = refusals[0].Full && !elsewhere
+		refusal.toldAsFull = refusals[0].Fault == ClaimOverCapacity && !elsewhere
 		found = append(found, refusal)
 	}
 	return choices, found

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
 )
 
 // ClaimInUse is a ReadWriteOncePod claim that another pod has.
@@ -13,10 +15,13 @@ type ClaimInUse struct {
 	Holder *corev1.Pod
 }
 
-// Rule implements [Blocker].
-func (ClaimInUse) Rule() string { return VolumeRestrictions }
+func (ClaimInUse) Rule() string    { return VolumeRestrictions }
+func (ClaimInUse) Code() fact.Code { return "ClaimInUse" }
+func (b ClaimInUse) Data() fact.Data {
+	return fact.Data{"claim": b.Name, "pod": nameOf(b.Holder).String()}
+}
 func (b ClaimInUse) String() string {
-	return fmt.Sprintf("claim %s is ReadWriteOncePod and in use by %s", b.Name, keyOf(b.Holder))
+	return fmt.Sprintf("claim %s is ReadWriteOncePod and in use by %s", b.Name, nameOf(b.Holder))
 }
 
 func (ClaimInUse) upstream() reason {
@@ -29,11 +34,14 @@ type DiskInUse struct {
 	Holder *corev1.Pod
 }
 
-// Rule implements [Blocker].
-func (DiskInUse) Rule() string     { return VolumeRestrictions }
+func (DiskInUse) Rule() string    { return VolumeRestrictions }
+func (DiskInUse) Code() fact.Code { return "DiskInUse" }
+func (b DiskInUse) Data() fact.Data {
+	return fact.Data{"volume": b.Volume, "pod": nameOf(b.Holder).String()}
+}
 func (DiskInUse) upstream() reason { return reason{"node(s) had no available disk", true} }
 func (b DiskInUse) String() string {
-	return fmt.Sprintf("the disk of volume %s is in use by %s", b.Volume, keyOf(b.Holder))
+	return fmt.Sprintf("the disk of volume %s is in use by %s", b.Volume, nameOf(b.Holder))
 }
 
 // sharingFilter refuses volumes that cannot be shared with the pods that have them.
@@ -58,13 +66,13 @@ func filterVolumeSharing(q *query) filter {
 		if v.PersistentVolumeClaim == nil {
 			continue
 		}
-		key := objectKey{q.pod.Namespace, v.PersistentVolumeClaim.ClaimName}
+		key := nameIn(q.pod.Namespace, v.PersistentVolumeClaim.ClaimName)
 		if claim := q.storage.claims[key]; claim == nil {
-			f.noteMissing(q, VolumeRestrictions, key.name)
-		} else if slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) && !slices.Contains(f.exclusive, key.name) {
-			f.exclusive = append(f.exclusive, key.name)
+			f.noteMissing(q, VolumeRestrictions, key.Name)
+		} else if slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) && !slices.Contains(f.exclusive, key.Name) {
+			f.exclusive = append(f.exclusive, key.Name)
 			if users := q.storage.users[key]; len(users) > 0 {
-				f.taken = append(f.taken, ClaimInUse{key.name, sortedPods(users)[0]})
+				f.taken = append(f.taken, ClaimInUse{key.Name, sortedPods(users)[0]})
 			}
 		}
 	}
@@ -79,13 +87,13 @@ func (f *sharingFilter) narrow(nodes nodeSet) {
 		clear(nodes)
 		return
 	}
-	f.narrowByExplaining(f, nodes, func(h *host) bool { return h.volumes > 0 })
+	f.narrowByExplaining(f, nodes, func(h *nodeInfo) bool { return h.volumes > 0 })
 }
 
 func (f *sharingFilter) explain(s *site, found []Blocker) []Blocker {
 	found = f.appendTo(found)
 	for _, disk := range f.disks {
-		for _, pod := range sortedPods(s.residents()) {
+		for _, pod := range sortedPods(s.podInfos()) {
 			if slices.ContainsFunc(pod.Spec.Volumes, func(other corev1.Volume) bool { return disksClash(disk, &other) }) {
 				found = append(found, DiskInUse{disk.Name, pod})
 				break
@@ -93,7 +101,7 @@ func (f *sharingFilter) explain(s *site, found []Blocker) []Blocker {
 		}
 	}
 	// kube-scheduler keeps one count for all the claims, and adjusts it by claim name alone.
-	uses := func(pod *resident) (n int64) {
+	uses := func(pod *podInfo) (n int64) {
 		for i := range pod.Spec.Volumes {
 			if source := pod.Spec.Volumes[i].PersistentVolumeClaim; source != nil && slices.Contains(f.exclusive, source.ClaimName) {
 				n++
@@ -108,7 +116,7 @@ func (f *sharingFilter) explain(s *site, found []Blocker) []Blocker {
 		found = append(found, claim)
 	}
 	if len(f.taken) == 0 {
-		holder := s.come[slices.IndexFunc(s.come, func(pod *resident) bool { return uses(pod) > 0 })]
+		holder := s.come[slices.IndexFunc(s.come, func(pod *podInfo) bool { return uses(pod) > 0 })]
 		found = append(found, ClaimInUse{f.exclusive[0], holder.Pod})
 	}
 	return found

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagevolume "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth/berth/internal/base/fact"
 )
 
 // WrongZone is a bound volume whose zone or region label leaves the node out.
@@ -17,11 +19,15 @@ type WrongZone struct {
 	Values []string
 }
 
-// Rule implements [Blocker].
 func (WrongZone) Rule() string     { return VolumeZone }
+func (WrongZone) Code() fact.Code  { return "VolumeZoneConflict" }
 func (WrongZone) upstream() reason { return reason{text: "node(s) had no available volume zone"} }
 func (b WrongZone) String() string {
 	return fmt.Sprintf("claim %s is bound to volume %s, which is in %s=%s", b.Claim, b.Volume.Name, b.Key, strings.Join(b.Values, " or "))
+}
+
+func (b WrongZone) Data() fact.Data {
+	return fact.Data{"claim": b.Claim, "volume": b.Volume.Name, "key": b.Key, "values": b.Values}
 }
 
 // zoneKeys pairs each label that places a volume with the node label that stands in if the node lacks it.
@@ -50,7 +56,7 @@ func filterVolumeZones(q *query) filter {
 			continue
 		}
 		name := source.ClaimName
-		claim := q.storage.claims[objectKey{q.pod.Namespace, name}]
+		claim := q.storage.claims[nameIn(q.pod.Namespace, name)]
 		if claim == nil {
 			f.noteMissing(q, VolumeZone, name)
 			continue

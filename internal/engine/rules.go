@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
 )
 
 // The rules, under kube-scheduler's plugin names.
@@ -31,14 +33,14 @@ var rules = []rule{
 	{name: NodeName, filter: filterNodeName},
 	{name: TaintToleration, filter: filterTaints, score: scoreTaints, weight: 3},
 	{name: NodeAffinity, filter: filterNodeAffinity, score: scoreNodeAffinity, weight: 2},
-	{name: NodePorts, filter: filterPorts, podsMatter: true},
-	{name: NodeResourcesFit, filter: filterResources, weight: 1, podsMatter: true, allReasons: true},
-	{name: VolumeRestrictions, filter: filterVolumeSharing, podsMatter: true},
-	{name: NodeVolumeLimits, filter: filterAttachLimits, podsMatter: true},
+	{name: NodePorts, filter: filterPorts, hints: hintRoom, podsMatter: true},
+	{name: NodeResourcesFit, filter: filterResources, hints: hintRoom, weight: 1, podsMatter: true, allReasons: true},
+	{name: VolumeRestrictions, filter: filterVolumeSharing, hints: hintRoom, podsMatter: true},
+	{name: NodeVolumeLimits, filter: filterAttachLimits, hints: hintRoom, podsMatter: true},
 	{name: VolumeBinding, filter: filterVolumeBinding, allReasons: true},
 	{name: VolumeZone, filter: filterVolumeZones},
-	{name: PodTopologySpread, filter: filterSpread, score: scoreSpread, weight: 2, podsMatter: true},
-	{name: InterPodAffinity, filter: filterPodAffinity, score: scorePodAffinity, weight: 2, podsMatter: true},
+	{name: PodTopologySpread, filter: filterSpread, hints: hintSpread, score: scoreSpread, weight: 2, podsMatter: true},
+	{name: InterPodAffinity, filter: filterPodAffinity, hints: hintPodAffinity, score: scorePodAffinity, weight: 2, podsMatter: true},
 	{name: NodeResourcesBalancedAllocation, weight: 1},
 	{name: ImageLocality, score: scoreImages, weight: 1},
 }
@@ -47,6 +49,8 @@ type rule struct {
 	name string
 	// filter prepares the rule for one pod. It returns nil if the rule lets that pod go anywhere.
 	filter func(*query) filter
+	// hints names what makes it worth trying a refused pod again, beyond a change to nodes or storage. It may be nil.
+	hints func(*corev1.Pod) []QueueingHint
 	// score splits the feasible nodes by their score, from 0 to 100. It returns nil if the rule sits this pod out.
 	score  func(q *query, feasible nodeSet) []tier
 	weight int64
@@ -71,6 +75,9 @@ type Blocker interface {
 	fmt.Stringer
 	// Rule is the name of the rule that refuses.
 	Rule() string
+	// Code and Data are the facts as scripts get them.
+	Code() fact.Code
+	Data() fact.Data
 	// upstream gives kube-scheduler's wording, and whether it would try preemption against this.
 	upstream() reason
 }
@@ -86,16 +93,22 @@ type refuser interface {
 	refusal() string
 }
 
+// reserver is a filter whose pod needs more than its node.
+type reserver interface {
+	// reserve appends what the pod would get on a node that it fits.
+	reserve(h *nodeInfo, reservations []Reservation) []Reservation
+}
+
 // site is a node as it would be with some pods gone and others come, which is
 // how preemption and nominated pods see it.
 type site struct {
-	*host
-	// gone are among the host's pods. come may repeat some of them, which have then been let back.
-	gone, come []*resident
+	*nodeInfo
+	// gone are among the node's pods. come may repeat some of them, which have then been let back.
+	gone, come []*podInfo
 }
 
-// shift returns by how much the site's pods add up to more than the host's.
-func (s *site) shift(measure func(*resident) int64) int64 {
+// shift returns by how much the site's pods add up to more than the node's.
+func (s *site) shift(measure func(*podInfo) int64) int64 {
 	var total int64
 	for _, pod := range s.come {
 		total += measure(pod)
@@ -106,9 +119,9 @@ func (s *site) shift(measure func(*resident) int64) int64 {
 	return total
 }
 
-// shiftInCount returns how many more matching pods the site has than the host.
-func (s *site) shiftInCount(matches func(*resident) bool) int32 {
-	return int32(s.shift(func(pod *resident) int64 {
+// shiftInCount returns how many more matching pods the site has than the node.
+func (s *site) shiftInCount(matches func(*podInfo) bool) int32 {
+	return int32(s.shift(func(pod *podInfo) int64 {
 		if matches(pod) {
 			return 1
 		}
@@ -118,21 +131,21 @@ func (s *site) shiftInCount(matches func(*resident) bool) int32 {
 
 func (s *site) unchanged() bool { return len(s.gone)+len(s.come) == 0 }
 
-// residents returns the pods at the site.
-func (s *site) residents() []*resident {
+// podInfos returns the pods at the site.
+func (s *site) podInfos() []*podInfo {
 	if s.unchanged() {
 		return s.pods
 	}
-	left := slices.DeleteFunc(slices.Clone(s.pods), func(pod *resident) bool { return slices.Contains(s.gone, pod) })
+	left := slices.DeleteFunc(slices.Clone(s.pods), func(pod *podInfo) bool { return slices.Contains(s.gone, pod) })
 	return append(left, s.come...)
 }
 
 // narrowByExplaining is the fast answer for a rule that has no shortcut, on the suspects among the nodes.
-func (q *query) narrowByExplaining(f filter, nodes nodeSet, suspect func(*host) bool) {
+func (q *query) narrowByExplaining(f filter, nodes nodeSet, suspect func(*nodeInfo) bool) {
 	var found []Blocker
 	var s site
 	for slot := range nodes.slots() {
-		if s.host = q.nodes.bySlot[slot]; suspect(s.host) {
+		if s.nodeInfo = q.nodes.bySlot[slot]; suspect(s.nodeInfo) {
 			if found = f.explain(&s, found[:0]); len(found) > 0 {
 				nodes.remove(slot)
 			}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // selectorIndex shares pod selectors by content, and keeps their counts up to
@@ -27,7 +28,7 @@ type selectorIndex struct {
 const minSelectorsKept = 4096
 
 type labelBucket struct {
-	pods      map[*resident]struct{}
+	pods      map[*podInfo]struct{}
 	selectors []*podSelector
 }
 
@@ -122,17 +123,17 @@ func (e *Engine) bucketsFor(key string) map[string]*labelBucket {
 	return buckets
 }
 
-func (b *labelBucket) add(pod *resident) {
+func (b *labelBucket) add(pod *podInfo) {
 	if b.pods == nil {
-		b.pods = map[*resident]struct{}{}
+		b.pods = map[*podInfo]struct{}{}
 	}
 	b.pods[pod] = struct{}{}
 }
 
 func (b *labelBucket) unused() bool { return len(b.pods)+len(b.selectors) == 0 }
 
-func (e *Engine) countedPods() iter.Seq[*resident] {
-	return func(yield func(*resident) bool) {
+func (e *Engine) countedPods() iter.Seq[*podInfo] {
+	return func(yield func(*podInfo) bool) {
 		for slot := range e.nodes.all.slots() {
 			for _, pod := range e.nodes.bySlot[slot].pods {
 				if pod.counted && !yield(pod) {
@@ -163,10 +164,10 @@ func (e *Engine) namespaceLabels(name string) labels.Set {
 	return labels.Set{corev1.LabelMetadataName: name}
 }
 
-func (e *Engine) swapNamespace(key objectKey, next *corev1.Namespace) *corev1.Namespace {
-	before := e.namespaceLabels(key.name)
-	previous := e.namespaces.swap(objectKey{name: key.name}, next)
-	if !labels.Equals(before, e.namespaceLabels(key.name)) {
+func (e *Engine) swapNamespace(key types.NamespacedName, next *corev1.Namespace) *corev1.Namespace {
+	before := e.namespaceLabels(key.Name)
+	previous := e.namespaces.swap(types.NamespacedName{Name: key.Name}, next)
+	if !labels.Equals(before, e.namespaceLabels(key.Name)) {
 		for _, s := range e.selectors.byContent {
 			if slices.ContainsFunc(s.clauses, func(c clause) bool { return c.namespaceLabels != nil }) {
 				s.matched, s.counting = nil, false
@@ -182,7 +183,7 @@ func (e *Engine) matched(s *podSelector) nodeCounts {
 		return s.matched
 	}
 	s.counting = true
-	count := func(pod *resident) {
+	count := func(pod *podInfo) {
 		if e.matches(s, pod.Pod) {
 			s.matched.add(pod, +1)
 		}
@@ -200,7 +201,7 @@ func (e *Engine) matched(s *podSelector) nodeCounts {
 	return s.matched
 }
 
-func (e *Engine) countInSelectors(pod *resident, delta int32) {
+func (e *Engine) countInSelectors(pod *podInfo, delta int32) {
 	pod.counted = delta > 0
 	update := func(selectors []*podSelector) {
 		for _, s := range selectors {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/klog/v2"
@@ -23,12 +24,12 @@ type storageIndex struct {
 	// onOffer files each volume under its class and the claim that it is reserved for, if any.
 	onOffer map[offerKey][]*corev1.PersistentVolume
 	// users has the placed pods that mount each claim.
-	users map[objectKey][]*resident
+	users map[types.NamespacedName][]*podInfo
 }
 
 type offerKey struct {
 	class string
-	claim objectKey
+	claim types.NamespacedName
 }
 
 func newStorageIndex() storageIndex {
@@ -40,15 +41,15 @@ func newStorageIndex() storageIndex {
 		capacities:  table[storagev1.CSIStorageCapacity]{},
 		attachments: table[storagev1.VolumeAttachment]{},
 		onOffer:     map[offerKey][]*corev1.PersistentVolume{},
-		users:       map[objectKey][]*resident{},
+		users:       map[types.NamespacedName][]*podInfo{},
 	}
 }
 
-func (x *storageIndex) swapVolume(key objectKey, next *corev1.PersistentVolume) *corev1.PersistentVolume {
+func (x *storageIndex) swapVolume(key types.NamespacedName, next *corev1.PersistentVolume) *corev1.PersistentVolume {
 	offerOf := func(volume *corev1.PersistentVolume) offerKey {
 		offer := offerKey{class: storagevolume.GetPersistentVolumeClass(volume)}
 		if ref := volume.Spec.ClaimRef; ref != nil {
-			offer.claim = objectKey{ref.Namespace, ref.Name}
+			offer.claim = nameIn(ref.Namespace, ref.Name)
 		}
 		return offer
 	}
@@ -62,39 +63,39 @@ func (x *storageIndex) swapVolume(key objectKey, next *corev1.PersistentVolume) 
 	return previous
 }
 
-func (e *Engine) swapCSINode(key objectKey, next *storagev1.CSINode) *storagev1.CSINode {
-	h := e.nodes.host(key.name)
+func (e *Engine) swapCSINode(key types.NamespacedName, next *storagev1.CSINode) *storagev1.CSINode {
+	h := e.nodes.entry(key.Name)
 	previous := h.csiNode
 	h.csiNode = next
 	e.nodes.dropIfUnused(h)
 	return previous
 }
 
-func (e *Engine) swapAttachment(key objectKey, next *storagev1.VolumeAttachment) *storagev1.VolumeAttachment {
+func (e *Engine) swapAttachment(key types.NamespacedName, next *storagev1.VolumeAttachment) *storagev1.VolumeAttachment {
 	previous := e.storage.attachments.swap(key, next)
 	if previous != nil {
-		h := e.nodes.host(previous.Spec.NodeName)
+		h := e.nodes.entry(previous.Spec.NodeName)
 		h.attachments = without(h.attachments, previous)
 		e.nodes.dropIfUnused(h)
 	}
 	if next != nil {
-		h := e.nodes.host(next.Spec.NodeName)
+		h := e.nodes.entry(next.Spec.NodeName)
 		h.attachments = append(h.attachments, next)
 	}
 	return previous
 }
 
-func (x *storageIndex) countPod(pod *resident, delta int32) {
+func (x *storageIndex) countPod(pod *podInfo, delta int32) {
 	if pod.volumes == 0 {
 		return
 	}
-	pod.host.volumes += int(delta) * pod.volumes
+	pod.nodeInfo.volumes += int(delta) * pod.volumes
 	for i := range pod.Spec.Volumes {
 		source := pod.Spec.Volumes[i].PersistentVolumeClaim
 		if source == nil {
 			continue
 		}
-		if key := (objectKey{pod.Namespace, source.ClaimName}); delta > 0 {
+		if key := (nameIn(pod.Namespace, source.ClaimName)); delta > 0 {
 			x.users[key] = append(x.users[key], pod)
 		} else {
 			unlist(x.users, key, pod)
@@ -159,7 +160,7 @@ func asSeenBy(csiNode *storagev1.CSINode, volume *corev1.PersistentVolume) *core
 
 // Claim returns the claim of that name, or nil.
 func (e *Engine) Claim(namespace, name string) *corev1.PersistentVolumeClaim {
-	return e.storage.claims[objectKey{namespace, name}]
+	return e.storage.claims[nameIn(namespace, name)]
 }
 
 // VolumeAtOnce returns the volume that a new claim gets without waiting for a pod: the smallest that matches, or else a
@@ -177,3 +178,6 @@ func (e *Engine) VolumeAtOnce(claim *corev1.PersistentVolumeClaim) *corev1.Persi
 	}
 	return &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "new-" + claim.Namespace + "-" + claim.Name}}
 }
+
+// Volume returns the PersistentVolume of that name, or nil.
+func (e *Engine) Volume(name string) *corev1.PersistentVolume { return e.storage.volumes.named(name) }

@@ -1,19 +1,23 @@
 package engine
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
-type objectKey struct{ namespace, name string }
+// nameIn is the key of a table, which holds one kind.
+func nameIn(namespace, name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: namespace, Name: name}
+}
 
-func keyOf(obj metav1.Object) objectKey { return objectKey{obj.GetNamespace(), obj.GetName()} }
-
-func (k objectKey) String() string { return k.namespace + "/" + k.name }
+func nameOf(obj metav1.Object) types.NamespacedName { return nameIn(obj.GetNamespace(), obj.GetName()) }
 
 // table holds the objects of one kind.
-type table[T any] map[objectKey]*T
+type table[T any] map[types.NamespacedName]*T
 
 // swap stores next, or deletes on nil, and returns what was there. All state
 // changes have this shape, so that swapping back undoes them.
-func (t table[T]) swap(key objectKey, next *T) *T {
+func (t table[T]) swap(key types.NamespacedName, next *T) *T {
 	previous := t[key]
 	if next == nil {
 		delete(t, key)
@@ -23,7 +27,7 @@ func (t table[T]) swap(key objectKey, next *T) *T {
 	return previous
 }
 
-func (t table[T]) named(name string) *T { return t[objectKey{name: name}] }
+func (t table[T]) named(name string) *T { return t[types.NamespacedName{Name: name}] }
 
 // entry returns m[key], which it creates if need be.
 func entry[K comparable, V any](m map[K]*V, key K) *V {

@@ -66,7 +66,7 @@ func (q *query) ownClause(term *corev1.PodAffinityTerm) clauseSource {
 	return c
 }
 
-func (e *Engine) countTerms(pod *resident, delta int32) {
+func (e *Engine) countTerms(pod *podInfo, delta int32) {
 	if delta > 0 {
 		forEachTerm(pod.Pod, func(term *corev1.PodAffinityTerm, kind termKind, weight int32) {
 			pod.terms = append(pod.terms, e.selector(clauseOf(term, pod.Pod)).heldAs(term.TopologyKey, kind, weight))
@@ -105,4 +105,18 @@ func (q *query) termsAboutPod() []*heldTerm {
 		})
 	}
 	return q.aboutPod
+}
+
+func requiredAffinityTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
+	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
+		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+func requiredAntiAffinityTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
+	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
 }

@@ -16,8 +16,6 @@ type Verdict struct {
 	// Message is what kube-scheduler would say of a pod that fits nowhere.
 	Message    string
 	Preemption *Preemption
-	// NotJudged names what the engine could not take into account.
-	NotJudged []string
 }
 
 // NodeVerdict has either all that keeps the pod off a node, or its scores there.
@@ -41,16 +39,16 @@ type Score struct {
 // changes nothing and does not look at scheduling gates.
 func (e *Engine) Explain(pod *corev1.Pod) *Verdict {
 	q := e.newQuery(pod)
-	hosts := e.nodes.inOrder()
-	v := &Verdict{Nodes: make([]NodeVerdict, len(hosts)), NotJudged: e.NotJudged(pod)}
+	infos := e.nodes.inOrder()
+	v := &Verdict{Nodes: make([]NodeVerdict, len(infos))}
 	feasible := q.noNodes()
 	var blockers []Blocker
 	var s site
-	for i, h := range hosts {
+	for i, h := range infos {
 		if cap(blockers) < 16 {
 			blockers = make([]Blocker, 0, 1024) // one allocation serves many nodes
 		}
-		s.host = h
+		s.nodeInfo = h
 		blockers = q.blockers(&s, blockers)
 		v.Nodes[i] = NodeVerdict{Node: h.node, Blockers: slices.Clip(blockers)}
 		if len(blockers) == 0 {
@@ -75,8 +73,8 @@ func (e *Engine) Explain(pod *corev1.Pod) *Verdict {
 			v.Ties++
 		}
 	}
-	chosen := hosts[best]
-	if h := q.promised(feasible); h != nil {
+	chosen := infos[best]
+	if h := q.nominatedNode(feasible); h != nil {
 		chosen, v.Ties = h, 0
 	}
 	v.Decision = q.decide(chosen)
@@ -85,7 +83,7 @@ func (e *Engine) Explain(pod *corev1.Pod) *Verdict {
 
 // Blockers returns all that keeps the pod off one node, which must exist.
 func (e *Engine) Blockers(pod *corev1.Pod, node string) []Blocker {
-	return e.newQuery(pod).blockers(&site{host: e.nodes.live(node)}, nil)
+	return e.newQuery(pod).blockers(&site{nodeInfo: e.nodes.live(node)}, nil)
 }
 
 func (q *query) blockers(s *site, found []Blocker) []Blocker {

@@ -62,7 +62,7 @@ func (x *storageIndex) suitable(claim *corev1.PersistentVolumeClaim) []*corev1.P
 		})
 	}
 	// A volume that is reserved for the claim rules out all others.
-	volumes := matching(x.onOffer[offerKey{class, keyOf(claim)}], true)
+	volumes := matching(x.onOffer[offerKey{class, nameOf(claim)}], true)
 	if len(volumes) == 0 {
 		volumes = matching(x.onOffer[offerKey{class: class}], false)
 	}

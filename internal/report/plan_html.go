@@ -11,6 +11,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/question/plan"
 )
 
@@ -28,8 +30,8 @@ var onPage = folding{rows: 100, items: 6, lines: 60}
 type pageData struct {
 	Seconds   float64            `json:"seconds"`
 	Moments   []moment           `json:"moments"`
-	Workloads []plan.Workload    `json:"workloads"`
-	Nodes     []plan.NodeHistory `json:"nodes"`
+	Workloads []harm.Workload    `json:"workloads"`
+	Nodes     []harm.NodeHistory `json:"nodes"`
 }
 
 // moment is a stop of the time slider.
@@ -43,8 +45,8 @@ type moment struct {
 func PlanHTML(w io.Writer, result *plan.Result) error {
 	data, err := json.Marshal(pageData{ // which escapes all that could end the element
 		result.Seconds, moments(result.Events),
-		slices.DeleteFunc(append([]plan.Workload{}, result.Workloads...), func(w plan.Workload) bool { return w.Anyway }),
-		append([]plan.NodeHistory{}, result.Nodes...),
+		slices.DeleteFunc(append([]harm.Workload{}, result.Workloads...), func(w harm.Workload) bool { return w.Anyway }),
+		append([]harm.NodeHistory{}, result.Nodes...),
 	})
 	if err != nil {
 		return err
@@ -91,16 +93,16 @@ func digest(text string) string {
 	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
 }
 
-func moments(events []plan.Event) []moment {
+func moments(events []harm.Event) []moment {
 	const maxLines = 3
 	all := []moment{{At: -1, Label: "before", Lines: []string{"The cluster as it is."}}}
 	for len(events) > 0 {
-		end := slices.IndexFunc(events, func(e plan.Event) bool { return e.AtSeconds != events[0].AtSeconds })
+		end := slices.IndexFunc(events, func(e harm.Event) bool { return e.AtSeconds != events[0].AtSeconds })
 		if end < 0 {
 			end = len(events)
 		}
-		m := moment{At: events[0].AtSeconds, Label: plan.Span(events[0].AtSeconds), Lines: []string{}}
-		told := slices.DeleteFunc(slices.Clone(events[:end]), func(e plan.Event) bool { return e.Type == plan.Created })
+		m := moment{At: events[0].AtSeconds, Label: words.Span(events[0].AtSeconds), Lines: []string{}}
+		told := slices.DeleteFunc(slices.Clone(events[:end]), func(e harm.Event) bool { return e.Type == harm.Created })
 		for _, h := range gather(told, likenesses[len(likenesses)-1], len(told)) {
 			if len(m.Lines) == maxLines {
 				m.Lines[maxLines-1] += "; …"
@@ -129,7 +131,7 @@ func (w htmlWriter) section(s section) {
 	case s.Aside:
 		w.markup("<details><summary>%s</summary>", s.Title)
 		defer w.markup("</details>\n")
-	case s.Title == replicasTitle: // the charts take its place
+	case s.Charted:
 		w.markup(`<section id="replicas"><h2>%s</h2>`, s.Title)
 		defer w.markup("</section>\n")
 	default:

@@ -7,8 +7,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/question/plan"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 // section is a part of a plan's answer, in a shape that text, Markdown and the page can all show.
@@ -22,6 +26,8 @@ type section struct {
 	Omitted string
 	// Aside marks what is not part of the verdict.
 	Aside bool
+	// Charted marks what the page draws as charts instead.
+	Charted bool
 }
 
 type item struct {
@@ -51,7 +57,7 @@ func (f folding) sections(result *plan.Result) []section {
 		f.findings(result.Findings),
 		[]section{f.pending("Left Pending", slices.DeleteFunc(slices.Clone(result.Pending), anyway(false)))},
 		safer(result.Safer),
-		[]section{f.anyway(result), steps(result.Steps), f.timeline(result), assumptions(result.Assumptions)},
+		[]section{f.anyway(result), unreached(result.Steps), f.timeline(result), assumptions(result.Assumptions)},
 	)
 	return slices.DeleteFunc(sections, func(s section) bool { return len(s.Rows)+len(s.Items) == 0 })
 }
@@ -64,11 +70,9 @@ func cut[T any](list []T, most int, noun string) ([]T, string) {
 	return list[:most], fmt.Sprintf("And %d more %ss", len(list)-most, noun)
 }
 
-const replicasTitle = "Ready replicas"
-
-func (f folding) workloads(workloads []plan.Workload) section {
-	s := section{Title: replicasTitle, Head: []string{"Workload", "Before", "Worst", "After", "Outcome"}}
-	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w plan.Workload) bool { return w.Anyway })
+func (f folding) workloads(workloads []harm.Workload) section {
+	s := section{Title: "Ready replicas", Charted: true, Head: []string{"Workload", "Before", "Worst", "After", "Outcome"}}
+	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w harm.Workload) bool { return w.Anyway })
 	workloads, s.Omitted = cut(workloads, f.rows, "workload")
 	for _, w := range workloads {
 		s.Rows = append(s.Rows, []string{w.Workload, strconv.Itoa(w.ReadyBefore), strconv.Itoa(w.ReadyAtWorst), strconv.Itoa(w.ReadyAfter), w.Outcome})
@@ -76,29 +80,30 @@ func (f folding) workloads(workloads []plan.Workload) section {
 	return s
 }
 
-var findingTitles = map[plan.FindingType]string{
-	plan.BlockedDrain:     "Blocked drain",
-	plan.BlockedStep:      "Blocked step",
-	plan.EvictionLoop:     "Eviction loops",
-	plan.StuckRollout:     "Stuck rollouts",
-	plan.NotReplaced:      "Pods that are not made",
-	plan.JobFailed:        "Jobs that fail",
-	plan.PodLost:          "Pods lost for good",
-	plan.DataLost:         "Local data lost",
-	plan.BudgetBroken:     "Budgets broken",
-	plan.NotPlaceable:     "Could not be placed again",
-	plan.DaemonSetMisses:  "DaemonSets that would miss nodes",
-	plan.EvictionHeldBack: "Evictions held back",
-	plan.JobInterrupted:   "Jobs interrupted",
+var findingTitles = map[fact.Code]string{
+	harm.BlockedDrain:     "Blocked drain",
+	harm.BlockedStep:      "Blocked step",
+	harm.EvictionLoop:     "Eviction loops",
+	harm.StuckRollout:     "Stuck rollouts",
+	harm.NotReplaced:      "Pods that are not made",
+	harm.JobFailed:        "Jobs that fail",
+	harm.PodLost:          "Pods lost for good",
+	harm.DataLost:         "Local data lost",
+	harm.BudgetBroken:     "Budgets broken",
+	harm.NotPlaceable:     "Could not be placed again",
+	harm.DaemonSetMisses:  "DaemonSets that would miss nodes",
+	harm.EvictionHeldBack: "Evictions held back",
+	harm.JobInterrupted:   "Jobs interrupted",
 }
 
-func (f folding) findings(findings []plan.Finding) (sections []section) {
+func (f folding) findings(findings []harm.Finding) (sections []section) {
+	var last fact.Code
 	for _, finding := range findings {
 		if finding.Anyway {
 			continue
 		}
-		if title := findingTitles[finding.Type]; len(sections) == 0 || sections[len(sections)-1].Title != title {
-			sections = append(sections, section{Title: title})
+		if finding.Type != last {
+			sections, last = append(sections, section{Title: findingTitles[finding.Type]}), finding.Type
 		}
 		s := &sections[len(sections)-1]
 		s.Items = append(s.Items, item{Subject: finding.Subject, Text: finding.Message})
@@ -119,7 +124,7 @@ func (f folding) pending(title string, pending []plan.Pending) section {
 	byCause := map[[2]string]*group{}
 	for _, p := range pending {
 		cause := [2]string{p.Workload, p.Reason}
-		if strings.Contains(p.Workload, "/pod/") {
+		if p.Owner == "" {
 			cause[0] = ""
 		}
 		if byCause[cause] == nil {
@@ -148,12 +153,14 @@ func (f folding) pending(title string, pending []plan.Pending) section {
 	return s
 }
 
-func safer(ways []plan.Safer) []section {
+func safer(ways []fix.Safer) []section {
 	s := section{Title: words.Agree(len(ways), "A safer way, tried too", "Safer ways, tried too")}
 	for _, way := range ways {
 		text := way.Summary + ". Then " + way.Outcome + "."
-		if way.Outcome == plan.NoHarm {
-			text = way.Summary + ". That does no harm, and takes " + plan.Span(way.Seconds) + "."
+		if way.Verdict == harm.Unknown {
+			text = way.Summary + ". Then " + way.Outcome + ", by what could be judged."
+		} else if way.Verdict == harm.Harmless {
+			text = way.Summary + ". That does no harm, and takes " + words.Span(way.Seconds) + "."
 		}
 		s.Items = append(s.Items, item{Text: text, Recipes: []*recipe{{Commands: way.Commands}}})
 	}
@@ -187,11 +194,11 @@ func (f folding) anyway(result *plan.Result) section {
 	return s
 }
 
-// steps is only shown if one of them is never reached: the timeline has the others.
-func steps(steps []plan.StepResult) section {
+// unreached lists the steps that the timeline does not have.
+func unreached(results []steps.Result) section {
 	s := section{Title: "Steps that are never reached"}
-	for _, step := range steps {
-		if step.Status == plan.NotReached {
+	for _, step := range results {
+		if step.Status == steps.NotReached {
 			s.Items = append(s.Items, item{Text: step.Command})
 		}
 	}
@@ -229,7 +236,7 @@ func (f folding) capacity(result *plan.Result) section {
 		return section{}
 	}
 	s := section{Title: "Capacity"}
-	if c.Summary != result.Summary {
+	if len(result.Steps) > 0 { // otherwise it is the headline
 		s.Items = append(s.Items, item{Text: c.Summary})
 	}
 	for _, limit := range c.Limits {

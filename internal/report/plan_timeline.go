@@ -2,15 +2,15 @@ package report
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/question/plan"
 )
 
 // happening is events of one kind that are told in one line.
 type happening struct {
-	plan.Event
+	harm.Event
 	until                  float64
 	count                  int
 	pods, nodes, workloads names
@@ -32,24 +32,24 @@ func (n *names) add(name string) {
 }
 
 // likenesses say which events share a line, from the finest folding to the coarsest. Events never fold across a step.
-var likenesses = []func(e plan.Event) plan.Event{
-	func(e plan.Event) plan.Event { return e },
-	func(e plan.Event) plan.Event { e.Pod, e.Node = "", ""; return e },
-	func(e plan.Event) plan.Event { e.Pod, e.Node, e.Workload = "", "", ""; return e },
-	func(e plan.Event) plan.Event { e.Pod, e.Node, e.AtSeconds = "", "", 0; return e },
-	func(e plan.Event) plan.Event { return plan.Event{Type: e.Type, Reason: e.Reason, Anyway: e.Anyway} },
-	func(e plan.Event) plan.Event { return plan.Event{Type: e.Type, Anyway: e.Anyway} },
+var likenesses = []func(e harm.Event) harm.Event{
+	func(e harm.Event) harm.Event { return e },
+	func(e harm.Event) harm.Event { e.Pod, e.Node = "", ""; return e },
+	func(e harm.Event) harm.Event { e.Pod, e.Node, e.Workload, e.Bare = "", "", "", false; return e },
+	func(e harm.Event) harm.Event { e.Pod, e.Node, e.AtSeconds = "", "", 0; return e },
+	func(e harm.Event) harm.Event { return harm.Event{Type: e.Type, Reason: e.Reason, Anyway: e.Anyway} },
+	func(e harm.Event) harm.Event { return harm.Event{Type: e.Type, Anyway: e.Anyway} },
 }
 
 // timeline folds the events no further than it must to fit.
 func (f folding) timeline(result *plan.Result) section {
 	events, levels := result.Events, likenesses
 	if f != unfolded {
-		events = slices.DeleteFunc(slices.Clone(events), func(e plan.Event) bool { return e.Type == plan.Created || e.Type == plan.Gone })
+		events = slices.DeleteFunc(slices.Clone(events), func(e harm.Event) bool { return e.Type == harm.Created || e.Type == harm.Gone })
 		if len(result.Steps) > 0 {
 			levels = levels[1:]
 		} else { // only where the pods go is of interest
-			events = slices.DeleteFunc(events, func(e plan.Event) bool { return e.Type == plan.Ready })
+			events = slices.DeleteFunc(events, func(e harm.Event) bool { return e.Type == harm.Ready })
 		}
 	}
 	s := section{Title: "Timeline", Head: []string{"At", "What happens"}, Aside: true}
@@ -64,9 +64,9 @@ func (f folding) timeline(result *plan.Result) section {
 		}
 	}
 	for _, h := range happenings {
-		at := plan.Span(h.AtSeconds)
+		at := words.Span(h.AtSeconds)
 		if h.until > h.AtSeconds {
-			at += " to " + plan.Span(h.until)
+			at += " to " + words.Span(h.until)
 		}
 		text := h.words()
 		if h.Anyway {
@@ -78,10 +78,10 @@ func (f folding) timeline(result *plan.Result) section {
 }
 
 // gather returns nil if there would be more than so many happenings.
-func gather(events []plan.Event, alike func(plan.Event) plan.Event, most int) (happenings []*happening) {
-	open := map[plan.Event]*happening{}
+func gather(events []harm.Event, alike func(harm.Event) harm.Event, most int) (happenings []*happening) {
+	open := map[harm.Event]*happening{}
 	for _, e := range events {
-		if e.Type == plan.StepBegun {
+		if e.Type == harm.StepBegun {
 			clear(open)
 		}
 		h := open[alike(e)]
@@ -93,8 +93,9 @@ func gather(events []plan.Event, alike func(plan.Event) plan.Event, most int) (h
 			open[alike(e)], happenings = h, append(happenings, h)
 		}
 		if h.Reason != e.Reason {
-			h.Reason = "various"
+			h.Reason = "" // they have various
 		}
+		h.Bare = h.Bare && e.Bare
 		h.count++
 		h.until = e.AtSeconds
 		h.pods.add(e.Pod)
@@ -104,34 +105,39 @@ func gather(events []plan.Event, alike func(plan.Event) plan.Event, most int) (h
 	return happenings
 }
 
-// phrases complete a subject. NODES stands for the nodes, and the forms of "to be" and "s" for agreement are in braces.
-var phrases = map[plan.EventType]string{
-	plan.Created:           "{is|are} created",
-	plan.NotCreated:        "cannot create pods",
-	plan.Scheduled:         "{is|are} placed on NODES",
-	plan.Unschedulable:     "{is|are} Pending",
-	plan.Rejected:          "{is|are} rejected by NODES",
-	plan.Ready:             "{is|are} Ready",
-	plan.Completed:         "{completes|complete}",
-	plan.Evicted:           "{is|are} evicted from NODES",
-	plan.EvictionCancelled: "{is|are} no longer due to be evicted from NODES",
-	plan.EvictionRefused:   "cannot be evicted yet",
-	plan.Preempted:         "{is|are} preempted on NODES",
-	plan.Deleted:           "{is|are} deleted",
-	plan.Gone:              "{is|are} gone",
-	plan.NodeAdded:         "{joins|join}",
-	plan.NodeRemoved:       "{is|are} removed",
-	plan.NodeFailed:        "{fails|fail}",
-	plan.NodeNotReady:      "{is|are} marked not Ready",
-	plan.NodeRecovered:     "{recovers|recover}",
-	plan.Cordoned:          "{is|are} cordoned",
-	plan.Uncordoned:        "{is|are} uncordoned",
-	plan.Tainted:           "{is|are} tainted",
-	plan.Untainted:         "{loses|lose} a taint",
+// phrase completes a subject: a verb for one and for many, the rest, and whether the nodes follow.
+type phrase struct {
+	one, many, rest string
+	nodes           bool
+}
+
+var phrases = map[harm.EventType]phrase{
+	harm.Created:           {"is", "are", " created", false},
+	harm.NotCreated:        {"cannot", "cannot", " create pods", false},
+	harm.Scheduled:         {"is", "are", " placed on", true},
+	harm.Unschedulable:     {"is", "are", " Pending", false},
+	harm.Rejected:          {"is", "are", " rejected by", true},
+	harm.Ready:             {"is", "are", " Ready", false},
+	harm.Completed:         {"completes", "complete", "", false},
+	harm.Evicted:           {"is", "are", " evicted from", true},
+	harm.EvictionCancelled: {"is", "are", " no longer due to be evicted from", true},
+	harm.EvictionRefused:   {"cannot", "cannot", " be evicted yet", false},
+	harm.Preempted:         {"is", "are", " preempted on", true},
+	harm.Deleted:           {"is", "are", " deleted", false},
+	harm.Gone:              {"is", "are", " gone", false},
+	harm.NodeAdded:         {"joins", "join", "", false},
+	harm.NodeRemoved:       {"is", "are", " removed", false},
+	harm.NodeFailed:        {"fails", "fail", "", false},
+	harm.NodeNotReady:      {"is", "are", " marked not Ready", false},
+	harm.NodeRecovered:     {"recovers", "recover", "", false},
+	harm.Cordoned:          {"is", "are", " cordoned", false},
+	harm.Uncordoned:        {"is", "are", " uncordoned", false},
+	harm.Tainted:           {"is", "are", " tainted", false},
+	harm.Untainted:         {"loses", "lose", " a taint", false},
 }
 
 func (h *happening) words() string {
-	if h.Type == plan.StepBegun {
+	if h.Type == harm.StepBegun {
 		return "$ " + h.Reason
 	}
 	nodes := words.And(h.nodes.list)
@@ -148,18 +154,17 @@ func (h *happening) words() string {
 		subject = workloads
 	case pods == 1:
 		subject, count = h.pods.list[0], 1
-	case pods > 1 && !slices.ContainsFunc(h.workloads.list, func(name string) bool { return !strings.Contains(name, "/pod/") }):
+	case pods > 1 && h.Bare:
 		subject, count = words.Some(h.pods.list, 2), pods
 	case pods > 1:
 		subject, count = words.Count(pods, "pod")+" of "+workloads, pods
 	}
-	phrase := phrases[h.Type]
-	if forms, rest, agrees := strings.Cut(strings.TrimPrefix(phrase, "{"), "}"); agrees {
-		one, many, _ := strings.Cut(forms, "|")
-		phrase = words.Agree(count, one, many) + rest
+	p := phrases[h.Type]
+	text := subject + " " + words.Agree(count, p.one, p.many) + p.rest
+	if p.nodes {
+		text += " " + nodes
 	}
-	text := subject + " " + strings.Replace(phrase, "NODES", nodes, 1)
-	if h.Reason != "" && h.Reason != "various" {
+	if h.Reason != "" {
 		text += ": " + h.Reason
 	}
 	return text

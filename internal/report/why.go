@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/question/why"
 )
@@ -65,13 +67,13 @@ func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
 }
 
 // lead starts an answer with its one sentence.
-func (p *whyPage) lead(subject, verdict, cause string) {
+func (p *whyPage) lead(subject, verdict, cause string, caution bool) {
 	if p.started {
 		p.blank()
 	}
 	p.started = true
 	switch {
-	case strings.HasPrefix(cause, "but "):
+	case caution:
 		cause = ", " + cause
 	case cause != "":
 		cause = ": " + cause
@@ -84,7 +86,7 @@ func (p *whyPage) workload(a *why.WorkloadAnswer) {
 	if a.Source != "" {
 		subject += " (" + a.Source + ")"
 	}
-	p.lead(subject, a.Verdict, a.Cause)
+	p.lead(subject, a.Verdict, a.Cause, false)
 	p.groups(a.Groups, "GET NO POD BECAUSE OF")
 	p.notes(a.Notes)
 	p.fixes(a.Fixes)
@@ -118,7 +120,7 @@ func (p *whyPage) pod(a *why.Answer, others int) {
 	case a.Source != "" && a.Owner == "":
 		subject += " (" + a.Source + ")"
 	}
-	p.lead(subject, a.Verdict, a.Cause)
+	p.lead(subject, a.Verdict, a.Cause, a.Caution)
 	feasible := slices.DeleteFunc(slices.Clone(a.Nodes), func(n why.NodeVerdict) bool { return !n.Feasible })
 	if !p.OneNode && (p.Wide || a.Status != why.Bound || len(feasible) == 0) {
 		p.groups(a.Groups, "BLOCKED BY")
@@ -143,7 +145,7 @@ func (p *whyPage) pod(a *why.Answer, others int) {
 	p.fixes(a.Fixes)
 }
 
-func (p *whyPage) groups(groups []why.Group, heading string) {
+func (p *whyPage) groups(groups []diagnose.Group, heading string) {
 	if len(groups) == 0 {
 		return
 	}
@@ -240,7 +242,7 @@ func (p *page) notes(notes []string) {
 	}
 }
 
-func (p *whyPage) fixes(fixes []why.Fix) {
+func (p *whyPage) fixes(fixes []fix.Fix) {
 	for i, fix := range fixes {
 		p.blank()
 		if i == 0 {
@@ -252,12 +254,12 @@ func (p *whyPage) fixes(fixes []why.Fix) {
 }
 
 // fix writes one fix under a heading. Its YAML leads where commands would not do or not last, and else follows if asked for.
-func (p *page) fix(indent, heading string, fix why.Fix, withYAML bool) {
+func (p *page) fix(indent, heading string, fix fix.Fix, withYAML bool) {
 	opens := words.Count(len(fix.Opens)+fix.OpensOmitted, "node")
 	if len(fix.Opens) <= 2 {
 		opens = words.And(fix.Opens)
 	}
-	if opens = " (opens " + opens + ")"; len(fix.Opens) == 1 && (strings.HasPrefix(fix.Opens[0], why.NewNodePrefix) || strings.Contains(fix.Summary, fix.Opens[0])) {
+	if opens = " (opens " + opens + ")"; fix.OpensObvious {
 		opens = ""
 	}
 	p.paragraph(indent, heading+": "+fix.Summary+opens+".")
@@ -280,7 +282,7 @@ func (p *page) fix(indent, heading string, fix why.Fix, withYAML bool) {
 	}
 }
 
-func (p *page) edits(indent string, edits []why.Edit) {
+func (p *page) edits(indent string, edits []fix.Edit) {
 	for i, edit := range edits {
 		if i > 0 && edit.Object == edits[i-1].Object {
 			p.paragraph(indent, "and at "+edit.Path+":")

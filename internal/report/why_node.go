@@ -11,7 +11,7 @@ import (
 const tenantsShown = 12
 
 func (p *whyPage) node(a *why.NodeAnswer) {
-	p.lead("node/"+a.Name, a.Verdict, "")
+	p.lead("node/"+a.Name, a.Verdict, "", false)
 	if len(a.Taints) > 0 {
 		rows := [][]string{{"TAINT", "WHAT IT DOES"}}
 		for _, taint := range a.Taints {

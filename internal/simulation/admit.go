@@ -14,14 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
-	"github.com/berth/berth/internal/cluster/inventory"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // Create admits and stores a new object, which it changes and then owns.
-func (c *Cluster) Create(obj store.Object) error {
+func (c *Cluster) Create(obj kube.Object) error {
 	if err := c.Admit(obj); err != nil {
 		return err
 	}
@@ -32,23 +31,23 @@ func (c *Cluster) Create(obj store.Object) error {
 func (c *Cluster) Recreate(pod *corev1.Pod) error { return c.Add(pod) }
 
 // Admit is the first half of [Cluster.Create]. It changes the object as an API server would, and stores nothing.
-func (c *Cluster) Admit(obj store.Object) error {
+func (c *Cluster) Admit(obj kube.Object) error {
 	c.identify(obj)
-	return c.admission.Admit(obj)
+	return c.Admission.Admit(obj)
 }
 
 // Add is the second half of [Cluster.Create], for an object that has been admitted. It checks its name and its quota.
-func (c *Cluster) Add(obj store.Object) error {
+func (c *Cluster) Add(obj kube.Object) error {
 	if obj.GetUID() == "" || obj.GetName() == "" {
 		c.identify(obj)
 	}
-	key := store.KeyOf(obj)
+	key := kube.KeyOf(obj)
 	if c.Get(key) != nil {
 		resource, _ := meta.UnsafeGuessKindToResource(key.Kind.GroupKind().WithVersion(""))
 		return apierrors.NewAlreadyExists(resource.GroupResource(), key.Name)
 	}
 	if pod, isPod := obj.(*corev1.Pod); isPod {
-		if err := c.admission.CheckQuota(pod); err != nil {
+		if err := c.Admission.CheckQuota(pod); err != nil {
 			return err
 		}
 		controllers.ChargeQuotas(c, pod)
@@ -58,22 +57,22 @@ func (c *Cluster) Add(obj store.Object) error {
 }
 
 // CheckQuota returns the refusal that [Cluster.Add] would give for lack of quota, and stores nothing.
-func (c *Cluster) CheckQuota(obj store.Object) error {
+func (c *Cluster) CheckQuota(obj kube.Object) error {
 	if pod, isPod := obj.(*corev1.Pod); isPod {
-		return c.admission.CheckQuota(pod)
+		return c.Admission.CheckQuota(pod)
 	}
 	return nil
 }
 
 // AdmitChange is [Cluster.Admit] for a new version of a stored object.
-func (c *Cluster) AdmitChange(old, next store.Object) error {
-	return c.admission.AdmitChange(old, next)
+func (c *Cluster) AdmitChange(old, next kube.Object) error {
+	return c.Admission.AdmitChange(old, next)
 }
 
 // Update stores a user's change to an object, which it then owns. A new spec moves the generation, which is
 // what controllers go by. Whether the change is allowed is the caller's to check.
-func (c *Cluster) Update(obj store.Object) {
-	if old := c.Get(store.KeyOf(obj)); old != nil {
+func (c *Cluster) Update(obj kube.Object) {
+	if old := c.Get(kube.KeyOf(obj)); old != nil {
 		admission.Default(obj)
 		obj.SetGeneration(old.GetGeneration())
 		if !equality.Semantic.DeepEqual(specOf(old), specOf(obj)) {
@@ -83,7 +82,7 @@ func (c *Cluster) Update(obj store.Object) {
 	c.Put(obj)
 }
 
-func specOf(obj store.Object) any {
+func specOf(obj kube.Object) any {
 	if spec := reflect.ValueOf(obj).Elem().FieldByName("Spec"); spec.IsValid() {
 		return spec.Interface()
 	}
@@ -91,11 +90,11 @@ func specOf(obj store.Object) any {
 }
 
 // identify gives a new object a name if it has none, a UID, a creation time and its first generation.
-func (c *Cluster) identify(obj store.Object) {
+func (c *Cluster) identify(obj kube.Object) {
 	if obj.GetName() == "" && obj.GetGenerateName() != "" {
 		c.generateName(obj)
 	}
-	key := store.KeyOf(obj)
+	key := kube.KeyOf(obj)
 	sum := sha256.Sum256([]byte(string(key.Kind) + "/" + key.String() + "@" + strconv.FormatInt(c.Revision(), 10)))
 	digits := hex.EncodeToString(sum[:16])
 	obj.SetUID(types.UID(digits[:8] + "-" + digits[8:12] + "-" + digits[12:16] + "-" + digits[16:20] + "-" + digits[20:]))
@@ -104,12 +103,12 @@ func (c *Cluster) identify(obj store.Object) {
 }
 
 // generateName counts by owner, so that a workload's pods get the same names whatever else goes on.
-func (c *Cluster) generateName(obj store.Object) {
+func (c *Cluster) generateName(obj kube.Object) {
 	const longestPrefix, suffixLength = 58, 5
 	prefix := obj.GetGenerateName()
 	prefix = prefix[:min(len(prefix), longestPrefix)]
-	owner, _ := controllers.ControllerOf(obj)
-	for obj.GetName() == "" || c.Get(store.KeyOf(obj)) != nil {
+	owner, _ := kube.ControllerOf(obj)
+	for obj.GetName() == "" || c.Get(kube.KeyOf(obj)) != nil {
 		n := c.issued.Get(owner) + 1
 		c.issued.Set(owner, n)
 		sum := sha256.Sum256([]byte(obj.GetNamespace() + "/" + prefix + strconv.Itoa(n)))
@@ -119,21 +118,3 @@ func (c *Cluster) generateName(obj store.Object) {
 		obj.SetName(prefix + rand.SafeEncodeString(string(sum[:suffixLength])))
 	}
 }
-
-// admissionView lets admission look things up in the cluster.
-type admissionView struct{ cluster *Cluster }
-
-func (v admissionView) List(kind, namespace string) (objects []inventory.Object) {
-	for obj := range v.cluster.List(storeKinds[kind], namespace) {
-		objects = append(objects, obj)
-	}
-	return objects
-}
-
-var storeKinds = func() map[string]store.Kind {
-	kinds := map[string]store.Kind{}
-	for _, kind := range inventory.Kinds {
-		kinds[kind.Kind] = store.KindFor(kind)
-	}
-	return kinds
-}()

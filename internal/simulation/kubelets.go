@@ -17,41 +17,41 @@ type kubelets struct {
 	controllers.Env
 	cluster *Cluster
 	// starting has the pods that are to become Ready, and when. Pods that were not Ready in a dump stay so.
-	starting undo.Map[store.Key, time.Time]
-	// unjudged has the pods that were created on their node, which the scheduler has thus not seen.
-	unjudged undo.Map[store.Key, bool]
+	starting undo.Map[kube.Key, time.Time]
+	// unadmitted has the pods that were created on their node, which the scheduler has thus not seen.
+	unadmitted undo.Map[kube.Key, bool]
 }
 
 func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
-	return &kubelets{env, c, undo.NewMap[store.Key, time.Time](env.Journal), undo.NewMap[store.Key, bool](env.Journal)}
+	return &kubelets{env, c, undo.NewMap[kube.Key, time.Time](env.Journal), undo.NewMap[kube.Key, bool](env.Journal)}
 }
 
 // resume lets a pod that was Terminating from the start go in its time. One that is long overdue is stuck on something.
 func (k *kubelets) resume(pod *corev1.Pod) {
 	if deadline := pod.DeletionTimestamp; deadline != nil && k.Now().Sub(deadline.Time) < time.Minute {
-		k.Soon(controllers.Task{Key: store.KeyOf(pod)})
+		k.Soon(controllers.Task{Key: kube.KeyOf(pod)})
 	}
 }
 
 func (k *kubelets) Observe(change store.Change) {
 	switch change.Key.Kind {
-	case store.Pod:
+	case kube.Pod:
 		k.observePod(change)
-	case store.Node:
+	case kube.Node:
 		k.observeNode(change)
 	}
 }
 
 func (k *kubelets) observePod(change store.Change) {
 	task := controllers.Task{Key: change.Key}
-	switch before, after := controllers.Versions[*corev1.Pod](change); {
+	switch before, after := store.Versions[*corev1.Pod](change); {
 	case after == nil:
 		k.starting.Delete(change.Key)
-		k.unjudged.Delete(change.Key)
+		k.unadmitted.Delete(change.Key)
 		k.Cancel(task)
 	case after.Spec.NodeName == "":
 	case before == nil:
-		k.unjudged.Set(change.Key, true)
+		k.unadmitted.Set(change.Key, true)
 		k.start(after)
 		k.Soon(task)
 	case before.Spec.NodeName == "":
@@ -62,7 +62,7 @@ func (k *kubelets) observePod(change store.Change) {
 }
 
 func (k *kubelets) start(pod *corev1.Pod) {
-	key, ready := store.KeyOf(pod), k.Now()
+	key, ready := kube.KeyOf(pod), k.Now()
 	if startsIn := k.cluster.options.StartsIn; startsIn != nil {
 		ready = ready.Add(startsIn(pod))
 	}
@@ -71,7 +71,7 @@ func (k *kubelets) start(pod *corev1.Pod) {
 }
 
 func (k *kubelets) observeNode(change store.Change) {
-	before, after := controllers.Versions[*corev1.Node](change)
+	before, after := store.Versions[*corev1.Node](change)
 	if after == nil {
 		return
 	}
@@ -80,10 +80,10 @@ func (k *kubelets) observeNode(change store.Change) {
 	}
 	if responsive(after) && !responsive(before) || runsPods(after) && !runsPods(before) {
 		for _, pod := range store.PodsOn(k, after.Name) {
-			if _, starting := k.starting.Lookup(store.KeyOf(pod)); starting {
+			if _, starting := k.starting.Lookup(kube.KeyOf(pod)); starting {
 				k.start(pod)
 			}
-			k.Soon(controllers.Task{Key: store.KeyOf(pod)})
+			k.Soon(controllers.Task{Key: kube.KeyOf(pod)})
 		}
 	}
 }
@@ -113,7 +113,7 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 		if pod.Status.Phase == corev1.PodPending || k.Reached(task, gone) {
 			k.cluster.Remove(task.Key)
 		}
-	case kube.Finished(pod) || k.unjudged.Get(task.Key) && k.rejects(pod) || !runsPods(node):
+	case kube.Finished(pod) || k.unadmitted.Get(task.Key) && k.rejects(pod) || !runsPods(node):
 	case starting:
 		if k.Reached(task, ready) {
 			k.starting.Delete(task.Key)
@@ -136,14 +136,14 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 }
 
 func ofJob(pod *corev1.Pod) bool {
-	owner, _ := controllers.ControllerOf(pod)
-	return owner.Kind == store.Job
+	owner, _ := kube.ControllerOf(pod)
+	return owner.Kind == kube.Job
 }
 
 // rejects fails a pod that named a node on which it cannot run. A kubelet checks less than the scheduler does.
 func (k *kubelets) rejects(pod *corev1.Pod) bool {
-	k.unjudged.Delete(store.KeyOf(pod))
-	e := k.cluster.engine
+	k.unadmitted.Delete(kube.KeyOf(pod))
+	e := k.cluster.Engine()
 	e.Remove(pod)
 	blockers := e.Blockers(pod, pod.Spec.NodeName)
 	e.Set(pod)

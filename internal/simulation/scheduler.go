@@ -3,63 +3,70 @@ package simulation
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation/controllers"
-	"github.com/berth/berth/internal/simulation/hope"
+	"github.com/berth/berth/internal/simulation/scheduling"
 )
 
 const schedulerSource = corev1.DefaultSchedulerName
 
-// scheduler places pending pods one after another. Unlike kube-scheduler it takes no time, and does not back off.
+// scheduler drives the scheduling cycle. Unlike kube-scheduler it takes no time, and does not back off.
 type scheduler struct {
 	controllers.Env
 	cluster *Cluster
-	queue   *schedulingQueue
+	cycle   scheduling.Cycle
+	queue   *scheduling.Queue
 }
 
 func (c *Cluster) newScheduler(env controllers.Env) *scheduler {
-	return &scheduler{env, c, newSchedulingQueue(env.Journal)}
+	return &scheduler{env, c, scheduling.Cycle{View: c.View, WordRefusals: c.options.WordRefusals}, scheduling.NewQueue(env.Journal)}
 }
 
 func (s *scheduler) wants(pod *corev1.Pod) bool {
 	return kube.Unplaced(pod) && !kube.Gated(pod) &&
-		(s.cluster.options.PlaceForOtherSchedulers || s.cluster.engine.Serves(pod))
+		(s.cluster.options.PlaceForOtherSchedulers || s.cluster.Engine().Serves(pod))
 }
 
 func (s *scheduler) admit(pod *corev1.Pod) {
 	if s.wants(pod) {
-		s.queue.activate(pod)
+		s.activate(kube.KeyOf(pod))
 		s.Soon(controllers.Task{})
 	}
 }
 
-func (s *scheduler) dropActive() { s.queue.dropActive() }
+func (s *scheduler) activate(key kube.Key) {
+	pod := s.Get(key).(*corev1.Pod)
+	s.queue.Activate(pod, pod.CreationTimestamp.Time)
+}
 
 func (s *scheduler) Observe(change store.Change) {
-	if change.Key.Kind == store.Pod {
-		before, after := controllers.Versions[*corev1.Pod](change)
+	if change.Key.Kind == kube.Pod {
+		before, after := store.Versions[*corev1.Pod](change)
 		if onlyConditionsDiffer(before, after) {
 			return
 		}
 		if !s.wants(after) {
-			s.queue.forget(change.Key)
-		} else if !s.wants(before) || hope.AsksDifferently(before, after) {
+			s.queue.Forget(change.Key)
+		} else if !s.wants(before) || engine.AsksDifferently(before, after) {
 			s.admit(after)
 		}
 	}
-	if s.queue.notice(change) {
+	if s.queue.Observe(change.Old, change.New) {
 		s.Soon(controllers.Task{})
 	}
 }
 
 func (s *scheduler) Reconcile(controllers.Task) {
-	for key, more := s.queue.pop(s); more; key, more = s.queue.pop(s) {
-		pod, _ := s.Get(key).(*corev1.Pod)
-		if s.wants(pod) && s.schedule(pod) {
+	for {
+		s.queue.Wake(s.activate)
+		key, more := s.queue.Pop()
+		if !more {
+			return
+		}
+		if preempted := s.schedule(s.Get(key).(*corev1.Pod)); preempted {
 			s.Soon(controllers.Task{}) // after the controllers, so that budgets count the victims
 			return
 		}
@@ -67,36 +74,30 @@ func (s *scheduler) Reconcile(controllers.Task) {
 }
 
 func (s *scheduler) schedule(pod *corev1.Pod) (preempted bool) {
-	stop := s.cluster.timeEngine()
-	decision := s.cluster.engine.Place(pod)
-	var preemption *engine.Preemption
-	if decision.Node == "" {
-		preemption = s.cluster.engine.Preempt(pod)
-	}
-	stop()
-
-	if decision.Node != "" {
-		s.cluster.Bind(pod, decision)
+	attempt := s.cycle.Attempt(pod)
+	if attempt.Node != "" {
+		s.cluster.Bind(pod, attempt.Decision)
 		return false
 	}
-	s.queue.park(pod, decision.Refused)
-	if s.cluster.options.WordRefusals {
-		pod = s.refuse(pod)
+	s.queue.Park(kube.KeyOf(pod), attempt.Hints)
+	if s.cycle.WordRefusals {
+		pod = s.refuse(pod, attempt.Message)
 	}
-	if preemption != nil {
-		s.preempt(pod, preemption)
-		return true
+	s.nominate(pod, attempt.Nominated)
+	for _, victim := range attempt.Victims {
+		s.preempt(s.Get(kube.KeyOf(victim)).(*corev1.Pod), pod, attempt.Nominated)
 	}
-	if !s.cluster.engine.AwaitsVictims(pod) {
-		s.nominate(pod, "")
+	for _, other := range attempt.Outranked {
+		s.nominate(s.Get(kube.KeyOf(other)).(*corev1.Pod), "")
+		s.admit(other)
 	}
-	return false
+	return len(attempt.Victims) > 0
 }
 
 // Bind puts a pod on a node, and gives its claims the volumes that were decided on.
 func (c *Cluster) Bind(pod *corev1.Pod, decision engine.Decision) {
-	for _, choice := range decision.Volumes {
-		c.bindClaim(choice.Claim, choice.Volume, c.engine.Node(decision.Node))
+	for _, choice := range engine.Reserved[engine.VolumeChoice](decision) {
+		c.bindClaim(choice.Claim, choice.Volume, c.Engine().Node(decision.Node))
 	}
 	pod = kube.WithConditions(pod, c.now, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 	pod.Spec.NodeName, pod.Status.NominatedNodeName, pod.Status.Phase = decision.Node, "", corev1.PodPending
@@ -108,8 +109,7 @@ func (c *Cluster) Bind(pod *corev1.Pod, decision engine.Decision) {
 	})
 }
 
-func (s *scheduler) refuse(pod *corev1.Pod) *corev1.Pod {
-	message := s.cluster.engine.Message(pod)
+func (s *scheduler) refuse(pod *corev1.Pod, message string) *corev1.Pod {
 	if c := kube.Condition(pod, corev1.PodScheduled); c != nil && c.Message == message {
 		return pod
 	}
@@ -121,24 +121,10 @@ func (s *scheduler) refuse(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-func (s *scheduler) preempt(pod *corev1.Pod, preemption *engine.Preemption) {
-	s.nominate(pod, preemption.Node)
-	for _, victim := range preemption.Victims {
-		if victim = s.Get(store.KeyOf(victim)).(*corev1.Pod); victim.DeletionTimestamp != nil || kube.Static(victim) {
-			continue
-		}
-		s.Record(controllers.Event{
-			Object: victim, Related: pod, Source: schedulerSource, Reason: kube.Preempted,
-			Message: kube.PreemptedMessage(pod, preemption.Node),
-		})
+func (s *scheduler) preempt(victim, pod *corev1.Pod, node string) {
+	if victim.DeletionTimestamp == nil && !kube.Static(victim) {
+		s.Record(controllers.Event{Object: victim, Related: pod, Source: schedulerSource, Reason: kube.Preempted, Message: kube.PreemptedMessage(pod, node)})
 		controllers.Disrupt(s, victim, corev1.PodReasonPreemptionByScheduler, kube.VictimMessage(schedulerSource), nil)
-	}
-	// The room that lesser pods were promised there may be gone.
-	for _, other := range store.Only[*corev1.Pod](s.Find(podsByNomination, store.Term{preemption.Node})) {
-		if corev1helpers.PodPriority(other) < corev1helpers.PodPriority(pod) {
-			s.nominate(other, "")
-			s.admit(other)
-		}
 	}
 }
 
@@ -149,10 +135,3 @@ func (s *scheduler) nominate(pod *corev1.Pod, node string) {
 		s.Put(pod)
 	}
 }
-
-var podsByNomination = &store.Index{Kind: store.Pod, Terms: func(obj store.Object, terms []store.Term) []store.Term {
-	if pod := obj.(*corev1.Pod); pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" {
-		terms = append(terms, store.Term{pod.Status.NominatedNodeName})
-	}
-	return terms
-}}

@@ -1,5 +1,5 @@
-// Package simulation is a cluster in memory: a store, the controllers, the
-// placement engine, and stand-ins for the kubelets and the storage drivers.
+// Package simulation is a cluster in memory: a view, the controllers, a
+// scheduler, and stand-ins for the kubelets and the storage drivers.
 //
 // It reads no clock. Its time moves when the caller says so, in leaps for a
 // plan or with the wall clock for a sandbox, and the same calls always give the
@@ -7,27 +7,20 @@
 package simulation
 
 import (
-	"cmp"
-	"iter"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
-	"github.com/berth/berth/internal/cluster/admission"
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/store"
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // Options are what a simulation cannot read from the objects.
 type Options struct {
-	// Admission is what new objects go through. Nil means the API server's default plugins.
-	Admission *admission.Chain
-	// Profiles configure the scheduler. None means kube-scheduler's defaults.
-	Profiles []engine.Profile
 
 	// StartsIn is how long a pod takes from being bound to being Ready. Nil means no time.
 	StartsIn func(*corev1.Pod) time.Duration
@@ -44,26 +37,21 @@ type Options struct {
 	WordRefusals bool
 	// Finalizers keeps a deleted object, marked, for as long as it has any. Nothing here takes one off.
 	Finalizers bool
-	// History is how many changes [Cluster.Since] must be able to return.
+	// History is how many changes [store.Store.Since] must be able to return.
 	History int
 }
 
 // Cluster is a simulated cluster. Its writes queue work, which [Cluster.Settle] and [Cluster.AdvanceTo] carry out.
+// Write only through its own methods: those of the view would pass by the controllers. The view's engine is up to date
+// but for the conditions of running pods.
 type Cluster struct {
-	store.Reader
+	*cluster.View
 	controllers.Set
 	options Options
 	now     time.Time
-	journal *undo.Journal
-	store   *store.Store
 	manager *controllers.Manager
-
-	admission *admission.Chain
 	// issued counts the names that were generated for each owner's pods.
-	issued undo.Map[store.Key, int]
-
-	engine    *engine.Engine
-	inEngine  time.Duration
+	issued    undo.Map[kube.Key, int]
 	scheduler *scheduler
 	observers []Observer
 }
@@ -74,40 +62,23 @@ type Observer interface {
 	Recorded(event controllers.Event)
 }
 
-// New returns a cluster that holds the inventory's objects at the inventory's time. It is at rest, except that
+// New returns a cluster that begins as a fork of the view, at the time when that was read. It is at rest, except that
 // the pending pods are in the scheduler's queue and the terminating ones will go.
-// The objects are shared, and never changed.
-func New(inv *inventory.Inventory, options Options) *Cluster {
-	c := &Cluster{options: options, now: justAfter(inv.Now), journal: &undo.Journal{}, engine: engine.New(options.Profiles...)}
-	var objects []store.Object
-	for obj := range inv.All() {
-		objects = append(objects, obj)
+func New(view *cluster.View, options Options) *Cluster {
+	c := &Cluster{View: view.Fork(), options: options, now: justAfter(view.ReadAt)}
+	c.History, c.issued = options.History, undo.NewMap[kube.Key, int](c.Journal)
+	for _, set := range controllers.ImpliedReplicaSets(c) {
+		c.View.Put(c.stamped(set))
 	}
-	c.store = store.New(c.journal, objects...)
-	for _, set := range controllers.ImpliedReplicaSets(c.store, inv.Pods) {
-		c.store.Put(set)
-		objects = append(objects, set)
-	}
-	c.Reader = c.store
-	c.admission = cmp.Or(options.Admission, admission.New(nil)).On(admissionView{c})
-	c.issued = undo.NewMap[store.Key, int](c.journal)
+	c.Engine() // it must hear of every write from here on
 
-	stop := c.timeEngine()
-	c.engine.Reserve(len(inv.Nodes), len(inv.Pods))
-	for _, obj := range objects {
-		c.engine.Set(obj)
-	}
-	stop()
-
-	c.manager = controllers.NewManager(c, c.journal)
+	c.manager = controllers.NewManager(c, c.Journal)
 	kubelets := controllers.Add(c.manager, c.newKubelets)
-	c.Set = controllers.Start(c.manager, controllers.Settings{
-		NodeGracePeriod: cmp.Or(options.NodeGracePeriod, controllers.DefaultNodeGracePeriod), JobDeadlines: options.JobsRunFor > 0,
-	})
-	c.StandIns.Adopt(inv.Pods)
+	c.Set = controllers.Start(c.manager, controllers.Settings{Release: c.Release, NodeGracePeriod: options.NodeGracePeriod, JobDeadlines: options.JobsRunFor > 0})
+	c.StandIns.Adopt()
 	controllers.Add(c.manager, c.newProvisioner)
 	c.scheduler = controllers.Add(c.manager, c.newScheduler)
-	for _, pod := range inv.Pods {
+	for pod := range store.Each[*corev1.Pod](c) {
 		c.scheduler.admit(pod)
 		kubelets.resume(pod)
 	}
@@ -128,28 +99,8 @@ func (c *Cluster) Watch(observer Observer) (stop func()) {
 	return func() { c.observers = slices.DeleteFunc(c.observers, func(o Observer) bool { return o == observer }) }
 }
 
-// Engine returns the engine, which is up to date but for the conditions of running pods. Whoever changes it must take the change back.
-func (c *Cluster) Engine() *engine.Engine { return c.engine }
-
-// TimeInEngine is the real time spent so far on placing pods and on keeping the engine's indexes.
-func (c *Cluster) TimeInEngine() time.Duration { return c.inEngine }
-
-func (c *Cluster) timeEngine() (stop func()) {
-	began := time.Now()
-	return func() { c.inEngine += time.Since(began) }
-}
-
-// Count returns how many objects of a kind there are.
-func (c *Cluster) Count(kind store.Kind) int { return c.store.Count(kind) }
-
-// All returns the objects of a kind in no particular order.
-func (c *Cluster) All(kind store.Kind) iter.Seq[store.Object] { return c.store.All(kind) }
-
-// Revision is the resourceVersion of the latest write.
-func (c *Cluster) Revision() int64 { return c.store.Revision() }
-
-// Since returns the changes after a revision, or false if that is further back than [Options.History].
-func (c *Cluster) Since(revision int64) ([]store.Change, bool) { return c.store.Since(revision) }
+// Options returns what the cluster was started with.
+func (c *Cluster) Options() Options { return c.options }
 
 // Now returns the cluster's time.
 func (c *Cluster) Now() time.Time { return c.now }
@@ -171,20 +122,20 @@ func (c *Cluster) AdvanceTo(t time.Time) {
 	}
 }
 
-// Hold keeps everything from acting on an object until [Cluster.Release].
-func (c *Cluster) Hold(key store.Key) { c.manager.Hold(key) }
+// Hold keeps everything from acting on an object until [Cluster.Unhold].
+func (c *Cluster) Hold(key kube.Key) { c.manager.Hold(key) }
 
-// Release ends a hold.
-func (c *Cluster) Release(key store.Key) { c.manager.Release(key) }
+// Unhold ends a hold.
+func (c *Cluster) Unhold(key kube.Key) { c.manager.Release(key) }
 
 // Try runs a what-if and takes it back: objects, timers, the clock and all that the controllers remember.
 // It settles the cluster first. What-ifs nest. Observers do not hear of the way back.
 func (c *Cluster) Try(whatIf func()) {
 	c.Settle()
-	now, mark, engineMark := c.now, c.journal.Checkpoint(), c.engine.Checkpoint()
+	now, mark, engineMark := c.now, c.Journal.Checkpoint(), c.Engine().Checkpoint()
 	whatIf()
-	c.scheduler.dropActive()
-	c.journal.Rollback(mark)
-	c.engine.Rollback(engineMark)
+	c.scheduler.queue.DropActive()
+	c.Journal.Rollback(mark)
+	c.Engine().Rollback(engineMark)
 	c.now = now
 }

@@ -28,21 +28,21 @@ func (c *Cluster) newProvisioner(env controllers.Env) *provisioner { return &pro
 
 func (p *provisioner) Observe(change store.Change) {
 	switch kind := change.Key.Kind; {
-	case kind == store.Claim && change.Old == nil:
+	case kind == kube.PersistentVolumeClaim && change.Old == nil:
 		p.Soon(controllers.Task{Key: change.Key})
-	case kind == store.Claim && change.New == nil:
+	case kind == kube.PersistentVolumeClaim && change.New == nil:
 		if name := change.Old.(*corev1.PersistentVolumeClaim).Spec.VolumeName; name != "" {
-			p.Soon(controllers.Task{Key: store.Key{Kind: store.Volume, Name: name}})
+			p.Soon(controllers.Task{Key: kube.Key{Kind: kube.PersistentVolume, Name: name}})
 		}
-	case (kind == store.StorageClass || kind == store.Volume) && change.Old == nil:
+	case (kind == kube.StorageClass || kind == kube.PersistentVolume) && change.Old == nil:
 		if volume, is := change.New.(*corev1.PersistentVolume); is && volume.Status.Phase == corev1.VolumeBound {
 			return
 		}
 		p.Soon(controllers.Task{Key: change.Key})
-		for claim := range p.List(store.Claim, "") {
-			p.Soon(controllers.Task{Key: store.KeyOf(claim)})
+		for claim := range p.List(kube.PersistentVolumeClaim, "") {
+			p.Soon(controllers.Task{Key: kube.KeyOf(claim)})
 		}
-	case kind == store.Pod && change.Old == nil:
+	case kind == kube.Pod && change.Old == nil:
 		if kube.HasEphemeralClaim(&change.New.(*corev1.Pod).Spec) {
 			p.Soon(controllers.Task{Key: change.Key})
 		}
@@ -96,7 +96,7 @@ func (p *provisioner) nodeInNextZone(class *storagev1.StorageClass) *corev1.Node
 	if len(zones) == 0 {
 		return nil
 	}
-	return zones[slices.Sorted(maps.Keys(zones))[p.cluster.Count(store.Volume)%len(zones)]]
+	return zones[slices.Sorted(maps.Keys(zones))[p.cluster.Count(kube.PersistentVolume)%len(zones)]]
 }
 
 func allows(class *storagev1.StorageClass, node *corev1.Node) bool {
@@ -114,7 +114,7 @@ func (p *provisioner) reclaim(volume *corev1.PersistentVolume) {
 			return
 		}
 		if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
-			p.Delete(store.KeyOf(volume), nil)
+			p.Delete(kube.KeyOf(volume), nil)
 			return
 		}
 		phase = corev1.VolumeReleased
@@ -139,7 +139,7 @@ func (c *Cluster) bindClaim(claim *corev1.PersistentVolumeClaim, volume *corev1.
 	}
 	volume, claim = new(*volume), new(*claim)
 	volume.Spec.ClaimRef = &corev1.ObjectReference{
-		APIVersion: "v1", Kind: string(store.Claim), Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+		APIVersion: "v1", Kind: string(kube.PersistentVolumeClaim), Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
 	}
 	volume.Status.Phase = corev1.VolumeBound
 	c.Put(volume)

@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"strconv"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -11,14 +13,20 @@ import (
 )
 
 // Put stores an object as it is, and owns it from then on.
-func (c *Cluster) Put(obj store.Object) {
-	change := c.store.Put(obj)
-	if !onlyConditionsDiffer(controllers.Versions[*corev1.Pod](change)) {
-		stop := c.timeEngine()
-		c.engine.Set(obj)
+func (c *Cluster) Put(obj kube.Object) {
+	change := c.Store.Put(c.stamped(obj))
+	if !onlyConditionsDiffer(store.Versions[*corev1.Pod](change)) {
+		stop := c.TimeEngine()
+		c.Engine().Set(obj)
 		stop()
 	}
 	c.announce(change)
+}
+
+// stamped gives an object the resourceVersion of the next write.
+func (c *Cluster) stamped(obj kube.Object) kube.Object {
+	obj.SetResourceVersion(strconv.FormatInt(c.Revision()+1, 10))
+	return obj
 }
 
 // onlyConditionsDiffer reports whether a change to a running pod is of no account for placement.
@@ -28,26 +36,23 @@ func onlyConditionsDiffer(before, after *corev1.Pod) bool {
 }
 
 // Remove takes an object away at once, unless [Options.Finalizers] keeps it.
-func (c *Cluster) Remove(key store.Key) {
+func (c *Cluster) Remove(key kube.Key) {
 	if c.options.Finalizers && c.awaitsFinalizers(c.Get(key)) {
 		return
 	}
-	if change, existed := c.store.Remove(key); existed {
-		stop := c.timeEngine()
-		c.engine.Remove(change.Old)
-		stop()
+	if change, existed := c.View.Remove(key); existed {
 		c.issued.Delete(key)
 		c.announce(change)
 	}
 }
 
 // awaitsFinalizers marks an object that has finalizers as waiting for nothing else.
-func (c *Cluster) awaitsFinalizers(obj store.Object) bool {
+func (c *Cluster) awaitsFinalizers(obj kube.Object) bool {
 	if obj == nil || len(obj.GetFinalizers()) == 0 {
 		return false
 	}
 	if obj.GetDeletionTimestamp() == nil || ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0) != 0 {
-		obj = obj.DeepCopyObject().(store.Object)
+		obj = obj.DeepCopyObject().(kube.Object)
 		obj.SetDeletionTimestamp(&metav1.Time{Time: c.now})
 		obj.SetDeletionGracePeriodSeconds(new(int64(0)))
 		c.Put(obj)
@@ -60,7 +65,6 @@ func (c *Cluster) announce(change store.Change) {
 	for _, observer := range c.observers {
 		observer.Changed(change)
 	}
-	c.store.Trim(c.options.History)
 }
 
 // Record passes an event on to the observers. The cluster itself keeps none.
@@ -72,13 +76,13 @@ func (c *Cluster) Record(event controllers.Event) {
 
 // Delete removes an object. A pod that is on a node is only marked, and goes when its kubelet has stopped it,
 // unless the grace period is zero. With nil, that is the pod's own.
-func (c *Cluster) Delete(key store.Key, graceSeconds *int64) {
+func (c *Cluster) Delete(key kube.Key, graceSeconds *int64) {
 	pod, isPod := c.Get(key).(*corev1.Pod)
 	if !isPod || pod.Spec.NodeName == "" || kube.Finished(pod) {
 		c.Remove(key)
 		return
 	}
-	if kube.Static(pod) && c.Get(store.NodeKey(pod.Spec.NodeName)) != nil {
+	if kube.Static(pod) && c.Get(kube.NodeKey(pod.Spec.NodeName)) != nil {
 		return
 	}
 	grace := ptr.Deref(graceSeconds, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))

@@ -1,5 +1,5 @@
-// Package kube has plain facts about pods, nodes and their events, so that every command means the same by "ready" or
-// "static". It judges nothing: that is the engine's job.
+// Package kube has Kubernetes' own terms: kinds, keys, releases, and plain facts about pods, nodes and events. So every
+// command means the same by "ready" or "static". It judges nothing: that is the engine's job.
 package kube
 
 import (
@@ -56,6 +56,20 @@ func Static(pod *corev1.Pod) bool {
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return owner != nil && owner.Kind == "Node"
+}
+
+// Daemon reports whether a DaemonSet controls the pod.
+func Daemon(pod *corev1.Pod) bool {
+	owner, _ := ControllerOf(pod)
+	return owner.Kind == DaemonSet
+}
+
+// SchedulerRefusal is what a scheduler last said of a pod that it could not place, or empty.
+func SchedulerRefusal(pod *corev1.Pod) string {
+	if c := Condition(pod, corev1.PodScheduled); c != nil && c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
+		return c.Message
+	}
+	return ""
 }
 
 // Condition returns a pod's condition of a type, or nil.

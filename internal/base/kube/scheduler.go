@@ -2,9 +2,6 @@ package kube
 
 import corev1 "k8s.io/api/core/v1"
 
-// Release is the Kubernetes that Berth's answers are held against.
-const Release = "1.34.3"
-
 // BerthScheduler is the scheduler name of `berth run`, and that of its Lease, when it runs beside the default scheduler.
 const BerthScheduler = "berth"
 
@@ -29,9 +26,4 @@ func PreemptedMessage(preemptor *corev1.Pod, node string) string {
 // VictimMessage is that of a victim's DisruptionTarget condition.
 func VictimMessage(scheduler string) string {
 	return scheduler + ": preempting to accommodate a higher priority pod"
-}
-
-// DiagnosisMessage is Berth's event for a pod that fits nowhere.
-func DiagnosisMessage(pod *corev1.Pod, cause string) string {
-	return "No node fits: " + cause + ". For fixes: berth why -n " + pod.Namespace + " pod/" + pod.Name
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"al.essio.dev/pkg/shellescape"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -90,11 +90,6 @@ func Toleration(t corev1.Toleration) string {
 	return text
 }
 
-// Kubectl writes a command for a POSIX shell, with the flags that lead it to the cluster that was read.
-func Kubectl(flags []string, args ...string) string {
-	return shellescape.QuoteCommand(slices.Concat([]string{"kubectl"}, flags, args))
-}
-
 // Capital starts a sentence with one of Berth's own clauses, which all begin with an ASCII letter.
 func Capital(clause string) string {
 	if clause == "" {
@@ -103,7 +98,32 @@ func Capital(clause string) string {
 	return strings.ToUpper(clause[:1]) + clause[1:]
 }
 
-// Uncapital lets such a sentence go on from another.
-func Uncapital(sentence string) string {
-	return strings.ToLower(sentence[:min(1, len(sentence))]) + sentence[min(1, len(sentence)):]
+// Clause makes another program's message fit into a sentence.
+func Clause(message string) string {
+	return strings.TrimRight(strings.Join(strings.Fields(message), " "), ". ")
+}
+
+// Span writes a number of seconds as people say it: "45s", "5m50s", "2h".
+func Span(seconds float64) string {
+	text := time.Duration(seconds * float64(time.Second)).Round(time.Millisecond).String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// Sample is how many names a sentence lists before it counts the rest.
+const Sample = 3
+
+// Unique leaves out repeats, so that nothing is said twice.
+func Unique(items []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(items, func(item string) bool {
+		repeat := seen[item]
+		seen[item] = true
+		return repeat
+	})
 }

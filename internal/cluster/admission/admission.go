@@ -7,29 +7,34 @@ package admission
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
 )
 
-// Cluster is where admission looks up Namespaces, PriorityClasses, RuntimeClasses, StorageClasses, LimitRanges and
-// ResourceQuotas.
+// Cluster is where admission looks up the kinds of [policyKinds].
 type Cluster interface {
-	// List returns the objects of a kind, such as "LimitRange", in a fixed order. The namespace of cluster-wide
-	// kinds is "".
-	List(kind, namespace string) []inventory.Object
+	List(kind kube.Kind, namespace string) iter.Seq[kube.Object]
 }
+
+var policyKinds = []kube.Kind{kube.Namespace, kube.PriorityClass, kube.RuntimeClass, kube.StorageClass, kube.LimitRange, kube.ResourceQuota}
 
 // Chain is the admission of one cluster. It belongs to one goroutine.
 type Chain struct {
+	Release kube.Release
+
 	cluster Cluster
 	chosen  map[Plugin]bool
 	// observed is nil for a cluster of which all is known.
 	observed *observations
+	warnings fact.Warnings
 }
 
 // New returns the admission of a cluster of which all is known, with the optional plugins that are named.
@@ -41,14 +46,21 @@ func New(cluster Cluster, enabled ...Plugin) *Chain {
 	return c
 }
 
-// On returns the same admission, with all that it inferred, over other objects: a simulation's, for instance.
-func (c *Chain) On(cluster Cluster) *Chain {
-	return &Chain{cluster: cluster, chosen: c.chosen, observed: c.observed}
+// Fork returns the same admission over other objects, such as a simulation's. The two share nothing that changes.
+func (c *Chain) Fork(cluster Cluster) *Chain {
+	fork := &Chain{Release: c.Release, cluster: cluster, chosen: c.chosen, warnings: slices.Clone(c.warnings)}
+	if c.observed != nil {
+		fork.observed = observe(c.observed.cluster, fork.warnings.Add)
+	}
+	return fork
 }
+
+// Warnings returns what has been assumed so far. Each assumption is added when it first matters.
+func (c *Chain) Warnings() []string { return slices.Clip(c.warnings) }
 
 // Admit changes a new object in place as an API server would, or returns its refusal. It leaves the name, UID and
 // creation time to the caller, and quotas to [Chain.CheckQuota].
-func (c *Chain) Admit(obj inventory.Object) error {
+func (c *Chain) Admit(obj kube.Object) error {
 	Default(obj)
 	switch o := obj.(type) {
 	case *corev1.Pod:
@@ -66,7 +78,7 @@ func (c *Chain) admitPod(pod *corev1.Pod) error {
 	if err := c.mutatePod(pod); err != nil {
 		return forbidden(pod, err)
 	}
-	preparePod(pod)
+	preparePod(pod, c.Release)
 	if err := Validate(pod); err != nil {
 		return err
 	}
@@ -87,22 +99,28 @@ func forbidden(pod *corev1.Pod, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return apierrors.NewForbidden(corev1.Resource("pods"), cmp.Or(pod.Name, pod.GenerateName), cause)
+	return &Forbidden{apierrors.NewForbidden(corev1.Resource("pods"), cmp.Or(pod.Name, pod.GenerateName), cause), cause}
 }
 
-func list[T inventory.Object](c *Chain, kind, namespace string) []T {
-	var objects []T
-	for _, obj := range c.cluster.List(kind, namespace) {
-		objects = append(objects, obj.(T))
-	}
-	return objects
+// Forbidden is an admission plugin's refusal of a pod. Unlike the whole, Cause does not name the pod.
+type Forbidden struct {
+	*apierrors.StatusError
+	Cause error
+}
+
+func (e *Forbidden) Unwrap() error { return e.StatusError }
+
+func list[T kube.Object](c *Chain, namespace string) []T {
+	var none T
+	return store.Only[T](c.cluster.List(kube.KindOf(none), namespace))
 }
 
 // named returns a cluster-wide object, or nil.
-func named[T inventory.Object](c *Chain, kind, name string) (found T) {
-	objects := c.cluster.List(kind, "")
-	if i := slices.IndexFunc(objects, func(obj inventory.Object) bool { return obj.GetName() == name }); i >= 0 {
-		found = objects[i].(T)
+func named[T kube.Object](c *Chain, name string) (none T) {
+	for obj := range c.cluster.List(kube.KindOf(none), "") {
+		if obj.GetName() == name {
+			return obj.(T)
+		}
 	}
-	return found
+	return none
 }

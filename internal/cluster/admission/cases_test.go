@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
@@ -38,9 +39,9 @@ func manifestCases(t *testing.T) (cases []manifest) {
 			continue
 		}
 		parts := append(strings.SplitN(line, " ", 3), "")
-		kind, fields := inventory.KindNamed(parts[0]), parts[2]
+		kind, fields := kube.KindNamed(parts[0]), parts[2]
 		namespace, name, _ := strings.Cut(parts[1], "/")
-		if kind.Kind == "Pod" {
+		if kind == kube.Pod {
 			if !strings.Contains(fields, "containers:") {
 				fields = "containers: [{CONTAINER}], " + fields
 			}
@@ -48,7 +49,7 @@ func manifestCases(t *testing.T) (cases []manifest) {
 		}
 		cases = append(cases, manifest{parts[0] + " " + parts[1], fmt.Sprintf(
 			"---\n{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: %q, labels: {app: a}}, %s}",
-			kind.GroupVersion(), kind.Kind, name, namespace, shorthand.Replace(fields))})
+			kind.GroupVersionKind().GroupVersion(), kind.Name(), name, namespace, shorthand.Replace(fields))})
 	}
 	return cases
 }
@@ -71,7 +72,7 @@ func parse(t *testing.T, text string) *inventory.Inventory {
 	return inv
 }
 
-func first(inv *inventory.Inventory) inventory.Object { return slices.Collect(inv.All())[0] }
+func first(inv *inventory.Inventory) kube.Object { return slices.Collect(inv.All())[0] }
 
 // outcome is what admission made of a manifest: its whole spec, or each cause of its refusal.
 type outcome struct {
@@ -86,7 +87,7 @@ var (
 	echoedObject = regexp.MustCompile(`value: \{".*\}`)
 )
 
-func outcomeOf(t *testing.T, obj inventory.Object, refusal error) (o outcome) {
+func outcomeOf(t *testing.T, obj kube.Object, refusal error) (o outcome) {
 	if status, ok := errors.AsType[*apierrors.StatusError](refusal); ok {
 		if !apierrors.IsInvalid(refusal) {
 			// Some plugins' refusals come as Forbidden, and others as internal errors.

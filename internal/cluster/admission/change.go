@@ -17,12 +17,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/inventory"
 )
 
 // AdmitChange is [Chain.Admit] for the next version of a stored object, which it may change in place. It refuses
 // changes to what is immutable. A fault that the object had before, as one from a dump may, is let pass.
-func (c *Chain) AdmitChange(old, next inventory.Object) error {
+func (c *Chain) AdmitChange(old, next kube.Object) error {
 	Default(next)
 	var v validator
 	spec := field.NewPath("spec")

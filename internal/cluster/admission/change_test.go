@@ -1,17 +1,21 @@
 package admission
 
 import (
+	"iter"
+	"slices"
 	"strings"
 	"testing"
 
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 type emptyCluster struct{}
 
-func (emptyCluster) List(string, string) []inventory.Object { return nil }
+func (emptyCluster) List(kube.Kind, string) iter.Seq[kube.Object] {
+	return slices.Values([]kube.Object{})
+}
 
 func TestAdmitChange(t *testing.T) {
 	const containers = "containers: [{name: a, image: a}]"
@@ -45,13 +49,13 @@ func TestAdmitChange(t *testing.T) {
 		"a priority changes":           {priority("value: 1"), priority("value: 2"), "may not be changed"},
 		"a dump's fault stays as such": {kind("v1", "Pod")(""), kind("v1", "Pod")(""), ""},
 	} {
-		read := func(text string) inventory.Object {
+		read := func(text string) kube.Object {
 			obj, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(text), nil, nil)
 			if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
 			Default(obj)
-			return obj.(inventory.Object)
+			return obj.(kube.Object)
 		}
 		err := New(emptyCluster{}).AdmitChange(read(c.old), read(c.next))
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {

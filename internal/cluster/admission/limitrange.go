@@ -11,7 +11,7 @@ import (
 )
 
 func (c *Chain) setDefaultLimits(pod *corev1.Pod) {
-	for _, limitRange := range list[*corev1.LimitRange](c, "LimitRange", pod.Namespace) {
+	for _, limitRange := range list[*corev1.LimitRange](c, pod.Namespace) {
 		// Within one LimitRange the last item wins; between them, the first.
 		for _, limit := range slices.Backward(limitRange.Spec.Limits) {
 			if limit.Type != corev1.LimitTypeContainer {
@@ -26,7 +26,7 @@ func (c *Chain) setDefaultLimits(pod *corev1.Pod) {
 }
 
 func (c *Chain) checkLimits(pod *corev1.Pod) error {
-	for _, limitRange := range list[*corev1.LimitRange](c, "LimitRange", pod.Namespace) {
+	for _, limitRange := range list[*corev1.LimitRange](c, pod.Namespace) {
 		var errs []error
 		for _, limit := range limitRange.Spec.Limits {
 			switch limit.Type {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/workload"
 )
@@ -21,15 +21,15 @@ func (c *Chain) AdmitAll(cluster, manifests *inventory.Inventory) error {
 			err = validateUpdate(old, obj)
 		} else if pod, isPod := obj.(*corev1.Pod); err == nil && isPod {
 			if refusal := c.CheckQuota(pod); refusal != nil {
-				manifests.Warn("%s: the API server would refuse it now: %v", manifests.Origin(obj), refusal)
+				c.warnings.Add("%s: the API server would refuse it now: %v", manifests.Origin(obj), refusal)
 			}
 		}
 		if err != nil {
 			refusals = append(refusals, fmt.Errorf("%s: %w", manifests.FieldOrigin(obj, firstField(err)), err))
 		}
-		if name := obj.GetNamespace(); name != "" && name != "default" && len(cluster.Namespaces) > 0 && cluster.Saw("Namespace") &&
-			named[*corev1.Namespace](c, "Namespace", name) == nil {
-			manifests.Warn("Namespace %s does not exist: assuming that it is created first.", name)
+		if name := obj.GetNamespace(); name != "" && name != "default" && len(cluster.Namespaces) > 0 && cluster.Saw(kube.Namespace) &&
+			named[*corev1.Namespace](c, name) == nil {
+			c.warnings.Add("Namespace %s does not exist: assuming that it is created first.", name)
 		}
 	}
 	return errors.Join(refusals...)
@@ -37,16 +37,16 @@ func (c *Chain) AdmitAll(cluster, manifests *inventory.Inventory) error {
 
 // firstField is the path of the first field that a refusal names, if any.
 func firstField(err error) string {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil && len(status.ErrStatus.Details.Causes) > 0 {
-		return status.ErrStatus.Details.Causes[0].Field
+	if invalid, is := errors.AsType[*Invalid](err); is {
+		return invalid.Faults[0].Field
 	}
 	return ""
 }
 
 // namesake finds the existing workload that obj would update.
-func namesake(cluster *inventory.Inventory, obj inventory.Object) inventory.Object {
+func namesake(cluster *inventory.Inventory, obj kube.Object) kube.Object {
 	if w, ok := workload.Of(obj); ok {
-		for existing := range cluster.Of(inventory.KindOf(obj)) {
+		for existing := range cluster.Of(kube.KindOf(obj)) {
 			if existing.GetName() == w.Name && existing.GetNamespace() == w.Namespace {
 				return existing
 			}

@@ -12,47 +12,36 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // Infer returns the admission of a cluster that is seen from outside, as it will be once the manifests are applied.
 // What cannot be seen is inferred from the cluster's pods: the optional plugins that chosen does not decide, classes
-// that were not read, and what webhooks add. Each assumption becomes a warning of manifests when it first matters.
+// that were not read, and what webhooks add.
 func Infer(cluster, manifests *inventory.Inventory, chosen map[Plugin]bool) *Chain {
-	return &Chain{
-		cluster: &overlay{layers: []*inventory.Inventory{manifests, cluster}},
-		chosen:  chosen,
-		observed: &observations{
-			cluster:   cluster,
-			asRead:    &Chain{cluster: &overlay{layers: []*inventory.Inventory{cluster}}},
-			assume:    manifests.Warn,
-			index:     sync.OnceValue(func() *workload.Index { return workload.NewIndex(cluster) }),
-			witnesses: map[Plugin]witness{},
-			additions: map[workload.Ref]additions{},
-		},
+	c := &Chain{cluster: policiesOf(cluster, manifests), chosen: chosen}
+	c.observed = observe(cluster, c.warnings.Add)
+	return c
+}
+
+func observe(cluster *inventory.Inventory, assume func(format string, args ...any)) *observations {
+	return &observations{
+		cluster: cluster, asRead: &Chain{cluster: policiesOf(cluster)}, assume: assume,
+		objects:   sync.OnceValue(func() *store.Store { return store.New(cluster.All()) }),
+		witnesses: map[Plugin]witness{}, additions: map[kube.Key]additions{},
 	}
 }
 
-// overlay is a Cluster of inventories, in which an object hides its namesakes in later ones.
-type overlay struct {
-	layers []*inventory.Inventory
-	byKind map[string]map[string][]inventory.Object
-}
-
-func (o *overlay) List(kind, namespace string) []inventory.Object {
-	if o.byKind[kind] == nil {
-		byNamespace, seen := map[string][]inventory.Object{}, map[workload.Ref]bool{}
-		for _, layer := range o.layers {
-			for obj := range layer.Of(inventory.KindNamed(kind)) {
-				if ref := workload.RefOf(obj); !seen[ref] {
-					seen[ref] = true
-					byNamespace[ref.Namespace] = append(byNamespace[ref.Namespace], obj)
-				}
-			}
+// policiesOf holds what admission looks up. An object hides its namesakes in earlier layers.
+func policiesOf(layers ...*inventory.Inventory) Cluster {
+	var objects []kube.Object
+	for _, layer := range layers {
+		for _, kind := range policyKinds {
+			objects = slices.AppendSeq(objects, layer.Of(kind))
 		}
-		put(&o.byKind, kind, byNamespace)
 	}
-	return o.byKind[kind][namespace]
+	return store.New(slices.Values(objects))
 }
 
 // observations are what a cluster's pods show of its admission. The methods take a nil receiver to mean "nothing".
@@ -61,9 +50,9 @@ type observations struct {
 	// asRead sees the cluster without the manifests, as it was when its pods were admitted.
 	asRead    *Chain
 	assume    func(format string, args ...any)
-	index     func() *workload.Index
+	objects   func() *store.Store
 	witnesses map[Plugin]witness
-	additions map[workload.Ref]additions
+	additions map[kube.Key]additions
 }
 
 // witness is the newest pod that shows whether a plugin is on.
@@ -122,7 +111,7 @@ func (o *observations) shows(plugin Plugin, pod *corev1.Pod) (on, shows bool) {
 			return false, false
 		}
 		matcher := labels.SelectorFromSet(selector)
-		owner, owned := o.index().Owner(pod)
+		owner, owned := workload.Controller(o.objects(), pod)
 		on = matcher.Matches(labels.Set(pod.Spec.NodeSelector))
 		return on, !on || !owned || !matcher.Matches(labels.Set(owner.Template.Spec.NodeSelector))
 	case PodTolerationRestriction:
@@ -159,13 +148,13 @@ func (o *observations) authored(pod *corev1.Pod, t corev1.Toleration) bool {
 	if class := o.asRead.runtimeClass(pod); class != nil && class.Scheduling != nil && hasToleration(class.Scheduling.Tolerations, t) {
 		return true
 	}
-	owner, owned := o.index().Owner(pod)
+	owner, owned := workload.Controller(o.objects(), pod)
 	return owned && hasToleration(owner.Template.Spec.Tolerations, t)
 }
 
 // unseenPriorityClass stands in for the pod's class if PriorityClasses were not read.
 func (o *observations) unseenPriorityClass(pod *corev1.Pod) *schedulingv1.PriorityClass {
-	if o == nil || o.cluster.Saw("PriorityClass") {
+	if o == nil || o.cluster.Saw(kube.PriorityClass) {
 		return nil
 	}
 	name := pod.Spec.PriorityClassName
@@ -181,7 +170,7 @@ func (o *observations) unseenPriorityClass(pod *corev1.Pod) *schedulingv1.Priori
 
 // unseenRuntimeClass stands in for the pod's class if RuntimeClasses were not read.
 func (o *observations) unseenRuntimeClass(pod *corev1.Pod) *nodev1.RuntimeClass {
-	if o == nil || o.cluster.Saw("RuntimeClass") {
+	if o == nil || o.cluster.Saw(kube.RuntimeClass) {
 		return nil
 	}
 	o.assume("RuntimeClass %s was not seen: assuming that it exists, with no nodeSelector or tolerations, and the overhead that its pods show.",

@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/source"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -124,7 +125,7 @@ func TestInference(t *testing.T) {
 			if err := chain.AdmitAll(cluster, manifests); err != nil {
 				t.Fatal(err)
 			}
-			for w := range workload.All(manifests) {
+			for w := range workload.All(store.New(manifests.All())) {
 				sample, _ := w.Sample()
 				if err := chain.Admit(sample); err != nil {
 					t.Fatal(err)
@@ -134,8 +135,8 @@ func TestInference(t *testing.T) {
 			if diff := cmp.Diff(test.want, summary(manifests.Pods[0])); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}
-			if !slices.EqualFunc(manifests.Warnings, test.says, strings.Contains) {
-				t.Errorf("said %q, want %q", manifests.Warnings, test.says)
+			if !slices.EqualFunc(chain.Warnings(), test.says, strings.Contains) {
+				t.Errorf("said %q, want %q", chain.Warnings(), test.says)
 			}
 		})
 	}

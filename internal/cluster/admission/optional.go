@@ -72,7 +72,7 @@ func (c *Chain) concerns(plugin Plugin, pod *corev1.Pod) bool {
 }
 
 func (c *Chain) namespaceAnnotation(pod *corev1.Pod, key string) string {
-	if namespace := named[*corev1.Namespace](c, "Namespace", pod.Namespace); namespace != nil {
+	if namespace := named[*corev1.Namespace](c, pod.Namespace); namespace != nil {
 		return namespace.Annotations[key]
 	}
 	return ""

@@ -10,11 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // preparePod gives a new pod its first status, and resolves its label keys into its selectors.
-func preparePod(pod *corev1.Pod) {
+func preparePod(pod *corev1.Pod, release kube.Release) {
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
 	if len(pod.Spec.SchedulingGates) > 0 {
 		pod.Status.Conditions = []corev1.PodCondition{{
@@ -35,7 +36,9 @@ func preparePod(pod *corev1.Pod) {
 		narrow(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
 	}
 	for _, constraint := range pod.Spec.TopologySpreadConstraints {
-		narrow(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		if release.Has(kube.SpreadSelectorMerge) {
+			narrow(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		}
 	}
 }
 
@@ -85,7 +88,7 @@ func (c *Chain) setDefaultStorageClass(claim *corev1.PersistentVolumeClaim) {
 	if claim.Spec.StorageClassName != nil || metav1.HasAnnotation(claim.ObjectMeta, corev1.BetaStorageClassAnnotation) {
 		return
 	}
-	defaults := slices.DeleteFunc(list[*storagev1.StorageClass](c, "StorageClass", ""), func(class *storagev1.StorageClass) bool {
+	defaults := slices.DeleteFunc(list[*storagev1.StorageClass](c, ""), func(class *storagev1.StorageClass) bool {
 		return !slices.ContainsFunc(DefaultClassAnnotations, func(key string) bool { return class.Annotations[key] == "true" })
 	})
 	if len(defaults) > 0 {

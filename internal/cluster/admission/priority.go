@@ -37,7 +37,7 @@ func (c *Chain) priorityClass(pod *corev1.Pod) *schedulingv1.PriorityClass {
 	name := pod.Spec.PriorityClassName
 	if name == "" {
 		lowest := &schedulingv1.PriorityClass{}
-		for _, class := range list[*schedulingv1.PriorityClass](c, "PriorityClass", "") {
+		for _, class := range list[*schedulingv1.PriorityClass](c, "") {
 			if class.GlobalDefault && (!lowest.GlobalDefault || class.Value < lowest.Value) {
 				lowest = class
 			}
@@ -47,7 +47,7 @@ func (c *Chain) priorityClass(pod *corev1.Pod) *schedulingv1.PriorityClass {
 	if value, system := SystemPriorities[name]; system {
 		return &schedulingv1.PriorityClass{Value: value}
 	}
-	if class := named[*schedulingv1.PriorityClass](c, "PriorityClass", name); class != nil {
+	if class := named[*schedulingv1.PriorityClass](c, name); class != nil {
 		return class
 	}
 	return c.observed.unseenPriorityClass(pod)

@@ -14,7 +14,7 @@ import (
 // CheckQuota returns the refusal that an admitted pod would get from a ResourceQuota, going by the use that the
 // quota's status records.
 func (c *Chain) CheckQuota(pod *corev1.Pod) error {
-	for _, quota := range list[*corev1.ResourceQuota](c, "ResourceQuota", pod.Namespace) {
+	for _, quota := range list[*corev1.ResourceQuota](c, pod.Namespace) {
 		usage := QuotaUsage(quota, pod)
 		if usage == nil {
 			continue

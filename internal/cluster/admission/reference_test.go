@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/testkit/reference"
 )
 
@@ -33,14 +33,14 @@ func TestReferenceAgreesWithServerDryRun(t *testing.T) {
 	// This is the request of kubectl create --dry-run=server, whose own output lacks the causes as data.
 	dryRun := func(m manifest) outcome {
 		obj := first(parse(t, m.text))
-		kind := inventory.KindOf(obj)
-		prefix := path.Join("/apis", kind.Group, kind.Version)
-		if kind.Group == corev1.GroupName {
+		kind := kube.KindOf(obj)
+		prefix := path.Join("/apis", kind.GroupKind().Group, "v1")
+		if kind.GroupKind().Group == corev1.GroupName {
 			prefix = "/api/v1"
 		}
 		admitted := kind.New()
-		err := c.Client.CoreV1().RESTClient().Post().AbsPath(prefix).NamespaceIfScoped(obj.GetNamespace(), kind.Namespaced).
-			Resource(kind.Resource).Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", "application/yaml").
+		err := c.Client.CoreV1().RESTClient().Post().AbsPath(prefix).NamespaceIfScoped(obj.GetNamespace(), kind.Namespaced()).
+			Resource(kind.Resource()).Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", "application/yaml").
 			Body([]byte(m.text)).Do(t.Context()).Into(admitted)
 		return outcomeOf(t, admitted, err)
 	}

@@ -15,7 +15,7 @@ func (c *Chain) runtimeClass(pod *corev1.Pod) *nodev1.RuntimeClass {
 	if pod.Spec.RuntimeClassName == nil {
 		return &nodev1.RuntimeClass{}
 	}
-	if class := named[*nodev1.RuntimeClass](c, "RuntimeClass", *pod.Spec.RuntimeClassName); class != nil {
+	if class := named[*nodev1.RuntimeClass](c, *pod.Spec.RuntimeClassName); class != nil {
 		return class
 	}
 	return c.observed.unseenRuntimeClass(pod)

@@ -19,14 +19,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // Validate returns the Invalid error that an API server would give a defaulted object, or nil.
-func Validate(obj inventory.Object) error {
-	kind := inventory.KindOf(obj)
-	if kind == nil {
+func Validate(obj kube.Object) error {
+	if !kube.KindOf(obj).Typed() {
 		return nil
 	}
 	var v validator
@@ -69,7 +68,7 @@ func Validate(obj inventory.Object) error {
 }
 
 // validateUpdate is Validate for a change to an existing object: it also refuses a change of a workload's selector.
-func validateUpdate(old, next inventory.Object) error {
+func validateUpdate(old, next kube.Object) error {
 	if err := Validate(next); err != nil {
 		return err
 	}
@@ -86,14 +85,43 @@ func validateUpdate(old, next inventory.Object) error {
 }
 
 // validator collects the faults of one object.
-type validator struct{ errs field.ErrorList }
+type validator struct {
+	errs      field.ErrorList
+	supported map[*field.Error][]string
+}
 
-func (v *validator) result(obj inventory.Object) error {
+func (v *validator) result(obj kube.Object) error {
 	if len(v.errs) == 0 {
 		return nil
 	}
-	return apierrors.NewInvalid(inventory.KindOf(obj).GroupKind(), obj.GetName(), v.errs)
+	invalid := &Invalid{StatusError: apierrors.NewInvalid(kube.KindOf(obj).GroupKind(), obj.GetName(), v.errs)}
+	for _, err := range v.errs {
+		invalid.Faults = append(invalid.Faults, Fault{err, v.supported[err]})
+	}
+	return invalid
 }
+
+// Invalid is the API server's refusal of an object, with the fault of each field.
+type Invalid struct {
+	*apierrors.StatusError
+	Faults []Fault
+}
+
+// Fault is what is wrong with one field. Supported has the values to choose from, if it takes only some.
+type Fault struct {
+	*field.Error
+	Supported []string
+}
+
+func (e *Invalid) Unwrap() error { return e.StatusError }
+
+// The faults that have an origin, so that a remedy can be found without reading their words.
+const (
+	EmptyKeyNeedsExists    = "emptyKeyNeedsExists"
+	ExistsTakesNoValue     = "existsTakesNoValue"
+	SecondsNeedNoExecute   = "secondsNeedNoExecute"
+	SelectorMissesTemplate = "selectorMissesTemplate"
+)
 
 func (v *validator) add(errs ...*field.Error) { v.errs = append(v.errs, errs...) }
 
@@ -116,11 +144,15 @@ func (v *validator) labelSelector(selector *metav1.LabelSelector, path *field.Pa
 
 func oneOf[T ~string](v *validator, path *field.Path, value T, allowed ...T) {
 	if !slices.Contains(allowed, value) {
-		v.add(field.NotSupported(path, value, allowed))
+		err := field.NotSupported(path, value, allowed)
+		v.add(err)
+		for _, choice := range allowed {
+			put(&v.supported, err, append(v.supported[err], string(choice)))
+		}
 	}
 }
 
-func (v *validator) metadata(obj inventory.Object) {
+func (v *validator) metadata(obj kube.Object) {
 	path := field.NewPath("metadata")
 	validName := apivalidation.NameIsDNSSubdomain
 	if _, isNamespace := obj.(*corev1.Namespace); isNamespace {

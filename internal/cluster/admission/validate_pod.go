@@ -128,17 +128,17 @@ func (v *validator) tolerations(tolerations []corev1.Toleration, path *field.Pat
 		if t.Key != "" {
 			v.add(metavalidation.ValidateLabelName(t.Key, path.Child("key"))...)
 		} else if t.Operator != corev1.TolerationOpExists {
-			v.invalid(operator, t.Operator, "operator must be Exists when `key` is empty, which means \"match all values and all keys\"")
+			v.add(field.Invalid(operator, t.Operator, "operator must be Exists when `key` is empty, which means \"match all values and all keys\"").WithOrigin(EmptyKeyNeedsExists))
 		}
 		if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
-			v.invalid(path.Child("effect"), t.Effect, "effect must be 'NoExecute' when `tolerationSeconds` is set")
+			v.add(field.Invalid(path.Child("effect"), t.Effect, "effect must be 'NoExecute' when `tolerationSeconds` is set").WithOrigin(SecondsNeedNoExecute))
 		}
 		switch t.Operator {
 		case corev1.TolerationOpEqual, "":
 			v.labelValue(t.Value, operator)
 		case corev1.TolerationOpExists:
 			if t.Value != "" {
-				v.invalid(operator, t.Value, "value must be empty when `operator` is 'Exists'")
+				v.add(field.Invalid(operator, t.Value, "value must be empty when `operator` is 'Exists'").WithOrigin(ExistsTakesNoValue))
 			}
 		default:
 			oneOf(v, operator, t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists)

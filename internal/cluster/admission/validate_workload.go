@@ -1,8 +1,6 @@
 package admission
 
 import (
-	"strings"
-
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -30,7 +29,7 @@ func (v *validator) workload(w workload.Workload) {
 	default:
 		v.add(apivalidation.ValidateNonnegativeField(int64(w.Replicas), spec.Child("replicas"))...)
 		if w.Selector != nil && len(w.Selector.MatchLabels)+len(w.Selector.MatchExpressions) == 0 {
-			v.invalid(spec.Child("selector"), w.Selector, "empty selector is invalid for "+strings.ToLower(w.Kind))
+			v.invalid(spec.Child("selector"), w.Selector, "empty selector is invalid for "+w.Type())
 		}
 		v.selectsTemplate(w, template)
 		oneOf(v, restartPolicy, w.Template.Spec.RestartPolicy, corev1.RestartPolicyAlways)
@@ -62,12 +61,12 @@ func (v *validator) daemonUpdate(update *appsv1.RollingUpdateDaemonSet, path *fi
 
 func (v *validator) selectsTemplate(w workload.Workload, template *field.Path) {
 	path := field.NewPath("spec", "selector")
-	if w.Selector == nil && w.Kind != "DaemonSet" {
+	if w.Selector == nil && w.Kind != kube.DaemonSet {
 		v.add(field.Required(path, ""))
 	}
 	v.labelSelector(w.Selector, path)
 	if selector, err := metav1.LabelSelectorAsSelector(w.Selector); err == nil && !selector.Matches(labels.Set(w.Template.Labels)) {
-		v.invalid(template.Child("metadata", "labels"), w.Template.Labels, "`selector` does not match template `labels`")
+		v.add(field.Invalid(template.Child("metadata", "labels"), w.Template.Labels, "`selector` does not match template `labels`").WithOrigin(SelectorMissesTemplate))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/workload"
 )
@@ -30,11 +31,11 @@ func (o *observations) carryOver(c *Chain, pod *corev1.Pod) {
 	if o == nil || len(pod.OwnerReferences) == 0 {
 		return
 	}
-	top := o.index().Top(pod)
-	added, known := o.additions[top]
+	key := workload.KeyOf(o.objects(), pod)
+	added, known := o.additions[key]
 	if !known {
-		added = o.findAdditions(c.chosen, top)
-		o.additions[top] = added
+		added = o.findAdditions(c.chosen, key)
+		o.additions[key] = added
 	}
 	var carried []string
 	for _, t := range added.tolerations {
@@ -48,12 +49,12 @@ func (o *observations) carryOver(c *Chain, pod *corev1.Pod) {
 		carried = append(carried, "nodeSelector "+labels.Set(added.selector).String())
 	}
 	if len(carried) > 0 {
-		o.assume("The pods of %s %s/%s have %s, which their template lacks: assuming that a webhook adds the same to new pods.",
-			top.Kind, top.Namespace, top.Name, strings.Join(carried, " and "))
+		o.assume("The pods of %s have %s, which their template lacks: assuming that a webhook adds the same to new pods.",
+			key.Describe(), strings.Join(carried, " and "))
 	}
 }
 
-func (o *observations) findAdditions(chosen map[Plugin]bool, top workload.Ref) (added additions) {
+func (o *observations) findAdditions(chosen map[Plugin]bool, key kube.Key) (added additions) {
 	// What is assumed along the way concerns no pod that the user asked about.
 	quiet := *o
 	quiet.assume = func(string, ...any) {}
@@ -61,23 +62,23 @@ func (o *observations) findAdditions(chosen map[Plugin]bool, top workload.Ref) (
 	for plugin := range chosen { // a plugin that a flag switches off must not come back as a webhook
 		chain.chosen[plugin] = true
 	}
-	expected := map[workload.Ref]*corev1.PodSpec{}
-	for _, pod := range o.index().Pods(top) {
-		owner, owned := o.index().Owner(pod)
+	expected := map[kube.Key]*corev1.PodSpec{}
+	for _, pod := range workload.Pods(o.objects(), key) {
+		owner, owned := workload.Controller(o.objects(), pod)
 		if !owned || !madeFromPresentTemplate(pod, owner) {
 			continue
 		}
 		if len(expected) == 0 {
 			added = additions{slices.Clone(pod.Spec.Tolerations), maps.Clone(pod.Spec.NodeSelector)}
 		}
-		if expected[owner.Ref] == nil {
+		if expected[owner.Key] == nil {
 			sample, _ := owner.Sample()
 			Default(sample)
 			_ = chain.mutatePod(sample) // even a pod that would be refused now shows what its template explains
 			addDefaultTolerations(&sample.Spec)
-			expected[owner.Ref] = &sample.Spec
+			expected[owner.Key] = &sample.Spec
 		}
-		explained := expected[owner.Ref]
+		explained := expected[owner.Key]
 		added.tolerations = slices.DeleteFunc(added.tolerations, func(t corev1.Toleration) bool {
 			return hasToleration(explained.Tolerations, t) || !hasToleration(pod.Spec.Tolerations, t)
 		})

@@ -17,16 +17,11 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-)
 
-// Object is any Kubernetes object.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+)
 
 // Inventory is a set of objects, each kind in the order read. The zero value is empty and ready to use.
 type Inventory struct {
@@ -60,29 +55,23 @@ type Inventory struct {
 	// Now is the present for a live cluster, and the newest timestamp for a dump.
 	Now time.Time
 	// Warnings are whole sentences that belong in every answer drawn from these objects.
-	Warnings []string
-	// Unseen lists the kinds of which the cluster may have more than is here.
-	Unseen []Gap
+	Warnings fact.Warnings
+	Unseen   Gaps
 	// Strays are the fields of manifests that Kubernetes does not know.
 	Strays []Stray
 
-	origins    map[Object]Origin
-	fieldLines map[Object]map[string]int
+	origins    map[kube.Object]Origin
+	fieldLines map[kube.Object]map[string]int
 }
 
-// Gap is a kind that was not seen, or not in full.
-type Gap struct {
-	Kind string `json:"kind"`
-	// Forbidden is true if the API server refused the list, and false if a dump has none of the kind.
-	Forbidden bool `json:"forbidden,omitempty"`
-	// Except names the one namespace in which the kind was seen, if any.
-	Except string `json:"except,omitempty"`
-}
-
-// Stray is an unknown field. Advice, if any, says what was likely meant; Warning is the one of Warnings that tells of it.
+// Stray is an unknown field.
 type Stray struct {
-	Object                Object
-	Path, Advice, Warning string
+	Object kube.Object
+	Path   string
+	// Meant is the name that was likely meant, and Home the path under which the field belongs. Either may be empty.
+	Meant, Home string
+	// Advice is a clause about them, if there is anything to advise, and Warning tells of the field in a sentence.
+	Advice, Warning string
 }
 
 // Origin is where an object was read. It is zero for an object of a live cluster.
@@ -104,25 +93,25 @@ func (o Origin) String() string {
 	return text
 }
 
-// Add appends obj, which is either of one of the [Kinds] or unstructured.
-func (inv *Inventory) Add(obj Object, origin Origin) {
-	if kind := KindOf(obj); kind != nil {
-		kind.add(inv, obj)
+// Add appends obj, which is either of one of the [kube.Kinds] or unstructured.
+func (inv *Inventory) Add(obj kube.Object, origin Origin) {
+	if kind := kube.KindOf(obj); kind.Typed() {
+		inv.fieldOf(kind).add(obj)
 	} else {
 		inv.Others = append(inv.Others, obj.(*unstructured.Unstructured))
 	}
 	if origin != (Origin{}) {
 		if inv.origins == nil {
-			inv.origins = map[Object]Origin{}
+			inv.origins = map[kube.Object]Origin{}
 		}
 		inv.origins[obj] = origin
 	}
 }
 
-// All yields every object in the order of [Kinds], then the others.
-func (inv *Inventory) All() iter.Seq[Object] {
-	return func(yield func(Object) bool) {
-		for _, kind := range Kinds {
+// All yields every object in the order of [kube.Kinds], then the others.
+func (inv *Inventory) All() iter.Seq[kube.Object] {
+	return func(yield func(kube.Object) bool) {
+		for _, kind := range kube.Kinds {
 			for obj := range inv.Of(kind) {
 				if !yield(obj) {
 					return
@@ -138,37 +127,19 @@ func (inv *Inventory) All() iter.Seq[Object] {
 }
 
 // Of yields the objects of one kind.
-func (inv *Inventory) Of(kind *Kind) iter.Seq[Object] { return kind.all(inv) }
+func (inv *Inventory) Of(kind kube.Kind) iter.Seq[kube.Object] { return inv.fieldOf(kind).all }
 
 // Count is the number of objects of one kind.
-func (inv *Inventory) Count(kind *Kind) int { return kind.count(inv) }
+func (inv *Inventory) Count(kind kube.Kind) int { return inv.fieldOf(kind).count() }
 
 // Origin tells where obj was read.
-func (inv *Inventory) Origin(obj Object) Origin { return inv.origins[obj] }
+func (inv *Inventory) Origin(obj kube.Object) Origin { return inv.origins[obj] }
 
-// Saw reports whether all objects of a kind, such as "Pod", were seen.
-func (inv *Inventory) Saw(kind string) bool {
-	return !slices.ContainsFunc(inv.Unseen, func(gap Gap) bool { return gap.Kind == kind })
-}
-
-// Warn adds a warning, unless it is there already.
-func (inv *Inventory) Warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(inv.Warnings, warning) {
-		inv.Warnings = append(inv.Warnings, warning)
+// AllWarnings adds those of the strays.
+func (inv *Inventory) AllWarnings() []string {
+	all := slices.Clone(inv.Warnings)
+	for _, stray := range inv.Strays {
+		all = append(all, stray.Warning)
 	}
-}
-
-// Describe names an object for a message: "Deployment shop/api", "Node worker-1".
-func Describe(obj Object) string {
-	kind, name := obj.GetObjectKind().GroupVersionKind().Kind, obj.GetName()
-	if known := KindOf(obj); known != nil {
-		kind = known.Kind
-	}
-	if name == "" {
-		name = obj.GetGenerateName()
-	}
-	if obj.GetNamespace() != "" {
-		name = obj.GetNamespace() + "/" + name
-	}
-	return kind + " " + name
+	return all
 }

@@ -1,9 +1,13 @@
 package inventory
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"time"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // RecordAnnotation holds a [Record] as JSON on the first object of a snapshot: a List has no annotations of its own.
@@ -12,7 +16,7 @@ const RecordAnnotation = "berth/snapshot"
 // Record is what a snapshot knows of its own making. Any kind that it does not name as unseen is complete.
 type Record struct {
 	Now    time.Time `json:"now"`
-	Unseen []Gap     `json:"unseen,omitempty"`
+	Unseen Gaps      `json:"unseen,omitempty"`
 }
 
 // TakeRecord removes the records of snapshots from their objects, and returns the last.
@@ -26,5 +30,19 @@ func (inv *Inventory) TakeRecord() (record Record, found bool) {
 			found = json.Unmarshal([]byte(text), &record) == nil
 		}
 	}
+	for i, gap := range record.Unseen {
+		record.Unseen[i].Kind = cmp.Or(kube.KindNamed(string(gap.Kind)), gap.Kind)
+	}
 	return record, found
+}
+
+// Record returns what a snapshot of the inventory keeps of its making. That names a typed kind without its group.
+func (inv *Inventory) Record() Record {
+	record := Record{inv.Now, slices.Clone(inv.Unseen)}
+	for i, gap := range record.Unseen {
+		if gap.Kind.Typed() {
+			record.Unseen[i].Kind = kube.Kind(gap.Kind.Name())
+		}
+	}
+	return record
 }

@@ -15,7 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // allowList maps each struct type to the fields of it that may leave the cluster. Nothing of a type that is not
@@ -54,7 +56,7 @@ func allowNodes(list allowList) {
 	allow[corev1.Node](list, wholeWithStatus)
 	allow[corev1.NodeSpec](list, "Unschedulable Taints")
 	allow[corev1.Taint](list, "Key Value Effect TimeAdded")
-	allow[corev1.NodeStatus](list, "Capacity Allocatable Conditions Images NodeInfo")
+	allow[corev1.NodeStatus](list, "Capacity Allocatable Conditions Images NodeInfo DeclaredFeatures")
 	allow[corev1.NodeCondition](list, "Type Status Reason LastHeartbeatTime LastTransitionTime")
 	allow[corev1.ContainerImage](list, "Names SizeBytes")
 	allow[corev1.NodeSystemInfo](list, "KubeletVersion ContainerRuntimeVersion OperatingSystem Architecture")
@@ -67,9 +69,13 @@ func allowPods(list allowList) {
 	allow[corev1.Pod](list, wholeWithStatus)
 	allow[corev1.PodTemplateSpec](list, whole)
 	allow[corev1.PodSpec](list, `NodeName NodeSelector Affinity Tolerations TopologySpreadConstraints SchedulerName
-		SchedulingGates Priority PriorityClassName PreemptionPolicy RuntimeClassName Overhead Resources ResourceClaims
-		InitContainers Containers Volumes HostNetwork OS RestartPolicy TerminationGracePeriodSeconds ActiveDeadlineSeconds`)
-	allow[corev1.Container](list, "Name Image Resources Ports RestartPolicy ReadinessProbe StartupProbe")
+		SchedulingGates SchedulingGroup Priority PriorityClassName PreemptionPolicy RuntimeClassName Overhead Resources ResourceClaims
+		InitContainers Containers Volumes HostNetwork HostUsers OS RestartPolicy TerminationGracePeriodSeconds ActiveDeadlineSeconds`)
+	allow[corev1.Container](list, "Name Image Resources Ports RestartPolicy RestartPolicyRules VolumeMounts ReadinessProbe StartupProbe")
+	allow[corev1.ContainerRestartRule](list, "Action ExitCodes")
+	allow[corev1.ContainerRestartRuleOnExitCodes](list, "Operator Values")
+	allow[corev1.VolumeMount](list, "BindMountOptions")
+	allow[corev1.PodSchedulingGroup](list, "PodGroupName")
 	allow[corev1.Probe](list, "InitialDelaySeconds PeriodSeconds SuccessThreshold")
 	allow[corev1.ContainerPort](list, "ContainerPort HostPort HostIP Protocol")
 	allow[corev1.ResourceRequirements](list, "Requests Limits")
@@ -210,22 +216,22 @@ func allowPolicies(list allowList) {
 
 var allowedAnnotations = slices.Concat(admission.DefaultClassAnnotations, []string{
 	admission.NodeSelectorAnnotation, admission.DefaultTolerationsAnnotation, admission.AllowedTolerationsAnnotation,
-	admission.TemplateGenerationAnnotation, "deployment.kubernetes.io/revision",
+	admission.TemplateGenerationAnnotation, workload.RevisionAnnotation,
 	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt", "berth/ignore",
 	corev1.MigratedPluginsAnnotationKey, corev1.BetaStorageClassAnnotation,
 	storagevolume.AnnBindCompleted, storagevolume.AnnBoundByController, storagevolume.AnnSelectedNode,
 	storagevolume.AnnStorageProvisioner, storagevolume.AnnBetaStorageProvisioner,
 	"cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt",
-	batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt", "berth/ignore", "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id",
+	"meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id",
 })
 
 // allowedOthers holds the paths that are kept of kinds without a Go type. All below a path is kept.
-var allowedOthers = map[string][]string{
-	"NodePool.karpenter.sh": {
+var allowedOthers = map[kube.Kind][]string{
+	kube.NodePool: {
 		"spec.weight", "spec.limits", "spec.template.metadata.labels", "spec.template.spec.requirements",
 		"spec.template.spec.taints", "spec.template.spec.startupTaints", "status.resources",
 	},
-	"NodeClaim.karpenter.sh": {
+	kube.NodeClaim: {
 		"spec.requirements", "spec.taints", "spec.startupTaints", "spec.resources",
 		"status.nodeName", "status.capacity", "status.allocatable",
 	},

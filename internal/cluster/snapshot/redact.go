@@ -14,11 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // redact returns a copy of what may leave the cluster of obj, or nil if nothing may.
-func (list allowList) redact(obj inventory.Object) inventory.Object {
+func (list allowList) redact(obj kube.Object) kube.Object {
 	switch o := obj.(type) {
 	case *unstructured.Unstructured:
 		return redactOther(o)
@@ -27,10 +27,10 @@ func (list allowList) redact(obj inventory.Object) inventory.Object {
 			return nil
 		}
 	}
-	kind := inventory.KindOf(obj)
+	kind := kube.KindOf(obj)
 	kept := kind.New()
 	list.copy(reflect.ValueOf(kept).Elem(), reflect.ValueOf(obj).Elem())
-	kept.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
+	kept.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind())
 	return kept
 }
 
@@ -65,6 +65,8 @@ func (list allowList) copy(to, from reflect.Value) {
 			kept.Message = safeMessage(kept.Reason, kept.Message)
 		case *appsv1.DeploymentCondition:
 			kept.Message = safeMessage(kept.Reason, kept.Message)
+		case *corev1.Container:
+			kept.VolumeMounts = slices.DeleteFunc(kept.VolumeMounts, func(m corev1.VolumeMount) bool { return len(m.BindMountOptions) == 0 })
 		case *corev1.PodSpec:
 			// A volume without a source would be read back as an emptyDir.
 			kept.Volumes = slices.DeleteFunc(kept.Volumes, func(v corev1.Volume) bool { return v.VolumeSource == corev1.VolumeSource{} })
@@ -80,8 +82,8 @@ func redactAnnotations(annotations map[string]string) map[string]string {
 	return annotations
 }
 
-func redactOther(obj *unstructured.Unstructured) inventory.Object {
-	paths := allowedOthers[obj.GroupVersionKind().GroupKind().String()]
+func redactOther(obj *unstructured.Unstructured) kube.Object {
+	paths := allowedOthers[kube.KindOf(obj)]
 	if paths == nil {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 )
 
@@ -22,21 +23,21 @@ It has no environment, commands, arguments, Secrets or ConfigMaps, and only the 
 // Format is how a List is written.
 type Format struct {
 	open, separator, empty, close string
-	item                          func(obj inventory.Object) ([]byte, error)
+	item                          func(obj kube.Object) ([]byte, error)
 }
 
 // Formats are the formats by name.
 var Formats = map[string]Format{
 	"json": {
 		open: "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [", separator: ",", close: "\n  ]\n}\n",
-		item: func(obj inventory.Object) ([]byte, error) {
+		item: func(obj kube.Object) ([]byte, error) {
 			text, err := json.MarshalIndent(obj, "    ", "  ")
 			return append([]byte("\n    "), text...), err
 		},
 	},
 	"yaml": {
 		open: "apiVersion: v1\nkind: List\nitems:", empty: " []", close: "\n",
-		item: func(obj inventory.Object) ([]byte, error) {
+		item: func(obj kube.Object) ([]byte, error) {
 			text, err := yaml.Marshal([]any{obj})
 			return append([]byte("\n"), bytes.TrimSuffix(text, []byte("\n"))...), err
 		},
@@ -45,7 +46,7 @@ var Formats = map[string]Format{
 
 // Write writes the snapshot of inv, one object at a time, and returns how many.
 func Write(ctx context.Context, w io.Writer, inv *inventory.Inventory, format Format) (objects int, err error) {
-	record, err := json.Marshal(inventory.Record{Now: inv.Now, Unseen: inv.Unseen})
+	record, err := json.Marshal(inv.Record())
 	if err != nil {
 		return 0, err
 	}

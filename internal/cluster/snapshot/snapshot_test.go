@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
 )
@@ -69,7 +70,7 @@ var revealed string
 
 func TestNoSecretLeavesOutsideTheAllowList(t *testing.T) {
 	inv := &inventory.Inventory{}
-	for _, kind := range inventory.Kinds {
+	for _, kind := range kube.Kinds {
 		obj := kind.New()
 		plant(reflect.ValueOf(obj).Elem(), "")
 		inv.Add(obj, inventory.Origin{})
@@ -118,7 +119,7 @@ func TestSnapshotRemembersTheTimeAndWhatWasNotSeen(t *testing.T) {
 		t.Fatal(err)
 	}
 	inv.Now = inv.Now.AddDate(0, 0, 1)
-	inv.Unseen = []inventory.Gap{{Kind: "Pod", Forbidden: true, Except: "shop"}, {Kind: "CSIDriver"}}
+	inv.Unseen = []inventory.Gap{{Kind: "Pod", Forbidden: true, Except: "shop"}, {Kind: kube.CSIDriver}}
 	for format := range Formats {
 		text := write(t, inv, format)
 		read, err := source.Dump([]string{"-"}, strings.NewReader(text))

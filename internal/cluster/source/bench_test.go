@@ -17,6 +17,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/testkit/synthetic"
 )
@@ -38,7 +39,7 @@ var (
 // BenchmarkLoad loads dumps of 5,000 nodes. The targets for production, with its 50,000 pods, are 5 CPU seconds for
 // JSON, 30 for YAML, and 600 MiB for both. peak-MiB is the process's, so run one case at a time.
 func BenchmarkLoad(b *testing.B) {
-	distinct := func(yield func(inventory.Object) bool) {
+	distinct := func(yield func(kube.Object) bool) {
 		nodes, running, pending := synthetic.Distinct.Cluster(5000)
 		inv := inventory.Inventory{Nodes: nodes, Pods: slices.Concat(running, pending)}
 		inv.All()(yield)
@@ -48,7 +49,7 @@ func BenchmarkLoad(b *testing.B) {
 	b.Run("distinct.json", func(b *testing.B) { benchmarkLoad(b, distinct, compactJSON, 15_000) })
 }
 
-func benchmarkLoad(b *testing.B, objects iter.Seq[inventory.Object], format listFormat, pods int) {
+func benchmarkLoad(b *testing.B, objects iter.Seq[kube.Object], format listFormat, pods int) {
 	path := filepath.Join(b.TempDir(), "dump")
 	b.SetBytes(writeList(b, path, objects, format))
 	var cpu time.Duration
@@ -68,7 +69,7 @@ func benchmarkLoad(b *testing.B, objects iter.Seq[inventory.Object], format list
 	b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 }
 
-func writeList(b *testing.B, path string, objects iter.Seq[inventory.Object], format listFormat) (size int64) {
+func writeList(b *testing.B, path string, objects iter.Seq[kube.Object], format listFormat) (size int64) {
 	file, err := os.Create(path)
 	if err != nil {
 		b.Fatal(err)

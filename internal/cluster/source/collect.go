@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/inventory"
 )
@@ -12,19 +13,17 @@ import (
 type collector struct {
 	decoder *decoder
 	objects []decoded
-	places  map[identity]int
+	places  map[kube.Key]int
 	// untyped are the items of the present list that wait for its kind.
 	untyped []untypedItem
 	// listed holds the kinds of which there was a typed list, even an empty one.
-	listed   map[string]bool
+	listed   map[kube.Kind]bool
 	warnings []string
 	repeats  int
 }
 
-type identity struct{ group, kind, namespace, name string }
-
 func newCollector(d *decoder) *collector {
-	return &collector{decoder: d, places: map[identity]int{}, listed: map[string]bool{}}
+	return &collector{decoder: d, places: map[kube.Key]int{}, listed: map[kube.Kind]bool{}}
 }
 
 func (c *collector) collect(from *chunk, r *result) error {
@@ -32,7 +31,7 @@ func (c *collector) collect(from *chunk, r *result) error {
 		return r.err
 	}
 	for _, kind := range r.listed {
-		c.listed[kind] = true
+		c.listed[kube.KindNamed(kind)] = true
 	}
 	c.warnings = append(c.warnings, r.warnings...)
 	for _, obj := range r.objects {
@@ -58,17 +57,16 @@ const repeatsNamed = 3
 
 // add keeps the last of objects with one name, as applying them in order would.
 func (c *collector) add(next decoded) {
-	gvk := next.GetObjectKind().GroupVersionKind()
-	id := identity{gvk.Group, gvk.Kind, next.GetNamespace(), next.GetName()}
-	place, repeated := c.places[id]
-	if !repeated || id.name == "" {
-		c.places[id] = len(c.objects)
+	key := kube.KeyOf(next.Object)
+	place, repeated := c.places[key]
+	if !repeated || next.GetName() == "" {
+		c.places[key] = len(c.objects)
 		c.objects = append(c.objects, next)
 		return
 	}
 	if c.repeats++; c.repeats <= repeatsNamed {
 		c.warnings = append(c.warnings, fmt.Sprintf("%s is given twice, at %s and at %s: the later one counts.",
-			inventory.Describe(next.Object), c.objects[place].origin, next.origin))
+			key.Describe(), c.objects[place].origin, next.origin))
 	}
 	c.objects[place] = next
 }
@@ -76,7 +74,7 @@ func (c *collector) add(next decoded) {
 func (c *collector) inventory() *inventory.Inventory {
 	inv := &inventory.Inventory{Warnings: slices.Compact(c.warnings)}
 	if more := c.repeats - repeatsNamed; more > 0 {
-		inv.Warn("%s given twice too.", words.Count(more, "more object")+words.Agree(more, " is", " are"))
+		inv.Warnings.Add("%s given twice too.", words.Count(more, "more object")+words.Agree(more, " is", " are"))
 	}
 	for _, obj := range c.objects {
 		inv.Add(obj.Object, obj.origin)

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -37,11 +38,11 @@ func TestReferenceOtherProjectsManifests(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
-			if workloads := len(plain.Pods) + len(slices.Collect(workload.All(plain))); workloads != want.Workloads || len(plain.Nodes) != want.Nodes {
+			if workloads := len(plain.Pods) + len(slices.Collect(workload.All(store.New(plain.All())))); workloads != want.Workloads || len(plain.Nodes) != want.Nodes {
 				t.Errorf("%s: read %d workloads and %d nodes, want %+v", name, workloads, len(plain.Nodes), want)
 			}
 			all := func(inv *inventory.Inventory) []any {
-				return []any{slices.Collect(inv.All()), contents(inv), inv.Warnings}
+				return []any{slices.Collect(inv.All()), contents(inv), inv.AllWarnings()}
 			}
 			for saving, text := range savings(t, string(text)) {
 				if saved, err := read(text); err != nil {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 )
@@ -25,11 +26,11 @@ type decoder struct {
 	aliasBytes *atomic.Int64
 	block      blockConverter
 	peeker     typePeeker
-	kinds      map[metav1.TypeMeta]*inventory.Kind
+	kinds      map[metav1.TypeMeta]kube.Kind
 }
 
 func newDecoder(m mode, namespace string, aliasBytes *atomic.Int64) *decoder {
-	d := &decoder{mode: m, namespace: namespace, options: plainOptions(), aliasBytes: aliasBytes, kinds: map[metav1.TypeMeta]*inventory.Kind{}}
+	d := &decoder{mode: m, namespace: namespace, options: plainOptions(), aliasBytes: aliasBytes, kinds: map[metav1.TypeMeta]kube.Kind{}}
 	if m == asDump {
 		d.options = sharingOptions()
 	}
@@ -48,7 +49,7 @@ type result struct {
 }
 
 type decoded struct {
-	inventory.Object
+	kube.Object
 	origin inventory.Origin
 	// lines is set for manifests.
 	lines  map[string]int
@@ -136,7 +137,7 @@ func (w *decoding) value(text []byte, path string, implied metav1.TypeMeta) erro
 		if err != nil {
 			return w.decodeError(err, path, "the list")
 		}
-		if items != nil || meta.Kind == "List" || inventory.KindNamed(itemType(meta).Kind) != nil {
+		if items != nil || meta.Kind == "List" || kube.KindNamed(itemType(meta).Kind) != "" {
 			w.listed = append(w.listed, itemType(meta).Kind)
 			return w.each(items, childPath(path, "items"), itemType(meta))
 		}
@@ -195,7 +196,7 @@ func (w *decoding) object(text []byte, path string, meta metav1.TypeMeta) error 
 		}
 		w.kinds[meta] = kind
 	}
-	if kind == nil {
+	if kind == "" {
 		return w.other(text, path, meta)
 	}
 	obj := kind.New()
@@ -204,7 +205,7 @@ func (w *decoding) object(text []byte, path string, meta metav1.TypeMeta) error 
 		return w.decodeError(json.Unmarshal(text, target(kind.New(), meta), plainOptions()), path, meta.Kind)
 	}
 	upgrade(obj, kind, meta)
-	if !kind.Namespaced {
+	if !kind.Namespaced() {
 		obj.SetNamespace("")
 	} else if obj.GetNamespace() == "" {
 		obj.SetNamespace(w.namespace)
@@ -233,7 +234,7 @@ func (w *decoding) other(text []byte, path string, meta metav1.TypeMeta) error {
 	obj.SetKind(meta.Kind)
 	d := decoded{Object: obj, origin: w.originOf(path)}
 	if w.mode == asManifests && makesPods(obj) {
-		w.warn(d.origin, "%s (%s) makes pods, but is not a kind that Berth knows: they are not judged.", inventory.Describe(obj), meta.APIVersion)
+		w.warn(d.origin, "%s (%s) makes pods, but is not a kind that Berth knows: they are not judged.", kube.KeyOf(obj).Describe(), meta.APIVersion)
 	}
 	w.objects = append(w.objects, d)
 	return nil

@@ -2,7 +2,6 @@ package source
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,37 +15,35 @@ import (
 
 // findGaps records the kinds that a dump lacks, and warns of those that its other objects show to matter.
 // listed holds the kinds that are known to be complete even if there are none.
-func findGaps(inv *inventory.Inventory, listed map[string]bool) {
+func findGaps(inv *inventory.Inventory, listed map[kube.Kind]bool) {
 	if record, ok := inv.TakeRecord(); ok {
 		inv.Now = slices.MaxFunc([]time.Time{inv.Now, record.Now}, time.Time.Compare)
 		inv.Unseen = slices.DeleteFunc(record.Unseen, func(gap inventory.Gap) bool {
-			kind := inventory.KindNamed(gap.Kind)
-			return kind != nil && gap.Except == "" && inv.Count(kind) > 0 // another file may have supplied it
+			return gap.Kind.Typed() && gap.Except == "" && inv.Count(gap.Kind) > 0 // another file may have supplied it
 		})
 		warnForbidden(inv)
 	} else {
-		for _, kind := range inventory.Kinds {
-			if inv.Count(kind) == 0 && !listed[kind.Kind] {
-				inv.Unseen = append(inv.Unseen, inventory.Gap{Kind: kind.Kind})
+		for _, kind := range kube.Kinds {
+			if inv.Count(kind) == 0 && !listed[kind] {
+				inv.Unseen = append(inv.Unseen, inventory.Gap{Kind: kind})
 			}
 		}
 	}
-	lacks := func(kind, consequence string, matters bool) {
+	lacks := func(kind kube.Kind, consequence string, matters bool) {
 		if matters && slices.Contains(inv.Unseen, inventory.Gap{Kind: kind}) {
-			resource := inventory.KindNamed(kind).Resource
-			inv.Warn("The dump has no %s, so %s. Add them with kubectl get %[1]s -A -o yaml, or use berth snapshot.", resource, consequence)
+			inv.Warnings.Add("The dump has no %s, so %s. Add them with kubectl get %[1]s -A -o yaml, or use berth snapshot.", kind.Resource(), consequence)
 		}
 	}
-	lacks("Node", "no pod has anywhere to go", true)
-	lacks("Pod", "every node counts as empty", len(inv.Nodes) > 0)
-	lacks("PersistentVolumeClaim", "the claims that its pods mount cannot be judged", slices.ContainsFunc(inv.Pods, kube.MountsClaim))
-	lacks("PersistentVolume", "it does not show which nodes can reach its bound claims",
+	lacks(kube.Node, "no pod has anywhere to go", true)
+	lacks(kube.Pod, "every node counts as empty", len(inv.Nodes) > 0)
+	lacks(kube.PersistentVolumeClaim, "the claims that its pods mount cannot be judged", slices.ContainsFunc(inv.Pods, kube.MountsClaim))
+	lacks(kube.PersistentVolume, "it does not show which nodes can reach its bound claims",
 		slices.ContainsFunc(inv.PersistentVolumeClaims, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName != "" }))
-	lacks("StorageClass", "it does not show how its unbound claims get a volume",
+	lacks(kube.StorageClass, "it does not show how its unbound claims get a volume",
 		slices.ContainsFunc(inv.PersistentVolumeClaims, func(claim *corev1.PersistentVolumeClaim) bool {
 			return claim.Spec.VolumeName == "" && claim.Spec.StorageClassName != nil && *claim.Spec.StorageClassName != ""
 		}))
-	lacks("CSINode", "limits on attached volumes are not judged",
+	lacks(kube.CSINode, "limits on attached volumes are not judged",
 		slices.ContainsFunc(inv.PersistentVolumes, func(volume *corev1.PersistentVolume) bool { return volume.Spec.CSI != nil }))
 	warnOfPartialLists(inv)
 }
@@ -66,12 +63,12 @@ func warnOfPartialLists(inv *inventory.Inventory) {
 		}
 	}
 	if len(missing) > 0 {
-		inv.Warn("Pods are bound to %s that the dump lacks: %s.", words.Count(len(missing), "node"), words.Some(sets.List(missing), 3))
+		inv.Warnings.Add("Pods are bound to %s that the dump lacks: %s.", words.Count(len(missing), "node"), words.Some(sets.List(missing), 3))
 	}
 	// These are what kubectl get and kubectl cluster-info dump give without -A.
 	few := len(namespaces) == 1 || namespaces.Equal(sets.New(metav1.NamespaceDefault, metav1.NamespaceSystem))
-	if few && hasKubelets && slices.Contains(inv.Unseen, inventory.Gap{Kind: "Namespace"}) {
-		inv.Warn("The dump has pods only in %s. If it was made without -A, nodes are fuller than they look.", words.And(sets.List(namespaces)))
+	if few && hasKubelets && slices.Contains(inv.Unseen, inventory.Gap{Kind: kube.Namespace}) {
+		inv.Warnings.Add("The dump has pods only in %s. If it was made without -A, nodes are fuller than they look.", words.And(sets.List(namespaces)))
 	}
 }
 
@@ -80,16 +77,12 @@ func warnForbidden(inv *inventory.Inventory) {
 	var nowhere, elsewhere []string
 	namespace := ""
 	for _, gap := range inv.Unseen {
-		resource := strings.ToLower(gap.Kind) + "s"
-		if kind := inventory.KindNamed(gap.Kind); kind != nil {
-			resource = kind.Resource
-		}
-		switch {
+		switch resource := gap.Kind.Resource(); {
 		case !gap.Forbidden:
-		case gap.Kind == "Node":
-			inv.Warn("No node was seen, so no pod's fit can be judged: that takes the right to list nodes. Berth's ClusterRole, berth-reader, grants it.")
-		case gap.Kind == "Pod" && gap.Except != "":
-			inv.Warn("Pods could be listed only in namespace %s, so nodes may be fuller than they look, and other pods' affinity is not seen.", gap.Except)
+		case gap.Kind == kube.Node:
+			inv.Warnings.Add("No node was seen, so no pod's fit can be judged: that takes the right to list nodes. Berth's ClusterRole, berth-reader, grants it.")
+		case gap.Kind == kube.Pod && gap.Except != "":
+			inv.Warnings.Add("Pods could be listed only in namespace %s, so nodes may be fuller than they look, and other pods' affinity is not seen.", gap.Except)
 		case gap.Except != "":
 			elsewhere, namespace = append(elsewhere, resource), gap.Except
 		default:
@@ -97,9 +90,9 @@ func warnForbidden(inv *inventory.Inventory) {
 		}
 	}
 	if len(nowhere) > 0 {
-		inv.Warn("Not seen, for lack of the right to list them: %s.", words.And(nowhere))
+		inv.Warnings.Add("Not seen, for lack of the right to list them: %s.", words.And(nowhere))
 	}
 	if len(elsewhere) > 0 {
-		inv.Warn("Seen only in namespace %s, for lack of the right to list them elsewhere: %s.", namespace, words.And(elsewhere))
+		inv.Warnings.Add("Seen only in namespace %s, for lack of the right to list them elsewhere: %s.", namespace, words.And(elsewhere))
 	}
 }

@@ -30,6 +30,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/progress"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 )
@@ -42,23 +44,17 @@ const (
 	maxRestarts = 3
 )
 
-// karpenter's kinds tell which nodes could be added. They are read where they are installed.
-var (
-	karpenter      = schema.GroupVersion{Group: "karpenter.sh", Version: "v1"}
-	karpenterKinds = []*inventory.Kind{
-		{GroupVersionKind: karpenter.WithKind("NodePool"), Resource: "nodepools"},
-		{GroupVersionKind: karpenter.WithKind("NodeClaim"), Resource: "nodeclaims"},
-	}
-)
+// karpenterKinds tell which nodes could be added. They are read where they are installed.
+var karpenterKinds = []kube.Kind{kube.NodePool, kube.NodeClaim}
 
 // Live reads a cluster, with GET requests only. A kind that may not be listed everywhere is listed in namespace, and
-// recorded as a gap. progress is told the number of objects so far.
-func Live(ctx context.Context, config *rest.Config, namespace string, progress func(objects int)) (*inventory.Inventory, error) {
+// recorded as a gap.
+func Live(ctx context.Context, config *rest.Config, namespace string) (*inventory.Inventory, error) {
 	client, err := newRESTClient(config)
 	if err != nil {
 		return nil, err
 	}
-	l := &lister{client: client, namespace: namespace, progress: progress}
+	l := &lister{client: client, namespace: namespace}
 	inv, err := l.readAll(ctx)
 	if apierrors.IsUnauthorized(err) {
 		return nil, fmt.Errorf("the cluster at %s does not accept your credentials: log in again, and try kubectl get nodes", config.Host)
@@ -96,21 +92,20 @@ func newRESTClient(config *rest.Config) (*rest.RESTClient, error) {
 type lister struct {
 	client    *rest.RESTClient
 	namespace string
-	progress  func(objects int)
 	mu        sync.Mutex
 	objects   int
 }
 
 // listing is all that could be had of one kind.
 type listing struct {
-	objects []inventory.Object
+	objects []kube.Object
 	gap     *inventory.Gap
 }
 
 func (l *lister) readAll(ctx context.Context) (*inventory.Inventory, error) {
 	// One request goes first, so that a login plugin prompts once and an unreachable server fails once.
-	kinds := inventory.Kinds
-	switch _, err := l.get(ctx, l.client.Get().AbsPath(groupPath(karpenter))); {
+	kinds := kube.Kinds
+	switch _, err := l.get(ctx, l.client.Get().AbsPath(groupPath(kube.NodePool.GroupVersionKind().GroupVersion()))); {
 	case err == nil:
 		kinds = slices.Concat(kinds, karpenterKinds)
 	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
@@ -123,7 +118,7 @@ func (l *lister) readAll(ctx context.Context) (*inventory.Inventory, error) {
 	for i, kind := range kinds {
 		group.Go(func() (err error) {
 			if listings[i], err = l.read(ctx, kind); err != nil {
-				return fmt.Errorf("listing %s: %w", kind.Resource, err)
+				return fmt.Errorf("listing %s: %w", kind.Resource(), err)
 			}
 			return nil
 		})
@@ -140,23 +135,23 @@ func (l *lister) readAll(ctx context.Context) (*inventory.Inventory, error) {
 			inv.Unseen = append(inv.Unseen, *listing.gap)
 		}
 	}
-	if !inv.Saw("Pod") && slices.Contains(inv.Unseen, inventory.Gap{Kind: "Node"}) {
+	if !inv.Saw(kube.Pod) && slices.Contains(inv.Unseen, inventory.Gap{Kind: kube.Node}) {
 		return nil, errors.New("it serves neither nodes nor pods: is this the address of an API server?")
 	}
 	warnForbidden(inv)
 	return inv, nil
 }
 
-func (l *lister) read(ctx context.Context, kind *inventory.Kind) (listing, error) {
+func (l *lister) read(ctx context.Context, kind kube.Kind) (listing, error) {
 	objects, err := l.list(ctx, kind, "")
 	switch {
 	case apierrors.IsNotFound(err):
-		return listing{gap: &inventory.Gap{Kind: kind.Kind}}, nil
+		return listing{gap: &inventory.Gap{Kind: kind}}, nil
 	case !apierrors.IsForbidden(err):
 		return listing{objects: objects}, err
 	}
-	gap := &inventory.Gap{Kind: kind.Kind, Forbidden: true}
-	if !kind.Namespaced {
+	gap := &inventory.Gap{Kind: kind, Forbidden: true}
+	if !kind.Namespaced() {
 		return listing{gap: gap}, nil
 	}
 	if objects, err = l.list(ctx, kind, l.namespace); apierrors.IsForbidden(err) {
@@ -166,11 +161,11 @@ func (l *lister) read(ctx context.Context, kind *inventory.Kind) (listing, error
 	return listing{objects, gap}, err
 }
 
-func (l *lister) list(ctx context.Context, kind *inventory.Kind, namespace string) ([]inventory.Object, error) {
-	var objects []inventory.Object
+func (l *lister) list(ctx context.Context, kind kube.Kind, namespace string) ([]kube.Object, error) {
+	var objects []kube.Object
 	for token, restarts := "", 0; ; {
-		request := l.client.Get().AbsPath(groupPath(kind.GroupVersion())).NamespaceIfScoped(namespace, namespace != "").
-			Resource(kind.Resource).Param("limit", strconv.Itoa(pageSize))
+		request := l.client.Get().AbsPath(groupPath(kind.GroupVersionKind().GroupVersion())).NamespaceIfScoped(namespace, namespace != "").
+			Resource(kind.Resource()).Param("limit", strconv.Itoa(pageSize))
 		if token != "" {
 			request.Param("continue", token)
 		}
@@ -189,21 +184,21 @@ func (l *lister) list(ctx context.Context, kind *inventory.Kind, namespace strin
 		objects, token = append(objects, page...), next
 		l.mu.Lock()
 		l.objects += len(page)
-		l.progress(l.objects)
+		err = progress.Report(ctx, "objects read", l.objects, 0)
 		l.mu.Unlock()
-		if token == "" {
-			return objects, nil
+		if token == "" || err != nil {
+			return objects, err
 		}
 	}
 }
 
-func (l *lister) page(ctx context.Context, request *rest.Request, kind *inventory.Kind) (objects []inventory.Object, next string, err error) {
+func (l *lister) page(ctx context.Context, request *rest.Request, kind kube.Kind) (objects []kube.Object, next string, err error) {
 	result, err := l.get(ctx, request)
 	if err != nil {
 		return nil, "", err
 	}
 	var list runtime.Object
-	if kind.New == nil {
+	if !kind.Typed() {
 		body, _ := result.Raw() // its error is the one above
 		list, _, err = unstructured.UnstructuredJSONScheme.Decode(body, nil, &unstructured.UnstructuredList{})
 	} else {
@@ -217,8 +212,8 @@ func (l *lister) page(ctx context.Context, request *rest.Request, kind *inventor
 		return nil, "", err
 	}
 	err = meta.EachListItem(list, func(item runtime.Object) error {
-		obj := item.(inventory.Object)
-		obj.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
+		obj := item.(kube.Object)
+		obj.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind())
 		obj.SetManagedFields(nil)
 		admission.Default(obj)
 		objects = append(objects, obj)

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // A reply is a status code and a JSON body. The zero reply leaves the request to the fake: an empty list.
@@ -42,8 +42,8 @@ func fakeAPIServer(t *testing.T, answer func(*http.Request) reply) *rest.Config 
 			t.Errorf("%s %s accepts %s", r.Method, r.URL, r.Header.Get("Accept"))
 		}
 		out := answer(r)
-		if kind := inventory.KindNamed(path.Base(r.URL.Path)); out.code == 0 && kind != nil {
-			out = reply{200, fmt.Sprintf(`{"apiVersion": %q, "kind": "%sList"}`, kind.GroupVersion(), kind.Kind)}
+		if kind := kube.KindNamed(path.Base(r.URL.Path)); out.code == 0 && kind != "" {
+			out = reply{200, fmt.Sprintf(`{"apiVersion": %q, "kind": "%sList"}`, kind.GroupVersionKind().GroupVersion(), kind.Name())}
 		} else if out.code == 0 {
 			out = refusal(404, "NotFound", "")
 		}
@@ -77,11 +77,11 @@ func TestLiveListsSurviveTrouble(t *testing.T) {
 			}
 			return step.reply
 		})
-		inv, err := Live(t.Context(), config, "default", func(int) {})
+		inv, err := Live(t.Context(), config, "default")
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		if diff := cmp.Diff([]string{"Pod a ", "Pod b "}, slices.Concat(contents(inv), inv.Warnings)); diff != "" {
+		if diff := cmp.Diff([]string{"Pod a ", "Pod b "}, slices.Concat(contents(inv), inv.AllWarnings())); diff != "" {
 			t.Errorf("%s: -want +got:\n%s", name, diff)
 		}
 	}
@@ -95,12 +95,12 @@ func TestLiveReadsKarpenterWhereInstalled(t *testing.T) {
 			"/apis/karpenter.sh/v1/nodeclaims": refusal(403, "Forbidden", ""),
 		}[r.URL.Path]
 	})
-	inv, err := Live(t.Context(), config, "default", func(int) {})
+	inv, err := Live(t.Context(), config, "default")
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := []string{"NodePool spot ", "Not seen, for lack of the right to list them: nodeclaims."}
-	if diff := cmp.Diff(want, slices.Concat(contents(inv), inv.Warnings)); diff != "" {
+	if diff := cmp.Diff(want, slices.Concat(contents(inv), inv.AllWarnings())); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
@@ -118,13 +118,13 @@ func TestLiveFailures(t *testing.T) {
 		"is this the address of an API":    always(refusal(404, "NotFound", "")),
 		"no reply within 50ms":             &impatient,
 	} {
-		if _, err := Live(t.Context(), config, "default", func(int) {}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Live(t.Context(), config, "default"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	time.AfterFunc(10*time.Millisecond, cancel)
-	if _, err := Live(ctx, silent, "default", func(int) {}); !errors.Is(err, context.Canceled) {
+	if _, err := Live(ctx, silent, "default"); !errors.Is(err, context.Canceled) {
 		t.Errorf("after cancelling: %v", err)
 	}
 }
@@ -141,8 +141,8 @@ func TestShippedRoleGrantsExactlyWhatIsListed(t *testing.T) {
 			granted[resource+"."+strings.Join(rule.APIGroups, ",")] = rule.Verbs
 		}
 	}
-	for _, kind := range slices.Concat(inventory.Kinds, karpenterKinds) {
-		needed[kind.Resource+"."+kind.Group] = []string{"list"}
+	for _, kind := range slices.Concat(kube.Kinds, karpenterKinds) {
+		needed[kind.Resource()+"."+kind.GroupKind().Group] = []string{"list"}
 	}
 	if diff := cmp.Diff(needed, granted); diff != "" {
 		t.Errorf("-needed +granted:\n%s", diff)

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/workload"
@@ -18,11 +20,11 @@ import (
 
 // review warns of what a manifest says to no effect: unknown fields, repeated ones, and a version that is gone.
 func (w *decoding) review(obj *decoded, text []byte, path string, meta metav1.TypeMeta) {
-	name, kind := inventory.Describe(obj.Object), inventory.KindOf(obj.Object)
-	if kind.Kind == "Event" {
+	name, kind := kube.KeyOf(obj.Object).Describe(), kube.KindOf(obj.Object)
+	if kind == kube.Event {
 		return
 	}
-	if current := kind.GroupVersion().String(); meta.APIVersion != current {
+	if current := kind.GroupVersionKind().GroupVersion().String(); meta.APIVersion != current {
 		w.warn(obj.origin, "%s: Kubernetes does not serve %s for this kind; it was read as %s.", name, meta.APIVersion, current)
 	}
 	for _, repeated := range w.layout().repeated {
@@ -34,11 +36,14 @@ func (w *decoding) review(obj *decoded, text []byte, path string, meta metav1.Ty
 	_ = json.Unmarshal(text, &tree, lenient) // the same text has just been decoded
 	root := reflect.TypeOf(obj.Object)
 	unknownFields(tree, root, "", func(parent, field string, known map[string]reflect.Type) {
-		advice := advise(obj.Object, field, known)
-		w.warn(w.originOf(childPath(path, childPath(parent, field))), "%s: unknown field %s has no effect%s", name, childPath(parent, field), advice)
-		obj.strays = append(obj.strays, inventory.Stray{
-			Object: obj.Object, Path: childPath(parent, field), Advice: strings.TrimLeft(advice, ":. "), Warning: w.warnings[len(w.warnings)-1],
-		})
+		stray := advise(obj.Object, field, known)
+		stray.Object, stray.Path = obj.Object, childPath(parent, field)
+		ending := "."
+		if stray.Advice != "" {
+			ending = ": " + stray.Advice
+		}
+		stray.Warning = fmt.Sprintf("%s: %s: unknown field %s has no effect%s", w.originOf(childPath(path, stray.Path)), name, stray.Path, ending)
+		obj.strays = append(obj.strays, stray)
 	})
 }
 
@@ -98,32 +103,35 @@ var homes = []struct {
 	{".tolerations[]", reflect.TypeFor[corev1.Toleration]()},
 }
 
-// advise ends the sentence about an unknown field with what was probably meant.
-func advise(obj inventory.Object, field string, siblings map[string]reflect.Type) string {
+// advise says what was probably meant by an unknown field.
+func advise(obj kube.Object, field string, siblings map[string]reflect.Type) inventory.Stray {
 	if near, ok := nearestField(field, siblings); ok {
-		return ": did you mean " + near + "?"
+		return inventory.Stray{Meant: near, Advice: "did you mean " + near + "?"}
 	}
 	podSpec := "spec"
 	if w, ok := workload.Of(obj); ok {
 		podSpec = strings.Join(w.TemplatePath, ".") + ".spec"
 	} else if _, isPod := obj.(*corev1.Pod); !isPod {
-		return "."
+		return inventory.Stray{}
+	}
+	belongsIn := func(home string) inventory.Stray {
+		return inventory.Stray{Home: home, Advice: "it belongs in " + home + "."}
 	}
 	if field == "taints" {
-		return ": nodes have taints, and pods have tolerations."
+		return inventory.Stray{Advice: "nodes have taints, and pods have tolerations."}
 	}
 	if field == "resources" { // also a field of the pod, but seldom meant as that
-		return ": it belongs in " + podSpec + ".containers[]."
+		return belongsIn(podSpec + ".containers[]")
 	}
 	for _, home := range homes {
 		if _, ok := fieldsOf(home.goType)[field]; ok && field != "name" {
-			return ": it belongs in " + podSpec + home.path + "."
+			return belongsIn(podSpec + home.path)
 		}
 	}
 	if near, ok := nearestField(field, fieldsOf(homes[0].goType)); ok {
-		return ": did you mean " + podSpec + "." + near + "?"
+		return inventory.Stray{Meant: near, Home: podSpec, Advice: "did you mean " + podSpec + "." + near + "?"}
 	}
-	return "."
+	return inventory.Stray{}
 }
 
 func nearestField(name string, known map[string]reflect.Type) (string, bool) {

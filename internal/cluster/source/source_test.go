@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 )
 
@@ -27,7 +28,7 @@ func readManifests(text string) (*inventory.Inventory, error) {
 // contents lists each object with its origin.
 func contents(inv *inventory.Inventory) (list []string) {
 	for obj := range inv.All() {
-		list = append(list, inventory.Describe(obj)+" "+strings.TrimPrefix(inv.Origin(obj).String(), "stdin"))
+		list = append(list, kube.KeyOf(obj).Describe()+" "+strings.TrimPrefix(inv.Origin(obj).String(), "stdin"))
 	}
 	return list
 }
@@ -192,8 +193,8 @@ func TestManifestWarnings(t *testing.T) {
 		inv, err := readManifests(text)
 		if err != nil {
 			t.Errorf("%q: %v", text, err)
-		} else if len(inv.Warnings) != 1 || !strings.Contains(inv.Warnings[0], want) {
-			t.Errorf("%q\n got: %q\nwant: %s", text, inv.Warnings, want)
+		} else if len(inv.AllWarnings()) != 1 || !strings.Contains(inv.AllWarnings()[0], want) {
+			t.Errorf("%q\n got: %q\nwant: %s", text, inv.AllWarnings(), want)
 		}
 	}
 }
@@ -255,7 +256,7 @@ func TestDumpSaysWhatItLacks(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Join(inv.Warnings, "\n"); len(inv.Warnings) != min(len(want), 1) || !strings.Contains(got, want) {
+		if got := strings.Join(inv.AllWarnings(), "\n"); len(inv.AllWarnings()) != min(len(want), 1) || !strings.Contains(got, want) {
 			t.Errorf("%q\n got: %s\nwant: %s", text, got, want)
 		}
 	}
@@ -287,7 +288,7 @@ func TestDirectory(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []string{"Node a d/nodes.JSON:1", "Pod default/p d/default/pods.yml.gz:1", "Skipped d/values.yaml:1: not a Kubernetes object: it has no kind."}
-	if diff := cmp.Diff(want, slices.Concat(contents(inv), inv.Warnings)); diff != "" {
+	if diff := cmp.Diff(want, slices.Concat(contents(inv), inv.AllWarnings())); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 	for path, want := range map[string]string{"none": "no .yaml, .yml or .json file", "gone.yaml": "gone.yaml: no such file"} {

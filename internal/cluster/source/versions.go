@@ -12,43 +12,43 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 const eventsGroup = "events.k8s.io"
 
-// kindFor finds the Go type for any version of a kind. It returns nil for a kind that stays unstructured.
-func kindFor(meta metav1.TypeMeta) (*inventory.Kind, error) {
+// kindFor finds the Go type for any version of a kind. It is empty for a kind that stays unstructured.
+func kindFor(meta metav1.TypeMeta) (kube.Kind, error) {
 	version, err := schema.ParseGroupVersion(meta.APIVersion)
-	kind := inventory.KindNamed(meta.Kind)
+	kind := kube.KindNamed(meta.Kind)
 	switch {
 	case meta.Kind == "":
-		return nil, notAnObject("it has no kind")
+		return "", notAnObject("it has no kind")
 	case meta.Kind == "Kustomization" && (meta.APIVersion == "" || version.Group == "kustomize.config.k8s.io"):
-		return nil, notAnObject("it is a kustomization: pipe in the output of kubectl kustomize, and give - as the file")
+		return "", notAnObject("it is a kustomization: pipe in the output of kubectl kustomize, and give - as the file")
 	case meta == metav1.TypeMeta{APIVersion: "v1", Kind: "Config"}:
-		return nil, notAnObject("it is a kubeconfig: give that with --kubeconfig")
+		return "", notAnObject("it is a kubeconfig: give that with --kubeconfig")
 	case meta == metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}:
-		return nil, errors.New("this is an error from the API server, in place of the objects that were asked for")
-	case kind == nil && (err != nil || meta.APIVersion == ""):
-		return nil, notAnObject("it has no valid apiVersion")
-	case kind == nil:
-		return nil, nil
+		return "", errors.New("this is an error from the API server, in place of the objects that were asked for")
+	case kind == "" && (err != nil || meta.APIVersion == ""):
+		return "", notAnObject("it has no valid apiVersion")
+	case kind == "":
+		return "", nil
 	}
-	sameGroup := version.Group == kind.Group || version.Group == "extensions" && kind.Group == appsv1.GroupName ||
-		version.Group == eventsGroup && kind.Kind == "Event"
-	if sameGroup && meta.Kind == kind.Kind && strings.HasPrefix(version.Version, "v") {
+	sameGroup := version.Group == kind.GroupKind().Group || version.Group == "extensions" && kind.GroupKind().Group == appsv1.GroupName ||
+		version.Group == eventsGroup && kind == kube.Event
+	if sameGroup && meta.Kind == kind.Name() && strings.HasPrefix(version.Version, "v") {
 		return kind, nil
 	}
 	if !sameGroup && strings.Contains(version.Group, ".") { // a namesake, such as Knative's Service
-		return nil, nil
+		return "", nil
 	}
-	return nil, fmt.Errorf("there is no kind %q in apiVersion %q: write kind: %s and apiVersion: %s",
-		meta.Kind, meta.APIVersion, kind.Kind, kind.GroupVersion())
+	return "", fmt.Errorf("there is no kind %q in apiVersion %q: write kind: %s and apiVersion: %s",
+		meta.Kind, meta.APIVersion, kind.Name(), kind.GroupVersionKind().GroupVersion())
 }
 
 // target is what to decode into so as to fill obj. Old versions differ only in their defaults, but for Events.
-func target(obj inventory.Object, meta metav1.TypeMeta) any {
+func target(obj kube.Object, meta metav1.TypeMeta) any {
 	if e, ok := obj.(*corev1.Event); ok && strings.HasPrefix(meta.APIVersion, eventsGroup) {
 		return &struct {
 			*corev1.Event
@@ -64,9 +64,9 @@ func target(obj inventory.Object, meta metav1.TypeMeta) any {
 }
 
 // upgrade makes an object of an old version mean the same in the present one.
-func upgrade(obj inventory.Object, kind *inventory.Kind, meta metav1.TypeMeta) {
-	if obj.GetObjectKind().GroupVersionKind() != kind.GroupVersionKind {
-		obj.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
+func upgrade(obj kube.Object, kind kube.Kind, meta metav1.TypeMeta) {
+	if obj.GetObjectKind().GroupVersionKind() != kind.GroupVersionKind() {
+		obj.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind())
 	}
 	if !strings.HasSuffix(meta.APIVersion, "/v1beta1") {
 		return

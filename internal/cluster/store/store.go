@@ -9,26 +9,33 @@
 package store
 
 import (
+	"iter"
 	"slices"
-	"strconv"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
 )
 
 // Change is one write. Old is nil for a new object, and New for a removed one.
 type Change struct {
 	Revision int64
-	Key      Key
-	Old, New Object
+	Key      kube.Key
+	Old, New kube.Object
 }
 
 // Store is a set of objects. The zero value is not usable; call [New].
 type Store struct {
-	tables  map[Kind]*table
+	// Journal can take the writes back.
+	Journal *undo.Journal
+	// History is how many changes [Store.Since] must be able to return.
+	History int
+
+	tables  map[kube.Kind]*table
 	indexes []*builtIndex
 	// listings has an index by namespace for each kind that has been listed.
-	listings map[Kind]*Index
-	journal  *undo.Journal
+	listings map[kube.Kind]*Index
 
 	revision int64
 	// log holds the latest changes, the last of them at revision.
@@ -37,33 +44,58 @@ type Store struct {
 
 // table holds the objects of one kind.
 type table struct {
-	byName map[name]*slot
+	byName map[types.NamespacedName]*slot
 	// inOrder has the slots as they came, which is much as they lie in memory, and some that are empty by now.
 	inOrder []*slot
 }
 
-type name struct{ namespace, name string }
-
 // slot is the place of one key, so that indexes need no update when only the object is replaced.
 type slot struct {
-	key Key
-	obj Object
+	key kube.Key
+	obj kube.Object
+}
+
+func nameOf(key kube.Key) types.NamespacedName {
+	return types.NamespacedName{Namespace: key.Namespace, Name: key.Name}
 }
 
 // New returns a store that holds these objects as they are, at revision 1.
-// Its writes can be taken back through the journal.
-func New(journal *undo.Journal, objects ...Object) *Store {
-	s := &Store{tables: map[Kind]*table{}, listings: map[Kind]*Index{}, journal: journal, revision: 1}
-	for _, obj := range objects {
-		s.swap(KeyOf(obj), obj)
+func New(objects iter.Seq[kube.Object]) *Store {
+	s := &Store{tables: map[kube.Kind]*table{}, listings: map[kube.Kind]*Index{}, Journal: &undo.Journal{}, revision: 1}
+	for obj := range objects {
+		s.swap(kube.KeyOf(obj), obj)
 	}
 	return s
 }
 
+// Clone returns a store with the same objects, at revision 1, that shares nothing else with this one.
+func (s *Store) Clone() *Store {
+	clone := New(slices.Values([]kube.Object{}))
+	for kind, t := range s.tables {
+		copied, slots := &table{byName: make(map[types.NamespacedName]*slot, len(t.byName))}, make([]slot, 0, len(t.byName))
+		for _, at := range t.inOrder {
+			if at.obj != nil {
+				slots = append(slots, *at)
+				last := &slots[len(slots)-1]
+				copied.byName[nameOf(at.key)], copied.inOrder = last, append(copied.inOrder, last)
+			}
+		}
+		clone.tables[kind] = copied
+	}
+	return clone
+}
+
+// Versions returns both sides of a change if it is about a T. Either may be nil.
+func Versions[T kube.Object](change Change) (before, after T) {
+	before, _ = change.Old.(T)
+	after, _ = change.New.(T)
+	return before, after
+}
+
 // Get returns the object under a key, or nil.
-func (s *Store) Get(key Key) Object {
+func (s *Store) Get(key kube.Key) kube.Object {
 	if t := s.tables[key.Kind]; t != nil {
-		if at := t.byName[name{key.Namespace, key.Name}]; at != nil {
+		if at := t.byName[nameOf(key)]; at != nil {
 			return at.obj
 		}
 	}
@@ -71,34 +103,35 @@ func (s *Store) Get(key Key) Object {
 }
 
 // Count returns how many objects of a kind there are.
-func (s *Store) Count(kind Kind) int {
+func (s *Store) Count(kind kube.Kind) int {
 	if t := s.tables[kind]; t != nil {
 		return len(t.byName)
 	}
 	return 0
 }
 
-// Put adds or replaces an object. It sets the object's resourceVersion, and owns it from then on.
-func (s *Store) Put(obj Object) Change {
-	obj.SetResourceVersion(strconv.FormatInt(s.revision+1, 10))
-	return s.write(KeyOf(obj), obj)
-}
+// Put adds or replaces an object, and owns it from then on.
+func (s *Store) Put(obj kube.Object) Change { return s.write(kube.KeyOf(obj), obj) }
 
 // Remove takes away the object under a key, and reports whether there was one.
-func (s *Store) Remove(key Key) (Change, bool) {
+func (s *Store) Remove(key kube.Key) (Change, bool) {
 	if s.Get(key) == nil {
 		return Change{}, false
 	}
 	return s.write(key, nil), true
 }
 
-func (s *Store) write(key Key, next Object) Change {
+func (s *Store) write(key kube.Key, next kube.Object) Change {
 	previous := s.swap(key, next)
 	s.revision++
 	change := Change{s.revision, key, previous, next}
+	const slack = 256 // copying the log pays only now and then
+	if len(s.log) > 2*s.History+slack {
+		s.log = append(make([]Change, 0, 2*s.History+slack+1), s.log[len(s.log)-s.History:]...)
+	}
 	s.log = append(s.log, change)
-	if s.journal.Recording() {
-		s.journal.OnRollback(func() {
+	if s.Journal.Recording() {
+		s.Journal.OnRollback(func() {
 			s.swap(key, previous)
 			s.revision--
 			s.log = s.log[:max(0, len(s.log)-1)]
@@ -107,22 +140,22 @@ func (s *Store) write(key Key, next Object) Change {
 	return change
 }
 
-func (s *Store) swap(key Key, next Object) (previous Object) {
+func (s *Store) swap(key kube.Key, next kube.Object) (previous kube.Object) {
 	t := s.tables[key.Kind]
 	if t == nil {
-		t = &table{byName: map[name]*slot{}}
+		t = &table{byName: map[types.NamespacedName]*slot{}}
 		s.tables[key.Kind] = t
 	}
-	at := t.byName[name{key.Namespace, key.Name}]
+	at := t.byName[nameOf(key)]
 	switch {
 	case at == nil:
 		if len(t.inOrder) > 2*len(t.byName) {
 			t.inOrder = slices.DeleteFunc(t.inOrder, func(at *slot) bool { return at.obj == nil })
 		}
 		at = &slot{key: key}
-		t.byName[name{key.Namespace, key.Name}], t.inOrder = at, append(t.inOrder, at)
+		t.byName[nameOf(key)], t.inOrder = at, append(t.inOrder, at)
 	case next == nil:
-		delete(t.byName, name{key.Namespace, key.Name})
+		delete(t.byName, nameOf(key))
 	}
 	previous, at.obj = at.obj, next
 	for _, index := range s.indexes {
@@ -142,12 +175,4 @@ func (s *Store) Since(revision int64) ([]Change, bool) {
 		return nil, false
 	}
 	return s.log[int64(len(s.log))-missed : len(s.log) : len(s.log)], true
-}
-
-// Trim lets the log forget all but its latest changes.
-func (s *Store) Trim(keep int) {
-	const slack = 256 // copying the log pays only now and then
-	if len(s.log) > 2*keep+slack {
-		s.log = append(make([]Change, 0, 2*keep+slack+1), s.log[len(s.log)-keep:]...)
-	}
 }

@@ -23,20 +23,20 @@ func IsPoolLabel(key string) bool {
 		strings.HasSuffix(name, "pool") || strings.HasSuffix(name, "nodegroup") || strings.HasSuffix(name, "node-group")
 }
 
-// Pool returns the label that names the node's pool; the key is empty if it has none.
-// managed says that something outside the cluster makes that pool's nodes, and would not repeat a change by hand.
-func Pool(node *corev1.Node) (key, value string, managed bool) {
+// PoolLabel returns the key of the label that names a node's pool, if there is one, and whether a cloud or an
+// autoscaler sets it.
+func PoolLabel(labels map[string]string) (key string, managed bool) {
 	for _, key := range managedPools {
-		if value, labelled := node.Labels[key]; labelled {
-			return key, value, true
+		if _, labelled := labels[key]; labelled {
+			return key, true
 		}
 	}
-	for candidate := range node.Labels {
+	for candidate := range labels {
 		if (key == "" || candidate < key) && IsPoolLabel(candidate) {
 			key = candidate
 		}
 	}
-	return key, node.Labels[key], false
+	return key, false
 }
 
 // IsControlPlane reports whether the node is labelled or tainted as part of the control plane.

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
@@ -15,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/inventory"
 )
 
 // NewPod returns a copy of the template as a pod that w controls. Like all that this package makes, it is not
@@ -35,16 +35,16 @@ func (w Workload) NewPod(name string) *corev1.Pod {
 
 // Sample returns the first pod that w would make, with what its controller would make for it: a Deployment's
 // ReplicaSet, a StatefulSet's claims. A DaemonSet's pod is tied to no node.
-func (w Workload) Sample() (*corev1.Pod, []inventory.Object) {
+func (w Workload) Sample() (*corev1.Pod, []kube.Object) {
 	switch o := w.Object.(type) {
 	case *appsv1.Deployment:
 		set := NewReplicaSet(o)
 		owner, _ := Of(set)
 		pod, _ := owner.Sample()
-		return pod, []inventory.Object{set}
+		return pod, []kube.Object{set}
 	case *appsv1.StatefulSet:
 		pod, claims := StatefulPod(o, FirstOrdinal(o))
-		var made []inventory.Object
+		var made []kube.Object
 		for _, claim := range claims {
 			made = append(made, claim)
 		}
@@ -76,7 +76,7 @@ func NewReplicaSet(deployment *appsv1.Deployment) *appsv1.ReplicaSet {
 	return &appsv1.ReplicaSet{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "ReplicaSet"},
 		ObjectMeta: metav1.ObjectMeta{
-			Name: RefOf(deployment).Name + "-" + hash, Namespace: deployment.Namespace,
+			Name: kube.KeyOf(deployment).Name + "-" + hash, Namespace: deployment.Namespace,
 			Labels: spec.Template.Labels, OwnerReferences: controlledBy(deployment),
 		},
 		Spec: appsv1.ReplicaSetSpec{
@@ -176,8 +176,23 @@ func TolerateAlways(spec *corev1.PodSpec, effect corev1.TaintEffect, keys ...str
 	}
 }
 
-func controlledBy(owner inventory.Object) []metav1.OwnerReference {
-	ref := metav1.NewControllerRef(owner, inventory.KindOf(owner).GroupVersionKind)
-	ref.Name = RefOf(owner).Name
+func controlledBy(owner kube.Object) []metav1.OwnerReference {
+	ref := metav1.NewControllerRef(owner, kube.KindOf(owner).GroupVersionKind())
+	ref.Name = kube.KeyOf(owner).Name
 	return []metav1.OwnerReference{*ref}
+}
+
+// Replacement returns a new pod like this one, on no node and with no name yet. It needs no admission.
+func Replacement(pod *corev1.Pod) *corev1.Pod {
+	owner, _ := kube.ControllerOf(pod)
+	next := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: cmp.Or(owner.Name, pod.Name) + "-", Namespace: pod.Namespace,
+			Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences,
+		},
+		Spec:   pod.Spec,
+		Status: corev1.PodStatus{Phase: corev1.PodPending, QOSClass: pod.Status.QOSClass},
+	}
+	next.Spec.NodeName, next.Spec.EphemeralContainers = "", nil
+	return next
 }

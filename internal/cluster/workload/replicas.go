@@ -6,14 +6,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // MaxReplicas is as many pods as Kubernetes supports in a cluster.
 const MaxReplicas = 150_000
 
 // ReplicasField points at spec.replicas of a Deployment, ReplicaSet, StatefulSet or ReplicationController, and is nil for all else.
-func ReplicasField(obj inventory.Object) **int32 {
+func ReplicasField(obj kube.Object) **int32 {
 	switch o := obj.(type) {
 	case *appsv1.Deployment:
 		return &o.Spec.Replicas
@@ -28,7 +28,7 @@ func ReplicasField(obj inventory.Object) **int32 {
 }
 
 // Replicas returns how many pods one of those kinds asks for, and 0 for all else.
-func Replicas(obj inventory.Object) int32 {
+func Replicas(obj kube.Object) int32 {
 	if field := ReplicasField(obj); field != nil {
 		return ptr.Deref(*field, 1)
 	}
@@ -61,3 +61,6 @@ func Scaled(amount *intstr.IntOrString, total int32, roundUp bool) int32 {
 	value, _ := intstr.GetScaledValueFromIntOrPercent(amount, int(total), roundUp) // validation has refused a malformed one
 	return int32(value)
 }
+
+// RevisionAnnotation numbers the templates of a Deployment, on it and on its ReplicaSets.
+const RevisionAnnotation = "deployment.kubernetes.io/revision"

@@ -11,14 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
 )
 
 // Workload is a view of a Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or ReplicationController.
 // Its fields point into Object.
 type Workload struct {
-	Ref
-	Object   inventory.Object
+	kube.Key
+	Object   kube.Object
 	Template *corev1.PodTemplateSpec
 	// TemplatePath leads from the object to its template: spec, template.
 	TemplatePath []string
@@ -29,7 +30,7 @@ type Workload struct {
 }
 
 // Of returns the view of obj, if it is a workload.
-func Of(obj inventory.Object) (Workload, bool) {
+func Of(obj kube.Object) (Workload, bool) {
 	w := Workload{Object: obj, TemplatePath: []string{"spec", "template"}}
 	switch o := obj.(type) {
 	case *appsv1.Deployment:
@@ -55,7 +56,7 @@ func Of(obj inventory.Object) (Workload, bool) {
 	default:
 		return Workload{}, false
 	}
-	w.Ref = RefOf(obj)
+	w.Key = kube.KeyOf(obj)
 	return w, true
 }
 
@@ -64,13 +65,14 @@ func parallelPods(job *batchv1.JobSpec) int32 {
 	return min(parallelism, ptr.Deref(job.Completions, parallelism))
 }
 
-var kinds = []string{"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "CronJob", "Job", "ReplicationController"}
+// Kinds lists the kinds of workloads.
+var Kinds = []kube.Kind{kube.Deployment, kube.ReplicaSet, kube.StatefulSet, kube.DaemonSet, kube.CronJob, kube.Job, kube.ReplicationController}
 
-// All yields the workloads of inv, including those that others own.
-func All(inv *inventory.Inventory) iter.Seq[Workload] {
+// All yields the workloads of a store, including those that others own.
+func All(r store.Reader) iter.Seq[Workload] {
 	return func(yield func(Workload) bool) {
-		for _, kind := range kinds {
-			for obj := range inv.Of(inventory.KindNamed(kind)) {
+		for _, kind := range Kinds {
+			for obj := range r.All(kind) {
 				if w, _ := Of(obj); !yield(w) {
 					return
 				}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -22,7 +23,7 @@ func read(t *testing.T, objects string) *inventory.Inventory {
 	return inv
 }
 
-func TestParseRefs(t *testing.T) {
+func TestParseKeys(t *testing.T) {
 	for args, want := range map[string]string{
 		"web-1":                       "[pod/web-1]",
 		"deploy/api sts/db web-1":     "[deployment/api statefulset/db pod/web-1]",
@@ -32,14 +33,18 @@ func TestParseRefs(t *testing.T) {
 		"deploy/":                     "is not of the form TYPE/NAME",
 		"pod deploy/api":              "not both",
 	} {
-		refs, err := workload.ParseRefs(strings.Fields(args), "shop")
-		if got := fmt.Sprint(refs, err); !strings.Contains(got, want) {
+		refs, err := workload.ParseKeys(strings.Fields(args), "shop")
+		var names []string
+		for _, key := range refs {
+			names = append(names, key.TypeAndName())
+		}
+		if got := fmt.Sprint(names, err); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", args, got, want)
 		}
 	}
 }
 
-func TestTopOwner(t *testing.T) {
+func TestWorkloadsAndOwners(t *testing.T) {
 	inv := read(t, `
 - {apiVersion: apps/v1, kind: Deployment, metadata: {name: api, uid: d}}
 - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: api-1, uid: r, ownerReferences: [{kind: Deployment, name: api, uid: d, controller: true}]}}
@@ -50,14 +55,24 @@ func TestTopOwner(t *testing.T) {
 - {apiVersion: v1, kind: Pod, metadata: {name: unseen, labels: {pod-template-hash: abc}, ownerReferences: [{kind: ReplicaSet, name: web-abc, controller: true}]}}
 - {apiVersion: v1, kind: Pod, metadata: {name: static, ownerReferences: [{kind: Node, name: a, controller: true}]}}
 - {apiVersion: v1, kind: Pod, metadata: {name: looped, ownerReferences: [{kind: ReplicaSet, name: loop, controller: true}]}}
+- {apiVersion: batch/v1, kind: Job, metadata: {name: nightly-1, ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: nightly, controller: true}]}}
+- {apiVersion: v1, kind: Pod, metadata: {name: scheduled, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: nightly-1, controller: true}]}}
+- {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, ownerReferences: [{apiVersion: example.com/v1, kind: Database, name: main, controller: true}]}}
+- {apiVersion: v1, kind: Pod, metadata: {name: operated, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, controller: true}]}}
+- {apiVersion: v1, kind: Pod, metadata: {name: foreign, ownerReferences: [{apiVersion: apps.kruise.io/v1beta1, kind: StatefulSet, name: db, controller: true}]}}
 `)
-	index := workload.NewIndex(inv)
+	objects := store.New(inv.All())
 	var got []string
 	for _, pod := range inv.Pods {
-		top := index.Top(pod)
-		got = append(got, fmt.Sprint(top, " ", len(index.Pods(top))))
+		key := workload.KeyOf(objects, pod)
+		text := fmt.Sprint(key.TypeAndName(), " ", len(workload.Pods(objects, key)))
+		if owner := workload.Outermost(objects, key); owner != key {
+			text += fmt.Sprint(" of ", owner.TypeAndName(), " ", len(workload.Pods(objects, owner)))
+		}
+		got = append(got, text)
 	}
-	want := []string{"deployment/api 2", "deployment/api 2", "pod/orphan 1", "deployment/web 1", "pod/static 1", "replicaset/loop 1"}
+	want := []string{"deployment/api 2", "deployment/api 2", "pod/orphan 1", "deployment/web 1", "pod/static 1", "replicaset/loop 1",
+		"cronjob/nightly 1", "statefulset/db 1 of database/main 1", "statefulset.apps.kruise.io/db 1"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}

@@ -74,7 +74,11 @@ func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	result := check.Check(in)
+	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
+	result, err := check.Check(ctx, in)
+	if done(); err != nil {
+		return err
+	}
 	switch f.output.name {
 	case "json":
 		err = report.JSON(out, result)
@@ -113,7 +117,7 @@ func (f *checkFlags) read(cmd *cobra.Command) (check.Input, error) {
 	if err != nil {
 		return checked, err
 	}
-	checked.Profiles, checked.Plugins = in.profiles, plugins
+	checked.Settings, checked.Plugins = in.settings, plugins
 	if checked.Baseline, err = readBaseline(f.baseline); err != nil {
 		return checked, fmt.Errorf("--baseline %s: %w", f.baseline, err)
 	}
@@ -121,9 +125,7 @@ func (f *checkFlags) read(cmd *cobra.Command) (check.Input, error) {
 		if err := f.loadCluster(cmd, in); err != nil {
 			return checked, err
 		}
-		if checked.Cluster = in.cluster; len(in.cluster.Nodes) == 0 {
-			in.cluster.Warn("No node was read, so nothing is checked against nodes.")
-		}
+		checked.Cluster = in.cluster
 	}
 	if len(f.files) > 0 {
 		checked.Manifests, err = f.loadManifests(cmd, in, f.files)

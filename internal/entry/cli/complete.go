@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // complete offers the names of a kind's objects, after a prefix. It reads the cluster that the command would.
-func (f *inputFlags) complete(cmd *cobra.Command, kind *inventory.Kind, prefix, typed string) (names []string) {
+func (f *inputFlags) complete(cmd *cobra.Command, kind kube.Kind, prefix, typed string) (names []string) {
 	in, _, err := f.loadSettings()
 	if err != nil || slices.Contains(f.from, "-") {
 		return nil
@@ -24,7 +24,7 @@ func (f *inputFlags) complete(cmd *cobra.Command, kind *inventory.Kind, prefix, 
 		return nil
 	}
 	for obj := range in.cluster.Of(kind) {
-		if name := prefix + obj.GetName(); strings.HasPrefix(name, typed) && (!kind.Namespaced || f.looksEverywhere() || obj.GetNamespace() == in.namespace) {
+		if name := prefix + obj.GetName(); strings.HasPrefix(name, typed) && (!kind.Namespaced() || f.looksEverywhere() || obj.GetNamespace() == in.namespace) {
 			names = append(names, name)
 		}
 	}
@@ -38,19 +38,19 @@ func (f *inputFlags) looksEverywhere() bool {
 }
 
 func (f *inputFlags) completeNodes(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return f.complete(cmd, inventory.KindNamed("Node"), "", typed), cobra.ShellCompDirectiveNoFileComp
+	return f.complete(cmd, kube.Node, "", typed), cobra.ShellCompDirectiveNoFileComp
 }
 
 // completeObjects follows kubectl's forms: a pod's name, TYPE/NAME, or names after a TYPE.
 func (f *inputFlags) completeObjects(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	directive := cobra.ShellCompDirectiveNoFileComp
-	if name, _, slashed := strings.Cut(typed, "/"); slashed && inventory.KindNamed(name) != nil {
-		return f.complete(cmd, inventory.KindNamed(name), name+"/", typed), directive
+	if name, _, slashed := strings.Cut(typed, "/"); slashed && kube.KindNamed(name) != "" {
+		return f.complete(cmd, kube.KindNamed(name), name+"/", typed), directive
 	}
-	if len(args) > 0 && inventory.KindNamed(args[0]) != nil {
-		return f.complete(cmd, inventory.KindNamed(args[0]), "", typed), directive
+	if len(args) > 0 && kube.KindNamed(args[0]) != "" {
+		return f.complete(cmd, kube.KindNamed(args[0]), "", typed), directive
 	}
-	offers := f.complete(cmd, inventory.KindNamed("Pod"), "", typed)
+	offers := f.complete(cmd, kube.Pod, "", typed)
 	if len(offers) == 0 {
 		directive |= cobra.ShellCompDirectiveNoSpace
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/berth/berth/internal/question/plan"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 // berth runs a command line in this process.
@@ -70,7 +70,7 @@ var questions = []string{
 }
 
 func TestEveryCommandAndStepInEveryFormat(t *testing.T) {
-	for _, verb := range plan.Verbs {
+	for _, verb := range steps.Verbs {
 		name, _, _ := strings.Cut(verb.Usage, " ")
 		if !slices.ContainsFunc(questions, func(q string) bool { return strings.HasPrefix(q, "plan") && strings.Contains(q, " "+name+" ") }) {
 			t.Errorf("the step %s is not tried", name)

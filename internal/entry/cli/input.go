@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/engine/schedconfig"
 	"github.com/berth/berth/internal/report"
 )
@@ -36,18 +36,17 @@ type input struct {
 	cluster *inventory.Inventory
 	// manifests are the admitted objects of -f. It is empty without -f.
 	manifests *inventory.Inventory
-	// admission is for pods made from templates. What it assumes joins the warnings, so read those last.
-	admission *admission.Chain
-	// profiles are for engine.New: those of --scheduler-config, or none for kube-scheduler's defaults.
-	profiles []engine.Profile
+	settings  cluster.Settings
 	// namespace is that of -n, of the kubeconfig's context for a live cluster, or "default".
 	namespace     string
 	allNamespaces bool
 }
 
-// warnings belong in the command's result.
-func (in *input) warnings() []string {
-	return slices.Concat(in.cluster.Warnings, in.manifests.Warnings)
+func (in *input) view() *cluster.View { return cluster.New(in.cluster, in.settings) }
+
+// warnings returns those of the reading, and then an answer's own.
+func (in *input) warnings(own []string) []string {
+	return append([]string{}, slices.Concat(in.cluster.Warnings, in.manifests.AllWarnings(), own)...)
 }
 
 // addClusterFlags adds --from, --demo, --now, -n and kubectl's connection flags to cmd and its subcommands.
@@ -87,7 +86,7 @@ func (f *inputFlags) loadSettings() (*input, map[admission.Plugin]bool, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		in.profiles = config.Profiles
+		in.settings.Profiles = config.Profiles
 	}
 	if paths := slices.Concat(f.from, f.files); slices.Contains(paths[slices.Index(paths, "-")+1:], "-") {
 		return nil, nil, errors.New("stdin can be read only once, but - is given twice")
@@ -108,9 +107,9 @@ func (f *inputFlags) load(cmd *cobra.Command) (*input, error) {
 	if in.manifests, err = f.loadManifests(cmd, in, f.files); err != nil {
 		return nil, err
 	}
-	in.admission = admission.Infer(in.cluster, in.manifests, plugins)
-	if err := in.admission.AdmitAll(in.cluster, in.manifests); err != nil {
-		report.Warnings(cmd.ErrOrStderr(), in.manifests.Warnings) // a misplaced field is often why another is missing
+	in.settings.Admission = admission.Infer(in.cluster, in.manifests, plugins)
+	if err := in.settings.Admission.AdmitAll(in.cluster, in.manifests); err != nil {
+		report.Warnings(cmd.ErrOrStderr(), append(in.manifests.AllWarnings(), in.settings.Admission.Warnings()...)) // a misplaced field is often why another is missing
 		return nil, err
 	}
 	return in, nil

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/testkit/reference"
 )
 
@@ -71,8 +71,8 @@ func TestReferenceEveryInputGivesTheSameAnswer(t *testing.T) {
 		t.Setenv("KUBECTL_KYAML", "true")
 		dir := t.TempDir()
 		var resources []string
-		for _, kind := range inventory.Kinds {
-			resources = append(resources, kind.Resource)
+		for _, kind := range kube.Kinds {
+			resources = append(resources, kind.Resource())
 		}
 		for name, args := range map[string][]string{
 			"get.yaml":         {"get", strings.Join(resources, ","), "-A", "-o", "yaml"},

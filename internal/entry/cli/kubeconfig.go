@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
 )
@@ -88,28 +88,22 @@ func (f *kubeconfigFlags) readLive(cmd *cobra.Command) (*inventory.Inventory, st
 	// Failures come back as errors, so the client's log of them is dropped.
 	ctx, stop := signal.NotifyContext(klog.NewContext(cmd.Context(), klog.Logger{}), os.Interrupt)
 	defer stop()
-	progress := io.Discard
-	if isTerminal(cmd.ErrOrStderr()) {
-		progress = cmd.ErrOrStderr()
-	}
-	const clearLine = "\r\x1b[K"
-	defer fmt.Fprint(progress, clearLine)
-	cluster, err := source.Live(ctx, config, namespace, func(objects int) {
-		fmt.Fprintf(progress, clearLine+"Reading the cluster: %d objects", objects)
-	})
+	ctx, done := showProgress(ctx, cmd.ErrOrStderr())
+	defer done()
+	cluster, err := source.Live(ctx, config, namespace)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
 	if err == nil {
 		if warning := releaseWarning(ctx, config); warning != "" {
-			cluster.Warn("%s", warning)
+			cluster.Warnings.Add("%s", warning) // the reading is not done until here
 		}
 	}
 	return cluster, namespace, err
 }
 
 // readNames lists no more than the names of one kind, which is quick enough for a shell's completion.
-func (f *kubeconfigFlags) readNames(cmd *cobra.Command, kind *inventory.Kind) (*inventory.Inventory, string, error) {
+func (f *kubeconfigFlags) readNames(cmd *cobra.Command, kind kube.Kind) (*inventory.Inventory, string, error) {
 	config, namespace, err := f.restConfig(cmd)
 	if err != nil {
 		return nil, "", err
@@ -120,10 +114,10 @@ func (f *kubeconfigFlags) readNames(cmd *cobra.Command, kind *inventory.Kind) (*
 		return nil, "", err
 	}
 	within := ""
-	if kind.Namespaced {
+	if kind.Namespaced() {
 		within = namespace
 	}
-	list, err := client.Resource(kind.GroupVersion().WithResource(kind.Resource)).Namespace(within).List(cmd.Context(), metav1.ListOptions{})
+	list, err := client.Resource(kind.GroupVersionKind().GroupVersion().WithResource(kind.Resource())).Namespace(within).List(cmd.Context(), metav1.ListOptions{})
 	if err != nil {
 		return nil, "", err
 	}

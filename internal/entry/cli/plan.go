@@ -12,12 +12,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/question/plan"
 	"github.com/berth/berth/internal/report"
-	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 const maxStepsBytes = 1 << 20
@@ -33,7 +34,7 @@ type planFlags struct {
 }
 
 // stepMaker makes the step that the command line has, once the namespace is known.
-type stepMaker func(plan.Scope) (plan.Step, error)
+type stepMaker func(steps.Scope) (steps.Step, error)
 
 func newPlanCommand() *cobra.Command {
 	var f planFlags
@@ -51,7 +52,7 @@ pods that are Pending. Nothing is ever written to the cluster.`,
   berth plan --steps upgrade.txt -o html > plan.html`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return plan.UnknownStep(args[0])
+				return steps.UnknownStep(args[0])
 			}
 			return nil
 		},
@@ -59,7 +60,7 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 			if len(manifests) == 0 {
 				return f.run(cmd, nil)
 			}
-			return f.run(cmd, func(scope plan.Scope) (plan.Step, error) { return plan.Apply(manifests, scope) })
+			return f.run(cmd, func(scope steps.Scope) (steps.Step, error) { return steps.Apply(manifests, scope) })
 		},
 	}
 	cmd.Flags().StringSliceVarP(&manifests, "filename", "f", nil, "short for the step apply -f `file`")
@@ -74,14 +75,14 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 	flags.DurationVar(&f.options.ReadyAfter, "ready-after", 10*time.Second, "how long a pod takes from being placed to being Ready")
 	flags.DurationVar(&f.stopAfter, "stop-after", 0, "how long a pod takes to exit (default: its whole grace period)")
 	flags.DurationVar(&f.options.JobDuration, "job-duration", 0, "how long a Job's pod runs (default: for longer than the plan)")
-	flags.DurationVar(&f.options.NodeGracePeriod, "node-monitor-grace-period", controllers.DefaultNodeGracePeriod, "how long a node may be silent before Kubernetes notices")
+	flags.DurationVar(&f.options.NodeGracePeriod, "node-monitor-grace-period", kube.Release{}.NodeGracePeriod(), "how long a node may be silent before Kubernetes notices")
 
-	for _, verb := range plan.Verbs {
+	for _, verb := range steps.Verbs {
 		verbFlags, build := verb.Flags()
 		sub := &cobra.Command{
 			Use: verb.Usage, Short: verb.Short, Example: "  berth plan " + verb.Example,
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return f.run(cmd, func(scope plan.Scope) (plan.Step, error) { return build(args, scope) })
+				return f.run(cmd, func(scope steps.Scope) (steps.Step, error) { return build(args, scope) })
 			},
 		}
 		if sub.ValidArgsFunction = f.completeObjects; slices.Contains([]string{"cordon", "uncordon", "drain"}, sub.Name()) {
@@ -101,28 +102,28 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 	if err != nil {
 		return err
 	}
-	steps, err := f.readSteps(cmd, in, last)
+	list, err := f.readSteps(cmd, in, last)
 	if err != nil {
 		return err
 	}
 	options := f.options
-	options.Admission, options.Profiles, options.TrackNodes = in.admission, in.profiles, f.output.name == "html"
-	options.KubectlFlags = f.kubectlFlags()
+	options.KubectlFlags, options.TrackNodes = f.kubectlFlags(), f.output.name == "html"
 	if cmd.Flags().Changed("stop-after") {
 		options.StopAfter = &f.stopAfter
 	}
 	if f.capacity != "" {
-		refs, err := workload.ParseRefs([]string{f.capacity}, in.namespace)
+		refs, err := workload.ParseKeys([]string{f.capacity}, in.namespace)
 		if err != nil || refs[0].Name == "" {
 			return errors.Join(fmt.Errorf("--capacity takes TYPE/NAME, as in deploy/api, not %q", f.capacity), err)
 		}
 		options.Capacity = &refs[0]
 	}
-	result, err := plan.Run(in.cluster, steps, options)
-	if err != nil {
+	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
+	result, err := plan.Run(ctx, in.view(), list, options)
+	if done(); err != nil {
 		return err
 	}
-	result.Warnings = append(append([]string{}, in.warnings()...), result.Warnings...)
+	result.Warnings = in.warnings(result.Warnings)
 	if err := f.write(cmd, result); err != nil {
 		return err
 	}
@@ -140,8 +141,8 @@ func (f *planFlags) validate() error {
 	return f.output.validate()
 }
 
-func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (steps []plan.Step, err error) {
-	scope := plan.Scope{Namespace: in.namespace, Manifests: func(paths []string, namespace string) (*inventory.Inventory, error) {
+func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (list []steps.Step, err error) {
+	scope := steps.Scope{Namespace: in.namespace, Manifests: func(paths []string, namespace string) (*inventory.Inventory, error) {
 		return source.Manifests(paths, cmd.InOrStdin(), namespace)
 	}}
 	if f.steps != "" {
@@ -149,15 +150,15 @@ func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (st
 		if err != nil {
 			return nil, err
 		}
-		if steps, err = plan.ParseSteps(text, f.steps, scope); err != nil {
+		if list, err = steps.ParseRunbook(text, f.steps, scope); err != nil {
 			return nil, err
 		}
 	}
 	if last == nil {
-		return steps, nil
+		return list, nil
 	}
 	step, err := last(scope)
-	return append(steps, step), err
+	return append(list, step), err
 }
 
 func readStepsFile(path string, in io.Reader) (string, error) {

@@ -120,21 +120,15 @@ func (f *sandboxFlags) prepare(cmd *cobra.Command, story story) (*inventory.Inve
 		if err != nil {
 			return nil, options, err
 		}
-		report.Warnings(cmd.ErrOrStderr(), in.warnings())
-		options.Admission, options.Profiles = in.admission, in.profiles
-		told := len(in.warnings())
-		options.Settled = func() { // admission warns of each assumption when it first matters
-			for warnings := in.warnings(); told < len(warnings); told++ {
-				story.add("warning: " + warnings[told])
-			}
-		}
+		report.Warnings(cmd.ErrOrStderr(), in.warnings(nil))
+		options.Settings, options.Warn = in.settings, func(warning string) { story.add("warning: " + warning) }
 		return in.cluster, options, nil
 	}
 	in, chosen, err := f.loadSettings()
 	if err != nil {
 		return nil, options, err
 	}
-	options.Profiles = in.profiles
+	options.Settings = in.settings
 	options.Admission = admission.New(nil, slices.DeleteFunc(slices.Clone(admission.Plugins), func(plugin admission.Plugin) bool {
 		on, isChosen := chosen[plugin]
 		return !on && (isChosen || plugin == admission.ExtendedResourceToleration)

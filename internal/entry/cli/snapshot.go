@@ -76,7 +76,7 @@ func runSnapshot(cmd *cobra.Command, flags *inputFlags, path, output string) err
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", where, err)
 	}
-	report.Warnings(cmd.ErrOrStderr(), in.warnings())
+	report.Warnings(cmd.ErrOrStderr(), in.warnings(nil))
 	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s to %s.\n%s\n", words.Count(objects, "object"), report.Safe(where), snapshot.Reveals)
 	return nil
 }

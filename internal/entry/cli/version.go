@@ -27,7 +27,7 @@ func ownVersion() string {
 }
 
 func versionText() string {
-	return "Berth " + ownVersion() + "\nMatches Kubernetes " + kube.Release + "\n"
+	return "Berth " + ownVersion() + "\nMatches Kubernetes " + kube.MatchedRelease + "\n"
 }
 
 func newVersionCommand() *cobra.Command {
@@ -56,7 +56,7 @@ func releaseWarning(ctx context.Context, config *rest.Config) string {
 		return ""
 	}
 	theirs, err := utilversion.ParseMajorMinor(info.GitVersion)
-	if ours := utilversion.MustParseMajorMinor(kube.Release); err == nil && !theirs.EqualTo(ours) {
+	if ours := utilversion.MustParseMajorMinor(kube.MatchedRelease); err == nil && !theirs.EqualTo(ours) {
 		return fmt.Sprintf("The cluster runs Kubernetes %s, and Berth matches %s: scores and the newest fields may differ.", theirs, ours)
 	}
 	return ""

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/question/why"
@@ -73,37 +75,38 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	if f.looksEverywhere() {
 		namespace = ""
 	}
-	refs, err := workload.ParseRefs(args, namespace)
+	refs, err := workload.ParseKeys(args, namespace)
 	if err != nil {
 		return err
 	}
 
-	e := why.NewEngine(in.cluster, in.profiles)
-	if f.node != "" && e.Node(f.node) == nil {
+	view := in.view()
+	if f.node != "" && view.Get(kube.NodeKey(f.node)) == nil {
 		return fmt.Errorf("--node: nodes %q not found", f.node)
 	}
-	x := why.New(e, in.cluster, why.Options{AllNodes: f.allNodes, Node: f.node, KubectlFlags: f.kubectlFlags(), Admission: in.admission})
+	options := why.Options{Options: fix.Options{AllNodes: f.allNodes, KubectlFlags: f.kubectlFlags()}, Node: f.node}
+	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
 	var result *why.Result
 	switch {
 	case len(f.files) > 0:
-		result, err = x.Manifests(in.manifests)
+		result, err = why.Manifests(ctx, view, in.manifests, options)
 	case len(refs) > 0:
-		result, err = x.Objects(refs, selector)
+		result, err = why.Objects(ctx, view, refs, selector, options)
 	default:
-		result = x.Pending(namespace, selector)
+		result, err = why.Pending(ctx, view, namespace, selector, options)
 	}
-	if err != nil {
-		report.Warnings(cmd.ErrOrStderr(), in.warnings())
+	if done(); err != nil {
+		report.Warnings(cmd.ErrOrStderr(), in.warnings(view.Admission.Warnings()))
 		return err
 	}
-	result.Warnings = in.warnings()
+	result.Warnings = in.warnings(result.Warnings)
 
 	switch out := cmd.OutOrStdout(); {
 	case f.output.name == "json":
 		err = report.WhyJSON(out, result)
 	case len(result.Pods)+len(result.Workloads)+len(result.Nodes) == 0:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		_, err = fmt.Fprintln(out, report.Safe(nothingPending(namespace, x.PendingCount())))
+		_, err = fmt.Fprintln(out, report.Safe(nothingPending(namespace, why.CountPending(view))))
 	default:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
 		err = report.WhyText(out, result, report.WhyStyle{Wide: f.output.name == "wide", OneNode: f.node != "", Colour: showsColour(out)})

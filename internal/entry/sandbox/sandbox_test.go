@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/simulation"
 )
@@ -247,7 +248,7 @@ func TestInformersFollow(t *testing.T) {
 func TestFinalizersHoldANamespace(t *testing.T) {
 	f := start(t, 1000)
 	must(f.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "held"}}, metav1.CreateOptions{}))(t)
-	maps, key := f.CoreV1().ConfigMaps("held"), store.Key{Kind: store.Namespace, Name: "held"}
+	maps, key := f.CoreV1().ConfigMaps("held"), kube.Key{Kind: kube.Namespace, Name: "held"}
 	must(maps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{"example.com/hold"}}}, metav1.CreateOptions{}))(t)
 	must(0, f.CoreV1().Namespaces().Delete(t.Context(), "held", metav1.DeleteOptions{}))(t)
 	later := f.cluster.Now().Add(time.Minute)
@@ -272,7 +273,7 @@ func TestACopyKeepsItsAgesAndClocks(t *testing.T) {
 	box := must(Start(inv, Options{Speed: 1}))(t)
 	defer box.Stop()
 	box.cluster.Read(func(sim *simulation.Cluster) {
-		if due, _ := sim.TaintEviction.Deadline(store.KeyOf(pod)); time.Until(due).Round(time.Hour) != 2*time.Hour {
+		if due, _ := sim.TaintEviction.Deadline(kube.KeyOf(pod)); time.Until(due).Round(time.Hour) != 2*time.Hour {
 			t.Errorf("the pod is evicted at %v, want in two hours", due)
 		}
 		if store.Get[*corev1.Namespace](sim, "", "unlisted") == nil || pod.UID != "" {

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/entry/sandbox/api"
 )
 
@@ -24,25 +24,25 @@ import (
 type seed struct {
 	inventory.Inventory
 	// inert has the built-in objects for which an inventory has no type.
-	inert []store.Object
-	uids  map[store.Key]types.UID
+	inert []kube.Object
+	uids  map[kube.Key]types.UID
 	// shift is how far all times move, so that each object is as old now as it was in the dump.
 	shift time.Duration
 }
 
 // newSeed copies an inventory, and adds what every API server has and a dump may lack.
 func newSeed(from *inventory.Inventory, now time.Time) (*seed, error) {
-	s := &seed{Inventory: inventory.Inventory{Now: now}, uids: map[store.Key]types.UID{}, shift: now.Sub(from.Now)}
+	s := &seed{Inventory: inventory.Inventory{Now: now}, uids: map[kube.Key]types.UID{}, shift: now.Sub(from.Now)}
 	namespaces := []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}
 	for obj := range from.All() {
 		if err := s.add(obj); err != nil {
-			return nil, fmt.Errorf("%s: %w", inventory.Describe(obj), err)
+			return nil, fmt.Errorf("%s: %w", kube.KeyOf(obj).Describe(), err)
 		}
 		if namespace := obj.GetNamespace(); namespace != "" && namespace != namespaces[len(namespaces)-1] {
 			namespaces = append(namespaces, namespace)
 		}
 	}
-	var standard []store.Object
+	var standard []kube.Object
 	for _, name := range slices.Sorted(maps.Keys(admission.SystemPriorities)) {
 		standard = append(standard, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: admission.SystemPriorities[name]})
 	}
@@ -50,7 +50,7 @@ func newSeed(from *inventory.Inventory, now time.Time) (*seed, error) {
 		standard = append(standard, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
 	for _, obj := range standard {
-		if s.uids[store.KeyOf(obj)] == "" {
+		if s.uids[kube.KeyOf(obj)] == "" {
 			admission.Default(obj)
 			_ = s.add(obj) // only an unstructured object can fail
 		}
@@ -59,7 +59,7 @@ func newSeed(from *inventory.Inventory, now time.Time) (*seed, error) {
 	return s, nil
 }
 
-func (s *seed) add(obj store.Object) (err error) {
+func (s *seed) add(obj kube.Object) (err error) {
 	if u, is := obj.(*unstructured.Unstructured); is {
 		if obj, err = api.Typed(u.DeepCopy()); err != nil {
 			return err
@@ -67,16 +67,16 @@ func (s *seed) add(obj store.Object) (err error) {
 	} else {
 		shallow := reflect.New(reflect.TypeOf(obj).Elem())
 		shallow.Elem().Set(reflect.ValueOf(obj).Elem())
-		obj = shallow.Interface().(store.Object)
+		obj = shallow.Interface().(kube.Object)
 	}
 	if obj.GetUID() == "" {
 		obj.SetUID(uuid.NewUUID())
 	}
-	s.uids[store.KeyOf(obj)] = obj.GetUID()
+	s.uids[kube.KeyOf(obj)] = obj.GetUID()
 	obj.SetResourceVersion("1")
 	obj.SetFinalizers(nil) // whoever would take them off is not here
 	s.moveInTime(obj)
-	if _, is := obj.(*unstructured.Unstructured); is || inventory.KindOf(obj) != nil {
+	if _, is := obj.(*unstructured.Unstructured); is || kube.KindOf(obj).Typed() {
 		s.Add(obj, inventory.Origin{})
 	} else {
 		s.inert = append(s.inert, obj)
@@ -90,7 +90,7 @@ func (s *seed) linkByUID() {
 		if owners := obj.GetOwnerReferences(); slices.ContainsFunc(owners, func(ref metav1.OwnerReference) bool { return ref.UID == "" }) {
 			owners = slices.Clone(owners)
 			for i := range owners {
-				key := store.OwnerKey(obj.GetNamespace(), &owners[i])
+				key := kube.OwnerKey(obj.GetNamespace(), &owners[i])
 				if s.uids[key] == "" {
 					s.uids[key] = uuid.NewUUID()
 				}
@@ -101,13 +101,13 @@ func (s *seed) linkByUID() {
 	}
 	for _, event := range s.Events {
 		if about := &event.InvolvedObject; about.UID == "" {
-			about.UID = s.uids[store.OwnerKey(about.Namespace, &metav1.OwnerReference{APIVersion: about.APIVersion, Kind: about.Kind, Name: about.Name})]
+			about.UID = s.uids[kube.Key{Kind: kube.KindIn(about.APIVersion, about.Kind), Namespace: about.Namespace, Name: about.Name}]
 		}
 	}
 }
 
 // moveInTime shifts the times that ages and deadlines are counted from.
-func (s *seed) moveInTime(obj store.Object) {
+func (s *seed) moveInTime(obj kube.Object) {
 	created := s.moved(obj.GetCreationTimestamp())
 	if created.IsZero() {
 		created.Time = s.Now

@@ -17,12 +17,12 @@ import (
 	"k8s.io/client-go/rest"
 	baseconfig "k8s.io/component-base/config/v1alpha1"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 const requestTimeout = 30 * time.Second
 
-// api makes a term's writes. It never repeats one by itself: the caller must know what may have landed.
+// api makes a session's writes. It never repeats one by itself: the caller must know what may have landed.
 type api struct {
 	core    rest.Interface
 	limiter *rate.Limiter
@@ -84,7 +84,7 @@ func (a *api) createEvent(ctx context.Context, event *corev1.Event) error {
 
 type fields = map[string]any
 
-func (a *api) patch(ctx context.Context, obj store.Object, resource string, patch fields, subresource ...string) error {
+func (a *api) patch(ctx context.Context, obj kube.Object, resource string, patch fields, subresource ...string) error {
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
@@ -129,8 +129,8 @@ func refused(err error) bool {
 // outdated reports whether a write was refused because the object is no longer as it was seen.
 func outdated(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
-// respite is how long to spare an API server that has failed like this.
-func respite(err error) time.Duration {
+// serverBackoff is how long to spare an API server that has failed like this.
+func serverBackoff(err error) time.Duration {
 	if err == nil || refused(err) && !apierrors.IsTooManyRequests(err) {
 		return 0
 	}

@@ -23,7 +23,7 @@ func BenchmarkBind(b *testing.B) {
 	for _, shape := range synthetic.Shapes {
 		for _, program := range []string{reference.Scheduler, "berth"} {
 			b.Run(string(shape)+"/"+program, func(b *testing.B) {
-				c := &cluster{Cluster: reference.Start(b, untainted), t: b}
+				c := &controlPlane{Cluster: reference.Start(b, untainted), t: b}
 				nodes, running, pending := shape.Cluster(5000)
 				pods := slices.Concat(running, pending)
 				c.each(len(nodes), func(i int) error { return c.createNode(nodes[i]) })
@@ -60,7 +60,7 @@ func BenchmarkBind(b *testing.B) {
 }
 
 // created counts the requests with this label that the API server has answered with 201.
-func (c *cluster) created(label string) (count int) {
+func (c *controlPlane) created(label string) (count int) {
 	for line := range strings.Lines(string(must(c.Client.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(c.t.Context())))) {
 		if strings.HasPrefix(line, `apiserver_request_total{code="201"`) && strings.Contains(line, ","+label) {
 			count += must(strconv.Atoi(strings.Fields(line)[1]))

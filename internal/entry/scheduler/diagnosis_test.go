@@ -1,18 +1,20 @@
 package scheduler
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 func TestDiagnosesKeepSecretsUnlessAsked(t *testing.T) {
 	const secret = "secret-"
 	told := 0
-	forEachRecording(t, func(path string, objects []store.Object) {
+	forEachRecording(t, func(path string, objects []kube.Object) {
 		_, pending := pendingIn(objects)
 		home := pending[0].Namespace
 		for _, obj := range objects {
@@ -28,15 +30,19 @@ func TestDiagnosesKeepSecretsUnlessAsked(t *testing.T) {
 			}
 			new(slimmer).slim(obj)
 		}
-		e, pending := pendingIn(objects)
+		view, pending := pendingIn(objects)
 		for _, pod := range pending {
 			if pod.Namespace != home {
 				continue
 			}
-			if cause := causeOf(e, pod, false); strings.Contains(cause, secret) || (cause == "") != (e.Place(pod).Node != "") {
-				t.Errorf("%s, %s: %q", path, pod.Name, cause)
+			event := diagnose.EventFor(view, pod, true)
+			if event == nil {
+				continue
 			}
-			if strings.Contains(causeOf(e, pod, true), secret) {
+			if said := fmt.Sprint(event.Message(pod), event.Annotations); strings.Contains(said, secret) {
+				t.Errorf("%s, %s: %q", path, pod.Name, said)
+			}
+			if strings.Contains(diagnose.EventFor(view, pod, false).Message(pod), secret) {
 				told++
 			}
 		}

@@ -18,31 +18,31 @@ import (
 )
 
 // applyPod makes a pod for Berth that asks for one CPU in a pool, with more of the spec in YAML.
-func (c *cluster) applyPod(name, pool, more string) {
+func (c *controlPlane) applyPod(name, pool, more string) {
 	c.t.Helper()
 	c.Apply(fmt.Sprintf(`---
 {apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {schedulerName: berth, nodeSelector: {pool: %s},
   containers: [{name: main, image: main, resources: {requests: {cpu: 1}}}], %s}}`, name, pool, more))
 }
 
-func (c *cluster) addNode(name, pool, cpu string) {
+func (c *controlPlane) addNode(name, pool, cpu string) {
 	c.t.Helper()
 	if err := c.createNode(newNode(name, pool, cpu)); err != nil {
 		c.t.Fatal(err)
 	}
 }
 
-func (c *cluster) has(object, path, pattern string) {
+func (c *controlPlane) has(object, path, pattern string) {
 	c.t.Helper()
 	c.shows(pattern, "get", object, "-o", "jsonpath={"+path+"}")
 }
 
-func (c *cluster) hasEvent(pod, reason, pattern string) {
+func (c *controlPlane) hasEvent(pod, reason, pattern string) {
 	c.t.Helper()
 	c.shows(pattern, "get", "events", "--field-selector", "involvedObject.name="+pod+",reason="+reason, "-o", "jsonpath={.items[*].message}")
 }
 
-func (c *cluster) stop(p *process) {
+func (c *controlPlane) stop(p *process) {
 	c.t.Helper()
 	if err := p.Process.Signal(syscall.SIGTERM); err != nil {
 		c.t.Fatal(err)
@@ -56,7 +56,7 @@ func TestReferenceDuties(t *testing.T) {
 	c := startCluster(t, "base", untainted)
 	c.StartControllers("--controllers=persistentvolume-binder-controller", "--pvclaimbinder-sync-period=1s")
 	berth := c.berth("--taint-eviction")
-	for name, duty := range map[string]func(*cluster){
+	for name, duty := range map[string]func(*controlPlane){
 		"refusal": refusal, "preemption": preemption, "static-volume": staticVolume, "provisioning": provisionedVolume,
 		"gates-and-devices": gatesAndDevices, "taint-eviction": taintEviction, "affinity": waitsForPartner,
 	} {
@@ -82,7 +82,7 @@ func TestReferenceDuties(t *testing.T) {
 	c.hasEvent("curious", "Diagnosis", "customer=acme")
 }
 
-func refusal(c *cluster) {
+func refusal(c *controlPlane) {
 	c.addNode("secret", "secret", "1")
 	c.Kubectl("taint", "node", "secret", "customer=acme:NoSchedule")
 	c.applyPod("outsider", "secret", "")
@@ -97,7 +97,7 @@ func refusal(c *cluster) {
 	c.hasEvent("outsider", "Scheduled", "^Successfully assigned default/outsider to secret$")
 }
 
-func waitsForPartner(c *cluster) {
+func waitsForPartner(c *controlPlane) {
 	c.addNode("pair", "pair", "2")
 	c.applyPod("follower", "pair", `affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
   [{topologyKey: pool, labelSelector: {matchLabels: {leads: "yes"}}}]}}`)
@@ -108,7 +108,7 @@ func waitsForPartner(c *cluster) {
 }
 
 // No kubelet runs, so the victim stays Terminating until the test removes it.
-func preemption(c *cluster) {
+func preemption(c *controlPlane) {
 	c.addNode("small", "small", "1")
 	c.Kubectl("create", "priorityclass", "urgent", "--value=1000")
 	c.applyPod("victim", "small", "")
@@ -127,7 +127,7 @@ func preemption(c *cluster) {
 	c.has("pod/bystander", ".spec.nodeName", "^$")
 }
 
-func (c *cluster) applyClaim(name, provisioner string) {
+func (c *controlPlane) applyClaim(name, provisioner string) {
 	c.Apply(fmt.Sprintf(`---
 {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %[1]s}, provisioner: %[2]s, volumeBindingMode: WaitForFirstConsumer}
 ---
@@ -136,14 +136,14 @@ func (c *cluster) applyClaim(name, provisioner string) {
 	c.applyPod(name, name, "volumes: [{name: data, persistentVolumeClaim: {claimName: "+name+"}}]")
 }
 
-func (c *cluster) applyVolume(name, node, more string) {
+func (c *controlPlane) applyVolume(name, node, more string) {
 	c.Apply(fmt.Sprintf(`---
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {storageClassName: %[1]s,
   accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, local: {path: /data}, nodeAffinity: {required: {nodeSelectorTerms:
   [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%[2]s]}]}]}}, %[3]s}}`, name, node, more))
 }
 
-func staticVolume(c *cluster) {
+func staticVolume(c *controlPlane) {
 	c.addNode("local-1", "local", "4")
 	c.addNode("local-2", "local", "1")
 	c.applyClaim("local", "kubernetes.io/no-provisioner")
@@ -154,7 +154,7 @@ func staticVolume(c *cluster) {
 }
 
 // The test plays a provisioner that gives up on the first node.
-func provisionedVolume(c *cluster) {
+func provisionedVolume(c *controlPlane) {
 	const selected = `.metadata.annotations.volume\.kubernetes\.io/selected-node`
 	c.addNode("disk-1", "disk", "4")
 	c.addNode("disk-2", "disk", "1")
@@ -169,14 +169,14 @@ func provisionedVolume(c *cluster) {
 	c.has("pod/disk", ".spec.nodeName", "disk-2")
 }
 
-func gatesAndDevices(c *cluster) {
+func gatesAndDevices(c *controlPlane) {
 	c.addNode("open", "open", "4")
 	c.applyPod("gated", "open", "schedulingGates: [{name: example.com/hold}]")
 	c.applyPod("device", "open", "resourceClaims: [{name: gpu, resourceClaimName: gpu}]")
 	c.Kubectl("run", "foreign", "--image=main")
 	c.applyPod("plain", "open", "")
 	c.has("pod/plain", ".spec.nodeName", "open")
-	c.hasEvent("device", "FailedScheduling", "resource claim gpu, and Berth does not allocate devices")
+	c.hasEvent("device", "FailedScheduling", `Not judged: resource claim "gpu"`)
 	c.has("pod/device", ".status.conditions[0].reason", corev1.PodReasonSchedulerError)
 	c.has("pod/gated", ".status.conditions[0].reason", corev1.PodReasonSchedulingGated)
 	c.has("pod/foreign", ".status.conditions", "^$")
@@ -184,7 +184,7 @@ func gatesAndDevices(c *cluster) {
 	c.has("pod/gated", ".spec.nodeName", "open")
 }
 
-func taintEviction(c *cluster) {
+func taintEviction(c *controlPlane) {
 	c.addNode("doomed", "doomed", "4")
 	for name, seconds := range map[string]string{"brief": "2", "patient": "600"} {
 		c.applyPod(name, "doomed", "tolerations: [{key: fire, operator: Exists, effect: NoExecute, tolerationSeconds: "+seconds+"}]")

@@ -17,7 +17,7 @@ import (
 
 var errLeaseLapsed = errors.New("the Lease was not renewed in time")
 
-// campaign waits for the Lease and serves one term.
+// campaign waits for the Lease and serves one session.
 func (r *Replica) campaign(ctx context.Context) error {
 	settings := r.Config.Election
 	leases, err := coordination.NewForConfigAndClient(r.API, r.http)
@@ -128,7 +128,8 @@ func (l *lease) request(ctx context.Context, do func(context.Context) error) err
 	err := do(ctx)
 	answered := err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 	l.replica.seesLease.Store(answered)
-	if l.answered = l.answered || err == nil; denied(err) && !l.answered && !l.replica.established.Load() {
+	l.answered = l.answered || err == nil
+	if denied(err) && !l.answered && !l.replica.established.Load() {
 		l.end(fmt.Errorf("cannot use the Lease %s: %w", l.Describe(), err))
 	}
 	return err

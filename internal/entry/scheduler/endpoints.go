@@ -40,7 +40,7 @@ func (p probe) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // stuck does not depend on the API server: a restart would not bring that back.
 func (r *Replica) stuck(ctx context.Context) string {
-	t := r.term.Load()
+	t := r.session.Load()
 	if t == nil {
 		return ""
 	}
@@ -59,7 +59,7 @@ func (r *Replica) stuck(ctx context.Context) string {
 
 // unready counts a replica that stands by as ready, or a rollout could never finish.
 func (r *Replica) unready(context.Context) string {
-	switch t := r.term.Load(); {
+	switch t := r.session.Load(); {
 	case t != nil && !t.ready.Load():
 		return "reading the cluster, or stopping"
 	case t == nil && !r.seesLease.Load():

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
@@ -28,21 +29,22 @@ type event struct {
 	// related is the pod that preempts.
 	pod, related                  *corev1.Pod
 	kind, reason, action, message string
+	annotations                   map[string]string
 	at                            time.Time
 }
 
 // recorder writes events under a rate limit of their own. Unlike client-go's, it keeps
 // nothing of an event once that is written, and starts no goroutine for each.
 type recorder struct {
-	term    *term
+	session *leaderSession
 	backlog chan *event
 	limiter *rate.Limiter
 	writers sync.WaitGroup
 	last    time.Time
 }
 
-func (t *term) startRecorder() *recorder {
-	r := &recorder{term: t, backlog: make(chan *event, eventBacklog), limiter: newLimiter(t.Config.Client)}
+func (t *leaderSession) startRecorder() *recorder {
+	r := &recorder{session: t, backlog: make(chan *event, eventBacklog), limiter: newLimiter(t.Config.Client)}
 	r.writers.Add(eventWriters)
 	for range eventWriters {
 		t.workers.Go(func() {
@@ -72,36 +74,36 @@ func (r *recorder) record(e event) {
 	select {
 	case r.backlog <- &e:
 	default:
-		r.term.metrics.events.WithLabelValues("dropped").Inc()
+		r.session.metrics.events.WithLabelValues("dropped").Inc()
 	}
 }
 
 // flush writes what is left, for as long as ctx lasts. Nothing may be recorded afterwards.
 func (r *recorder) flush(ctx context.Context) {
 	close(r.backlog)
-	defer context.AfterFunc(ctx, func() { r.term.fail(nil) })()
+	defer context.AfterFunc(ctx, func() { r.session.fail(nil) })()
 	r.writers.Wait()
 }
 
 func (r *recorder) write(ctx context.Context, e *event) {
-	object := e.object(r.term.host)
+	object := e.object(r.session.host)
 	var err error
 	for range eventTries {
 		if err = r.limiter.Wait(ctx); err != nil {
 			return
 		}
-		if err = r.term.api.createEvent(ctx, object); respite(err) == 0 {
+		if err = r.session.api.createEvent(ctx, object); serverBackoff(err) == 0 {
 			break
 		}
-		sleep(ctx, respite(err))
+		sleep(ctx, serverBackoff(err))
 	}
 	if err == nil || apierrors.IsAlreadyExists(err) {
-		r.term.metrics.events.WithLabelValues("written").Inc()
+		r.session.metrics.events.WithLabelValues("written").Inc()
 		return
 	}
-	r.term.metrics.events.WithLabelValues("failed").Inc()
+	r.session.metrics.events.WithLabelValues("failed").Inc()
 	if !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		r.term.Log.Warn("Could not write an event", "pod", nameOf(e.pod), "reason", e.reason, "error", err)
+		r.session.Log.Warn("Could not write an event", "pod", kube.KeyOf(e.pod), "reason", e.reason, "error", err)
 	}
 }
 
@@ -111,6 +113,7 @@ func (e *event) object(host string) *corev1.Event {
 		ObjectMeta:     metav1.ObjectMeta{Namespace: e.pod.Namespace, Name: strings.TrimRight(cut(e.pod.Name, maxEventName-len(suffix)), ".-") + suffix},
 		InvolvedObject: *referenceTo(e.pod), Type: e.kind, Reason: e.reason, Message: e.message,
 	}
+	object.Annotations = e.annotations
 	if len(e.message) > maxEventMessage {
 		object.Message = cut(e.message, maxEventMessage-len(" ...")) + " ..."
 	}

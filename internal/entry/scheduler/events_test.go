@@ -10,7 +10,7 @@ import (
 )
 
 func TestEventsStayWithinTheAPIServersLimits(t *testing.T) {
-	pod := waiterFor(strings.Repeat("a-", 126)+"a", 0, 0).pod
+	pod := queuedPodFor(strings.Repeat("a-", 126)+"a", 0, 0).pod
 	pod.Spec.SchedulerName = "berth"
 	e := (&event{pod: pod, message: "x" + strings.Repeat("é", 1000), at: time.Now()}).object(strings.Repeat("h", 200))
 	if faults := validation.IsDNS1123Subdomain(e.Name); len(faults) > 0 {

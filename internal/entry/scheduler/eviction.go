@@ -3,11 +3,13 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
 	"github.com/berth/berth/internal/cluster/store"
@@ -17,9 +19,8 @@ import (
 // evictor runs the taint eviction controller against the real cluster. As in
 // Kubernetes' own, every toleration's clock starts again under a new leader.
 type evictor struct {
-	// Store has copies of the nodes and bound pods, which the controller reads.
-	*store.Store
-	term       *term
+	store.Reader
+	session    *leaderSession
 	manager    *controllers.Manager
 	controller *controllers.TaintEviction
 	timer      *time.Timer
@@ -28,40 +29,23 @@ type evictor struct {
 	leaving map[types.UID]bool
 }
 
-func newEvictor(t *term) *evictor {
-	journal := &undo.Journal{}
-	e := &evictor{Store: store.New(journal), term: t, leaving: map[types.UID]bool{}}
-	e.manager = controllers.NewManager(e, journal)
+func newEvictor(t *leaderSession) *evictor {
+	e := &evictor{Reader: t.view, session: t, leaving: map[types.UID]bool{}}
+	e.manager = controllers.NewManager(e, &undo.Journal{})
 	e.controller = controllers.Add(e.manager, controllers.NewTaintEviction)
 	e.timer = t.after(time.Hour, e.run)
 	return e
 }
 
-func (e *evictor) observe(key store.Key, next store.Object) {
-	change, changed := store.Change{}, true
-	switch o := next.(type) { // the store stamps what it is given
-	case *corev1.Node:
-		change = e.Store.Put(new(*o))
-	case *corev1.Pod:
-		if changed = o.Spec.NodeName != ""; changed {
-			change = e.Store.Put(new(*o))
-		}
-	default:
-		change, changed = e.Remove(key)
-	}
-	if !changed {
-		return
-	}
-	if pod, _ := change.Old.(*corev1.Pod); pod != nil && next == nil {
+func (e *evictor) observe(change store.Change) {
+	if pod, _ := change.Old.(*corev1.Pod); pod != nil && change.New == nil {
 		delete(e.leaving, pod.UID)
 	}
-	e.Trim(0)
 	e.manager.Observe(change)
-	e.run()
 }
 
 func (e *evictor) run() {
-	if e.term.unsynced > 0 {
+	if e.session.unsynced > 0 {
 		return
 	}
 	e.manager.RunDue()
@@ -72,22 +56,21 @@ func (e *evictor) run() {
 
 func (e *evictor) Now() time.Time { return time.Now() }
 
-func (e *evictor) Create(store.Object) error { return errors.ErrUnsupported }
+func (e *evictor) Create(kube.Object) error { return errors.ErrUnsupported }
 
 func (e *evictor) Recreate(*corev1.Pod) error { return errors.ErrUnsupported }
 
-func (e *evictor) Put(obj store.Object) {
+func (e *evictor) Put(obj kube.Object) {
 	e.marked = *kube.Condition(obj.(*corev1.Pod), corev1.DisruptionTarget)
 }
 
 func (e *evictor) Record(record controllers.Event) {
 	if pod := record.Object.(*corev1.Pod); !e.leaving[pod.UID] || !e.overdue(pod) {
-		seen, _ := e.term.objects[store.Pod][nameOf(pod)].(*corev1.Pod)
-		e.term.events.record(event{pod: seen, kind: corev1.EventTypeNormal, reason: record.Reason, message: record.Message})
+		e.session.events.record(event{pod: pod, kind: corev1.EventTypeNormal, reason: record.Reason, message: record.Message})
 	}
 }
 
-func (e *evictor) Delete(key store.Key, _ *int64) {
+func (e *evictor) Delete(key kube.Key, _ *int64) {
 	if pod := e.Get(key).(*corev1.Pod); !e.leaving[pod.UID] {
 		e.leaving[pod.UID] = true
 		e.evict(pod, e.marked)
@@ -95,13 +78,14 @@ func (e *evictor) Delete(key store.Key, _ *int64) {
 }
 
 func (e *evictor) overdue(pod *corev1.Pod) bool {
-	due, running := e.controller.Deadline(store.KeyOf(pod))
-	return running && !due.After(time.Now()) && e.term.stillActive(pod)
+	due, running := e.controller.Deadline(kube.KeyOf(pod))
+	return running && !due.After(time.Now()) && e.session.stillActive(pod) &&
+		!slices.ContainsFunc(e.session.engine.NotJudged(pod), func(u fact.Unjudged) bool { return u.Code == fact.TolerationOperator })
 }
 
 // evict keeps trying for as long as the taint calls for it, and no longer.
 func (e *evictor) evict(pod *corev1.Pod, why corev1.PodCondition) {
-	t := e.term
+	t := e.session
 	t.inTurn(&t.chores, func() {
 		if !e.overdue(pod) {
 			delete(e.leaving, pod.UID)
@@ -109,12 +93,12 @@ func (e *evictor) evict(pod *corev1.Pod, why corev1.PodCondition) {
 		}
 		t.write(&t.chores, func(ctx context.Context) error { return t.api.disrupt(ctx, pod, why.Reason, why.Message) }, func(err error) {
 			if err != nil {
-				t.Log.Warn("Could not evict", "pod", nameOf(pod), "error", err)
+				t.Log.Warn("Could not evict", "pod", kube.KeyOf(pod), "error", err)
 				t.after(t.Config.MaxBackoff, func() { e.evict(pod, why) })
 				return
 			}
 			t.metrics.evictions.Inc()
-			t.Log.Info("Evicted for a taint", "pod", nameOf(pod), "node", pod.Spec.NodeName)
+			t.Log.Info("Evicted for a taint", "pod", kube.KeyOf(pod), "node", pod.Spec.NodeName)
 		})
 	})
 }

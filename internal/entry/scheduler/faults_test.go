@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/testkit/reference"
 )
@@ -31,7 +32,7 @@ import (
 const burstPods, burstNodes, burstNodeCPU = 2000, 100, "19"
 
 type burst struct {
-	*cluster
+	*controlPlane
 	pool     string
 	proxy    *proxy
 	replicas []*process
@@ -47,7 +48,7 @@ func TestReferenceFaults(t *testing.T) {
 		{"watches-break", watchesBreak}, {"decisions-go-stale", decisionsGoStale}, {"api-server-restarts", apiServerRestarts},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
-			b := &burst{cluster: c.within(t), pool: fault.name}
+			b := &burst{controlPlane: c.within(t), pool: fault.name}
 			b.Kubectl("create", "namespace", b.pool)
 			b.Kubectl("-n", "kube-system", "delete", "lease", "berth", "--ignore-not-found")
 			b.each(burstNodes, func(i int) error { return b.createNode(newNode(fmt.Sprint(b.pool, "-", i), b.pool, burstNodeCPU)) })
@@ -243,7 +244,7 @@ func (b *burst) unsettled() string {
 }
 
 func (b *burst) engineDiffers() string {
-	fresh := engine.New()
+	fresh := engine.New(kube.Release{})
 	for _, node := range must(b.Client.CoreV1().Nodes().List(b.t.Context(), metav1.ListOptions{})).Items {
 		fresh.Set(&node)
 	}

@@ -54,7 +54,7 @@ func serveInspectable(kubeconfig, config string) error {
 	r := must(New(Options{Config: must(schedconfig.Load(config)), API: must(clientcmd.BuildConfigFromFlags("", kubeconfig)), Log: log}))
 	mux, listener := r.Handler().(*http.ServeMux), must(net.Listen("tcp", "127.0.0.1:0"))
 	mux.HandleFunc("/state", func(w http.ResponseWriter, request *http.Request) {
-		if t, state := r.term.Load(), make(chan string, 1); t != nil {
+		if t, state := r.session.Load(), make(chan string, 1); t != nil {
 			t.post(func() { state <- stateOf(t.engine) })
 			select {
 			case text := <-state:
@@ -92,15 +92,15 @@ var berthProgram = sync.OnceValue(func() string {
 	return path
 })
 
-// cluster is a real control plane with one of the shipped installs. Berth has only the rights that this gives it.
-type cluster struct {
+// controlPlane is a real control plane with one of the shipped installs. Berth has only the rights that this gives it.
+type controlPlane struct {
 	*reference.Cluster
 	t          testing.TB
 	kubeconfig string
 }
 
-func startCluster(t testing.TB, install string, flags ...string) *cluster {
-	c := &cluster{Cluster: reference.Start(t, flags...), t: t}
+func startCluster(t testing.TB, install string, flags ...string) *controlPlane {
+	c := &controlPlane{Cluster: reference.Start(t, flags...), t: t}
 	c.Kubectl("label", "namespace", "kube-system", "pod-security.kubernetes.io/warn=restricted")
 	c.Kubectl("apply", "--warnings-as-errors", "-k", "../../../deploy/"+install)
 	c.Kubectl("-n", "kube-system", "scale", "deployment/berth", "--replicas=0")
@@ -111,9 +111,11 @@ func startCluster(t testing.TB, install string, flags ...string) *cluster {
 // untainted spares a test the controller that lifts a new node's not-ready taint.
 const untainted = "--disable-admission-plugins=TaintNodesByCondition"
 
-func (c *cluster) within(t *testing.T) *cluster { return &cluster{c.Cluster, t, c.kubeconfig} }
+func (c *controlPlane) within(t *testing.T) *controlPlane {
+	return &controlPlane{c.Cluster, t, c.kubeconfig}
+}
 
-func (c *cluster) file(content string) string {
+func (c *controlPlane) file(content string) string {
 	path := filepath.Join(c.t.TempDir(), "file")
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		c.t.Fatal(err)
@@ -122,7 +124,7 @@ func (c *cluster) file(content string) string {
 }
 
 // eventually waits until fault finds nothing wrong.
-func (c *cluster) eventually(fault func() string) {
+func (c *controlPlane) eventually(fault func() string) {
 	c.t.Helper()
 	for deadline, pause := time.Now().Add(90*time.Second), 20*time.Millisecond; ; pause = min(2*pause, time.Second/2) {
 		text := fault()
@@ -137,7 +139,7 @@ func (c *cluster) eventually(fault func() string) {
 }
 
 // shows waits until kubectl's output matches.
-func (c *cluster) shows(pattern string, args ...string) {
+func (c *controlPlane) shows(pattern string, args ...string) {
 	c.t.Helper()
 	c.eventually(func() string {
 		output, err := c.TryKubectl("", args...)
@@ -155,7 +157,7 @@ func unless(fine bool, format string, args ...any) string {
 	return fmt.Sprintf(format, args...)
 }
 
-func (c *cluster) each(count int, do func(i int) error) {
+func (c *controlPlane) each(count int, do func(i int) error) {
 	c.t.Helper()
 	var group errgroup.Group
 	group.SetLimit(16)
@@ -167,16 +169,16 @@ func (c *cluster) each(count int, do func(i int) error) {
 	}
 }
 
-func (c *cluster) createPod(pod *corev1.Pod) error {
+func (c *controlPlane) createPod(pod *corev1.Pod) error {
 	_, err := c.Client.CoreV1().Pods(pod.Namespace).Create(c.t.Context(), pod, metav1.CreateOptions{})
 	return err
 }
 
-func (c *cluster) deletePod(namespace, name string) error {
+func (c *controlPlane) deletePod(namespace, name string) error {
 	return c.Client.CoreV1().Pods(namespace).Delete(c.t.Context(), name, *metav1.NewDeleteOptions(0))
 }
 
-func (c *cluster) createNode(node *corev1.Node) error {
+func (c *controlPlane) createNode(node *corev1.Node) error {
 	_, err := c.Client.CoreV1().Nodes().Create(c.t.Context(), node, metav1.CreateOptions{})
 	return err
 }
@@ -184,16 +186,16 @@ func (c *cluster) createNode(node *corev1.Node) error {
 // process is a running replica.
 type process struct {
 	*exec.Cmd
-	cluster          *cluster
+	cluster          *controlPlane
 	logFile, address string
 }
 
 // berth starts the real command.
-func (c *cluster) berth(args ...string) *process {
+func (c *controlPlane) berth(args ...string) *process {
 	return c.start(berthProgram(), append([]string{"run", "--kubeconfig", c.kubeconfig, "--listen=127.0.0.1:0"}, args...)...)
 }
 
-func (c *cluster) start(program string, args ...string) *process {
+func (c *controlPlane) start(program string, args ...string) *process {
 	c.t.Helper()
 	p := &process{Cmd: exec.Command(program, args...), cluster: c, logFile: c.file("")}
 	log := must(os.Create(p.logFile))

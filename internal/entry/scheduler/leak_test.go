@@ -20,7 +20,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine/schedconfig"
 )
 
@@ -58,11 +57,11 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- r.Run(ctx) }()
-	for r.term.Load() == nil || !r.term.Load().ready.Load() {
+	for r.session.Load() == nil || !r.session.Load().ready.Load() {
 		time.Sleep(time.Millisecond)
 	}
-	term := r.term.Load()
-	nodeFeed, podFeed := &feed{term: term, kind: store.Node}, &feed{term: term, kind: store.Pod}
+	session := r.session.Load()
+	nodeFeed, podFeed := &feed{session: session, kind: kube.Node}, &feed{session: session, kind: kube.Pod}
 	for i := range 100 {
 		_ = nodeFeed.Add(newNode(fmt.Sprint("node-", i), "churn", "64"))
 	}
@@ -91,8 +90,8 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 			continue
 		}
 		drained := make(chan struct{})
-		term.post(func() { close(drained) })
-		for <-drained; len(term.events.backlog) > 0; {
+		session.post(func() { close(drained) })
+		for <-drained; len(session.events.backlog) > 0; {
 			time.Sleep(time.Millisecond)
 		}
 		var memory runtime.MemStats

@@ -59,17 +59,17 @@ func newMetrics() *metrics {
 	}
 }
 
-func (m *metrics) attempted(w *waiter, result string) {
+func (m *metrics) attempted(w *queuedPod, result string) {
 	m.attempts.WithLabelValues(w.pod.Spec.SchedulerName, result).Inc()
 	m.attemptTime.WithLabelValues(w.pod.Spec.SchedulerName, result).Observe(time.Since(w.tried).Seconds())
 }
 
-func (m *metrics) bound(w *waiter) {
+func (m *metrics) bound(w *queuedPod) {
 	m.attempted(w, scheduled)
 	m.tries.Observe(float64(w.attempts))
 	attempts := "15+"
 	if w.attempts < 15 {
 		attempts = strconv.Itoa(w.attempts)
 	}
-	m.podTime.WithLabelValues(attempts).Observe(time.Since(w.queued).Seconds())
+	m.podTime.WithLabelValues(attempts).Observe(time.Since(w.firstQueued).Seconds())
 }

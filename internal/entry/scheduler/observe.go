@@ -1,60 +1,56 @@
 package scheduler
 
 import (
-	"log/slog"
-
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 )
 
-type name struct{ namespace, name string }
-
-func nameOf(obj store.Object) name { return name{obj.GetNamespace(), obj.GetName()} }
-
-func (n name) String() string { return n.namespace + "/" + n.name }
-
-// LogValue keeps a name readable in JSON.
-func (n name) LogValue() slog.Value { return slog.StringValue(n.String()) }
-
 // observe takes in an object's next version, or nil if it is gone.
-func (t *term) observe(kind store.Kind, n name, next store.Object) {
-	previous := t.objects[kind][n]
-	if previous != nil && next != nil {
+func (t *leaderSession) observe(key kube.Key, next kube.Object) {
+	if previous := t.view.Get(key); previous != nil && next != nil {
 		if previous.GetUID() != next.GetUID() {
-			t.observe(kind, n, nil)
+			t.observe(key, nil)
 		} else if previous.GetResourceVersion() == next.GetResourceVersion() {
 			return
 		}
 	}
-	if kind == store.Pod {
+	if key.Kind == kube.Pod {
 		pod, _ := next.(*corev1.Pod)
-		t.observePod(n, pod)
+		t.observePod(key, pod)
 	} else {
-		t.show(kind, n, next)
+		t.show(key, next)
 	}
-	if t.evictor != nil && (kind == store.Pod || kind == store.Node) {
-		t.evictor.observe(store.Key{Kind: kind, Namespace: n.namespace, Name: n.name}, next)
+	if t.evictor != nil {
+		t.evictor.run()
 	}
-	if kind == store.Claim || kind == store.Volume || kind == store.Node && next == nil {
+	if key.Kind == kube.PersistentVolumeClaim || key.Kind == kube.PersistentVolume || key.Kind == kube.Node && next == nil {
 		for w := range t.provisioning {
 			t.checkVolumes(w)
 		}
 	}
 }
 
-// show makes an object, or its absence, known to the engine and to the pods that it could help.
-func (t *term) show(kind store.Kind, n name, next store.Object) {
-	previous := t.objects[kind][n]
+// show makes an object, or its absence, known to the view and to whatever waits for it.
+func (t *leaderSession) show(key kube.Key, next kube.Object) {
+	change, changed := store.Change{}, true
 	if next != nil {
-		t.objects[kind][n] = next
-		t.engine.Set(next)
-	} else if previous != nil {
-		delete(t.objects[kind], n)
-		t.engine.Remove(previous)
+		change = t.view.Put(next)
+	} else if change, changed = t.view.Remove(key); !changed {
+		return
 	}
-	if kind == store.Node {
-		t.metrics.cached.WithLabelValues("nodes").Set(float64(len(t.objects[kind])))
+	if key.Kind == kube.Node {
+		t.metrics.cached.WithLabelValues("nodes").Set(float64(t.view.Count(kube.Node)))
 	}
-	t.queue.notice(kind, previous, next)
+	t.queue.Observe(change.Old, change.New)
+	if t.evictor != nil {
+		t.evictor.observe(change)
+	}
+}
+
+// pod returns a pod as it was last seen, or nil.
+func (t *leaderSession) pod(key kube.Key) *corev1.Pod {
+	pod, _ := t.view.Get(key).(*corev1.Pod)
+	return pod
 }

@@ -8,20 +8,19 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/store"
-	"github.com/berth/berth/internal/simulation/hope"
+	"github.com/berth/berth/internal/simulation/scheduling"
 )
 
 // parkingLimit is a safety net: a parked pod is tried again this often even if nothing seems to have changed.
 const parkingLimit = 5 * time.Minute
 
-func (t *term) wants(pod *corev1.Pod) bool {
+func (t *leaderSession) wants(pod *corev1.Pod) bool {
 	return !t.Shadow && kube.Unplaced(pod) && t.engine.Serves(pod)
 }
 
 // observePod takes in a pod's next version, or nil if it is gone.
-func (t *term) observePod(n name, pod *corev1.Pod) {
-	w := t.waiters[n]
+func (t *leaderSession) observePod(key kube.Key, pod *corev1.Pod) {
+	w := t.queued[key]
 	if t.wants(pod) {
 		t.observeWaiting(w, pod)
 		return
@@ -35,19 +34,19 @@ func (t *term) observePod(n name, pod *corev1.Pod) {
 		t.drop(w)
 	}
 	if pod == nil {
-		t.show(store.Pod, n, nil)
+		t.show(key, nil)
 		return
 	}
-	if previous, _ := t.objects[store.Pod][n].(*corev1.Pod); t.Shadow && previous != nil && previous.Spec.NodeName == "" && pod.Spec.NodeName != "" {
+	if previous := t.pod(key); t.Shadow && previous != nil && previous.Spec.NodeName == "" && pod.Spec.NodeName != "" {
 		t.judge(previous, pod.Spec.NodeName)
 	}
-	t.show(store.Pod, n, pod)
+	t.show(key, pod)
 }
 
-func (t *term) observeWaiting(w *waiter, pod *corev1.Pod) {
+func (t *leaderSession) observeWaiting(w *queuedPod, pod *corev1.Pod) {
 	if w == nil {
-		w = &waiter{pod: pod}
-		t.waiters[nameOf(pod)] = w
+		w = &queuedPod{pod: pod}
+		t.queued[kube.KeyOf(pod)] = w
 	}
 	previous := w.pod
 	if w.stage == sent { // the pod has moved on unbound, so the binding for its last version can no longer land
@@ -63,39 +62,39 @@ func (t *term) observeWaiting(w *waiter, pod *corev1.Pod) {
 }
 
 // showWaiting keeps our own nomination, which the API server may not have heard of yet.
-func (t *term) showWaiting(w *waiter, pod *corev1.Pod, nominated string) {
+func (t *leaderSession) showWaiting(w *queuedPod, pod *corev1.Pod, nominated string) {
 	if pod.Status.NominatedNodeName != nominated {
 		pod = new(*pod)
 		pod.Status.NominatedNodeName = nominated
 	}
 	w.pod = pod
-	t.show(store.Pod, nameOf(pod), pod)
+	t.show(kube.KeyOf(pod), pod)
 }
 
-func (t *term) drop(w *waiter) {
+func (t *leaderSession) drop(w *queuedPod) {
 	t.queue.move(w, nowhere)
 	w.status.condition, w.victims = nil, nil
-	delete(t.waiters, nameOf(w.pod))
+	delete(t.queued, kube.KeyOf(w.pod))
 	delete(t.provisioning, w)
 }
 
 // retry queues a pod, at once or when its back-off ends.
-func (t *term) retry(w *waiter) {
+func (t *leaderSession) retry(w *queuedPod) {
 	if kube.Gated(w.pod) {
 		t.queue.move(w, gated)
 	} else if delay := time.Until(w.notBefore); delay > 0 {
 		t.queue.move(w, backingOff)
 		t.endStageAfter(w, delay, t.retry)
 	} else {
-		if w.queued.IsZero() {
-			w.queued = time.Now()
+		if w.firstQueued.IsZero() {
+			w.firstQueued = time.Now()
 		}
 		t.queue.move(w, active)
 	}
 }
 
-// endStageAfter calls end unless the waiter has moved by then.
-func (t *term) endStageAfter(w *waiter, delay time.Duration, end func(*waiter)) {
+// endStageAfter calls end unless the queuedPod has moved by then.
+func (t *leaderSession) endStageAfter(w *queuedPod, delay time.Duration, end func(*queuedPod)) {
 	var timer *time.Timer
 	timer = t.after(delay, func() {
 		if w.timer == timer {
@@ -106,7 +105,7 @@ func (t *term) endStageAfter(w *waiter, delay time.Duration, end func(*waiter)) 
 }
 
 // backOff notes a failed attempt. The wait doubles with each.
-func (t *term) backOff(w *waiter, result string) {
+func (t *leaderSession) backOff(w *queuedPod, result string) {
 	t.metrics.attempted(w, result)
 	delay := t.Config.InitialBackoff
 	for n := 1; n < w.attempts && delay < t.Config.MaxBackoff; n++ {
@@ -117,48 +116,40 @@ func (t *term) backOff(w *waiter, result string) {
 
 // scheduleNext tries one pod, if there is one and its binding could be sent at once. Deciding no
 // earlier than that keeps the time in which a decision can go stale down to that of one request.
-func (t *term) scheduleNext() bool {
-	t.queue.wake(t.retry)
-	if t.queue.active.Len() == 0 || t.throttled || t.bindings.busy >= t.bindings.limit {
+func (t *leaderSession) scheduleNext() bool {
+	t.wake()
+	if t.throttled || t.bindings.busy >= t.bindings.limit {
 		return false
 	}
-	w := t.queue.active.First()
+	key, waits := t.queue.Pop()
+	if !waits {
+		return false
+	}
+	w := t.queued[key]
 	t.queue.move(w, nowhere)
 	w.attempts++
 	w.tried = time.Now()
-	if why := unsupported(w.pod); why != "" {
+	attempt := scheduling.Cycle{View: t.view, WordRefusals: true, Cautious: true}.Attempt(w.pod)
+	t.metrics.algorithm.Observe(time.Since(w.tried).Seconds())
+	switch {
+	case attempt.Node != "":
+		t.assume(w, attempt.Decision)
+		return true
+	case attempt.Undecided != nil:
 		// Not Unschedulable, which would make an autoscaler add nodes in vain.
 		t.backOff(w, failed)
-		t.report(w, corev1.PodReasonSchedulerError, why)
-		t.park(w)
-		return true
+		t.report(w, corev1.PodReasonSchedulerError, "Not judged: "+attempt.Undecided.What+". Give the pod to a scheduler that can judge that.")
+	default:
+		t.makeRoom(w, attempt)
+		t.backOff(w, unschedulable)
+		t.report(w, corev1.PodReasonUnschedulable, attempt.Message)
 	}
-	decision := t.engine.Place(w.pod)
-	t.metrics.algorithm.Observe(time.Since(w.tried).Seconds())
-	if decision.Node != "" {
-		t.assume(w, decision)
-		return true
-	}
-	message := t.makeRoom(w)
-	t.backOff(w, unschedulable)
-	t.report(w, corev1.PodReasonUnschedulable, message)
-	t.queue.wake(t.retry) // what has happened so far is no news to this pod
-	t.park(w, hope.Of(w.pod, decision.Refused)...)
+	t.diagnoses.ask(w) // the cause can change while the message does not
+	t.wake()           // what has happened so far is no news to this pod
+	t.queue.move(w, parked, attempt.Hints...)
+	t.endStageAfter(w, parkingLimit, t.retry)
 	return true
 }
 
-func (t *term) park(w *waiter, hopes ...hope.Hope) {
-	t.queue.move(w, parked, hopes...)
-	t.endStageAfter(w, parkingLimit, t.retry)
-}
-
-func unsupported(pod *corev1.Pod) string {
-	const advice = ". Give the pod to a scheduler that does."
-	switch {
-	case len(pod.Spec.ResourceClaims) > 0:
-		return "The pod has resource claim " + pod.Spec.ResourceClaims[0].Name + ", and Berth does not allocate devices" + advice
-	case pod.Spec.SchedulingGroup != nil:
-		return "The pod is in a scheduling group, and Berth does not place pods as a group" + advice
-	}
-	return ""
-}
+// wake retries the parked pods that the latest changes could help.
+func (t *leaderSession) wake() { t.queue.Wake(func(key kube.Key) { t.retry(t.queued[key]) }) }

@@ -36,7 +36,7 @@ type proxy struct {
 	watches sync.Map
 }
 
-func (c *cluster) startProxy() *proxy {
+func (c *controlPlane) startProxy() *proxy {
 	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Config.Host)))
 	forward.Transport = must(rest.TransportFor(&rest.Config{TLSClientConfig: c.Config.TLSClientConfig}))
 	forward.FlushInterval, forward.ErrorLog = -1, log.New(io.Discard, "", 0)

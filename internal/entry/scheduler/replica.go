@@ -1,6 +1,6 @@
 // Package scheduler runs the engine against a real API server.
 //
-// A replica that wins the Lease serves one term: it reads the cluster afresh, and one goroutine then owns the
+// A replica that wins the Lease serves one session: it reads the cluster afresh, and one goroutine then owns the
 // engine, the queue and all that is known. Watches and writes run beside it and report to its inbox.
 //
 // Invariants:
@@ -47,7 +47,7 @@ type Replica struct {
 	// judged counts a shadow's verdicts.
 	judged map[string]int
 
-	term atomic.Pointer[term]
+	session atomic.Pointer[leaderSession]
 	// seesLease says whether the last request for the Lease was answered.
 	seesLease atomic.Bool
 	// established is set once the cluster has been read. Until then, a lack of rights is taken for a faulty install.
@@ -62,7 +62,7 @@ func New(options Options) (*Replica, error) {
 	options.API = rest.CopyConfig(options.API)
 	options.API.ContentType, options.API.AcceptContentTypes = options.Config.Client.ContentType, options.Config.Client.AcceptContentTypes
 	options.API.UserAgent = kube.BerthScheduler
-	options.API.QPS = -1 // a term paces its own writes
+	options.API.QPS = -1 // a session paces its own writes
 	client, err := rest.HTTPClientFor(options.API)
 	if err != nil {
 		return nil, err

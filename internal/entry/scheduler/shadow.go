@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/engine"
 )
 
@@ -20,7 +22,7 @@ const (
 var verdicts = []string{topScore, lowerScore, wouldDeny, notJudged}
 
 // judge compares a binding with the engine's choice. The engine has not seen the binding yet.
-func (t *term) judge(pod *corev1.Pod, node string) {
+func (t *leaderSession) judge(pod *corev1.Pod, node string) {
 	if t.engine.Serves(pod) || pod.Spec.SchedulerName == corev1.DefaultSchedulerName {
 		verdict := t.verdictOn(pod, node)
 		t.metrics.shadowed.WithLabelValues(verdict).Inc()
@@ -36,8 +38,9 @@ func (r *Replica) logVerdicts() {
 	r.Log.Info("Bindings judged", counts...)
 }
 
-func (t *term) verdictOn(pod *corev1.Pod, node string) string {
-	if t.unsynced > 0 || t.relisting || t.engine.Node(node) == nil || unsupported(pod) != "" {
+func (t *leaderSession) verdictOn(pod *corev1.Pod, node string) string {
+	if t.unsynced > 0 || t.relisting || t.engine.Node(node) == nil ||
+		slices.ContainsFunc(t.engine.NotJudged(pod), func(u fact.Unjudged) bool { return u.Code != fact.OtherScheduler && (u.MayRefuse || u.MayAdmit) }) {
 		return notJudged
 	}
 	if t.engine.Place(pod).Node == node {
@@ -50,12 +53,12 @@ func (t *term) verdictOn(pod *corev1.Pod, node string) string {
 	}
 	theirs := on(node)
 	if !theirs.Feasible() {
-		t.Log.Warn("Berth would have refused this binding", "pod", nameOf(pod), "node", node,
+		t.Log.Warn("Berth would have refused this binding", "pod", kube.KeyOf(pod), "node", node,
 			"rule", theirs.Blockers[0].Rule(), "reason", theirs.Blockers[0].String())
 		return wouldDeny
 	}
 	if ours := on(verdict.Node); theirs.Total < ours.Total {
-		t.Log.Info("Berth would have chosen a better node", "pod", nameOf(pod), "node", node, "score", theirs.Total,
+		t.Log.Info("Berth would have chosen a better node", "pod", kube.KeyOf(pod), "node", node, "score", theirs.Total,
 			"better", verdict.Node, "betterScore", ours.Total)
 		return lowerScore
 	}

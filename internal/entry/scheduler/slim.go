@@ -4,35 +4,45 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/workload"
 )
 
-// slimmer cuts objects down to what placement and eviction read, and lets replicas share what is left.
+// slimmer cuts objects down to what placement, eviction and diagnoses read, and lets replicas share what is left.
 type slimmer struct {
 	specs  pool[corev1.PodSpec]
 	labels pool[metav1.ObjectMeta]
 }
 
-func (s *slimmer) slim(obj store.Object) {
+func (s *slimmer) slim(obj kube.Object) {
 	obj.SetManagedFields(nil)
 	switch o := obj.(type) {
 	case *corev1.Pod:
 		s.slimPod(o)
 	case *corev1.Node:
 		o.Annotations = nil
-		o.Status = corev1.NodeStatus{Allocatable: o.Status.Allocatable, Images: o.Status.Images, Conditions: o.Status.Conditions}
+		o.Status = corev1.NodeStatus{Allocatable: o.Status.Allocatable, Images: o.Status.Images, Conditions: o.Status.Conditions, DeclaredFeatures: o.Status.DeclaredFeatures}
 	case *corev1.Service:
 		o.Annotations, o.Spec, o.Status = nil, corev1.ServiceSpec{Selector: o.Spec.Selector}, corev1.ServiceStatus{}
 	case *corev1.ReplicationController:
 		o.Annotations, o.Spec.Template = nil, nil
 	case *appsv1.ReplicaSet:
-		o.Annotations, o.Labels, o.Spec.Template = nil, nil, corev1.PodTemplateSpec{}
+		o.Annotations, o.Labels, o.Spec.Template = onlyRevision(o), nil, corev1.PodTemplateSpec{}
+	case *appsv1.Deployment:
+		o.Annotations, o.Labels, o.Spec.Template, o.Status = onlyRevision(o), nil, corev1.PodTemplateSpec{}, appsv1.DeploymentStatus{}
+	case *batchv1.Job:
+		o.Annotations, o.Labels, o.Spec, o.Status = nil, nil, batchv1.JobSpec{}, batchv1.JobStatus{}
 	case *appsv1.StatefulSet:
 		o.Annotations, o.Spec = nil, appsv1.StatefulSetSpec{Selector: o.Spec.Selector}
 	}
+}
+
+func onlyRevision(obj kube.Object) map[string]string {
+	return map[string]string{workload.RevisionAnnotation: obj.GetAnnotations()[workload.RevisionAnnotation]}
 }
 
 func (s *slimmer) slimPod(pod *corev1.Pod) {
@@ -46,13 +56,14 @@ func (s *slimmer) slimPod(pod *corev1.Pod) {
 
 	full := &pod.Spec
 	spec := corev1.PodSpec{
-		InitContainers: slimContainers(full.InitContainers), Containers: slimContainers(full.Containers),
+		InitContainers: kube.ForPlacement(full.InitContainers), Containers: kube.ForPlacement(full.Containers),
 		Overhead: full.Overhead, Resources: full.Resources, HostNetwork: full.HostNetwork,
 		Affinity: full.Affinity, Tolerations: full.Tolerations, Priority: full.Priority, SchedulerName: full.SchedulerName,
 	}
 	if full.NodeName == "" {
 		spec.NodeSelector, spec.TopologySpreadConstraints = full.NodeSelector, full.TopologySpreadConstraints
 		spec.PriorityClassName, spec.PreemptionPolicy, spec.RuntimeClassName = full.PriorityClassName, full.PreemptionPolicy, full.RuntimeClassName
+		spec.HostUsers = full.HostUsers
 		spec.SchedulingGates, spec.SchedulingGroup, spec.ResourceClaims = full.SchedulingGates, full.SchedulingGroup, full.ResourceClaims
 	} else if spec.Affinity != nil {
 		spec.Affinity.NodeAffinity = nil
@@ -68,19 +79,10 @@ func (s *slimmer) slimPod(pod *corev1.Pod) {
 		Phase: pod.Status.Phase, StartTime: pod.Status.StartTime, NominatedNodeName: pod.Status.NominatedNodeName,
 		InitContainerStatuses: slimStatuses(pod.Status.InitContainerStatuses), ContainerStatuses: slimStatuses(pod.Status.ContainerStatuses),
 		Conditions: only(pod.Status.Conditions, func(c *corev1.PodCondition) bool {
-			return c.Type == corev1.DisruptionTarget || c.Type == corev1.PodResizePending || c.Type == corev1.PodScheduled && spec.NodeName == ""
+			return c.Type == corev1.DisruptionTarget || c.Type == corev1.PodResizePending || c.Type == corev1.PodScheduled && spec.NodeName == "" ||
+				c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue // a running pod that says nothing is taken to be Ready
 		}),
 	}
-}
-
-func slimContainers(containers []corev1.Container) []corev1.Container {
-	for i, c := range containers {
-		containers[i] = corev1.Container{
-			Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Ports: c.Ports,
-			Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests},
-		}
-	}
-	return containers
 }
 
 func slimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/store"
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/inventory"
 )
 
 func must[T any](value T, err error) T {
@@ -27,7 +27,7 @@ func must[T any](value T, err error) T {
 }
 
 // forEachRecording visits the clusters on which the engine is held against kube-scheduler.
-func forEachRecording(t *testing.T, visit func(path string, objects []store.Object)) {
+func forEachRecording(t *testing.T, visit func(path string, objects []kube.Object)) {
 	paths := must(filepath.Glob("../../engine/testdata/recorded/*.json.gz"))
 	if len(paths) == 0 {
 		t.Fatal("no recordings")
@@ -44,32 +44,32 @@ func forEachRecording(t *testing.T, visit func(path string, objects []store.Obje
 			t.Fatal(err)
 		}
 		_ = file.Close()
-		var objects []store.Object
+		var objects []kube.Object
 		for _, item := range content.Cluster.Items {
-			objects = append(objects, must(runtime.Decode(scheme.Codecs.UniversalDeserializer(), item)).(store.Object))
+			objects = append(objects, must(runtime.Decode(scheme.Codecs.UniversalDeserializer(), item)).(kube.Object))
 		}
 		visit(path, objects)
 	}
 }
 
-// pendingIn returns an engine that holds the objects, and the pods among them that have no node.
-func pendingIn(objects []store.Object) (e *engine.Engine, pending []*corev1.Pod) {
-	e = engine.New()
+// pendingIn returns a view that holds the objects, and the pods among them that have no node.
+func pendingIn(objects []kube.Object) (view *cluster.View, pending []*corev1.Pod) {
+	view = cluster.New(&inventory.Inventory{}, cluster.Settings{})
 	for _, obj := range objects {
-		e.Set(obj)
+		view.Put(obj)
 		if pod, _ := obj.(*corev1.Pod); pod != nil && pod.Spec.NodeName == "" {
 			pending = append(pending, pod)
 		}
 	}
-	return e, pending
+	return view, pending
 }
 
-func verdictsOn(objects []store.Object) string {
+func verdictsOn(objects []kube.Object) string {
 	var text strings.Builder
-	e, pending := pendingIn(objects)
+	view, pending := pendingIn(objects)
 	for _, pod := range pending {
-		verdict := e.Explain(pod)
-		fmt.Fprintln(&text, pod.Name, kube.Gated(pod), verdict.Node, verdict.Message, len(verdict.Volumes))
+		verdict := view.Engine().Explain(pod)
+		fmt.Fprintln(&text, pod.Name, kube.Gated(pod), verdict.Node, verdict.Message, len(verdict.Reservations), view.NotJudged(pod))
 		for _, node := range verdict.Nodes {
 			fmt.Fprintln(&text, node.Node.Name, node.Blockers, node.Scores)
 		}
@@ -84,7 +84,7 @@ func verdictsOn(objects []store.Object) string {
 
 func TestSlimmingChangesNoVerdict(t *testing.T) {
 	var s slimmer
-	forEachRecording(t, func(path string, objects []store.Object) {
+	forEachRecording(t, func(path string, objects []kube.Object) {
 		want := verdictsOn(objects)
 		for _, obj := range objects {
 			s.slim(obj)

@@ -13,7 +13,7 @@ import (
 // eventRefresh repeats an unchanged event before the API server, after an hour, forgets it.
 const eventRefresh = 30 * time.Minute
 
-// status is what a waiter's pod should say of itself, and how far that has been written.
+// status is what a queuedPod's pod should say of itself, and how far that has been written.
 type status struct {
 	// condition is nil if there is nothing to say.
 	condition *corev1.PodCondition
@@ -41,21 +41,18 @@ func (l *lastEvent) isNews(message string) bool {
 }
 
 // report says why a pod was not scheduled, in its condition and in an event.
-func (t *term) report(w *waiter, reason, message string) {
+func (t *leaderSession) report(w *queuedPod, reason, message string) {
 	s := &w.status
 	s.condition = &corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: reason, Message: message}
 	t.syncStatus(w)
-	if reason == corev1.PodReasonUnschedulable { // the cause can change while the message does not
-		t.diagnoses.ask(w)
-	}
 	if !s.announced.isNews(message) {
 		return
 	}
-	t.Log.Debug("Not scheduled", "pod", nameOf(w.pod), "reason", reason, "message", message)
+	t.Log.Debug("Not scheduled", "pod", kube.KeyOf(w.pod), "reason", reason, "message", message)
 	t.events.record(event{pod: w.pod, kind: corev1.EventTypeWarning, reason: kube.FailedScheduling, action: "Scheduling", message: message})
 }
 
-func (w *waiter) statusDue() bool {
+func (w *queuedPod) statusDue() bool {
 	want, have := w.status.condition, kube.Condition(w.pod, corev1.PodScheduled)
 	if want == nil || w.status.patched == w.pod.ResourceVersion {
 		return false
@@ -64,8 +61,8 @@ func (w *waiter) statusDue() bool {
 		have == nil || have.Status != want.Status || have.Reason != want.Reason || have.Message != want.Message
 }
 
-// syncStatus brings the pod's condition and nomination in line with the waiter's.
-func (t *term) syncStatus(w *waiter) {
+// syncStatus brings the pod's condition and nomination in line with the queuedPod's.
+func (t *leaderSession) syncStatus(w *queuedPod) {
 	if w.status.queued || !w.statusDue() {
 		return
 	}
@@ -77,7 +74,7 @@ func (t *term) syncStatus(w *waiter) {
 	})
 }
 
-func (t *term) writeStatus(w *waiter) {
+func (t *leaderSession) writeStatus(w *queuedPod) {
 	pod, condition := w.pod, *w.status.condition
 	condition.LastTransitionTime, condition.ObservedGeneration = metav1.Now(), pod.Generation
 	if have := kube.Condition(pod, corev1.PodScheduled); have != nil && have.Status == condition.Status {
@@ -98,7 +95,7 @@ func (t *term) writeStatus(w *waiter) {
 		}
 		delay := watchLag
 		if err != nil && !outdated(err) {
-			t.Log.Warn("Could not write the pod's status", "pod", nameOf(pod), "error", err)
+			t.Log.Warn("Could not write the pod's status", "pod", kube.KeyOf(pod), "error", err)
 			if refused(err) {
 				delay = t.Config.MaxBackoff
 			}

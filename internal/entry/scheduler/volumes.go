@@ -9,16 +9,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/engine"
 )
 
 // provision reserves volumes for the pod's claims, or names its node to their provisioner. The pod is bound once they are.
-func (t *term) provision(w *waiter) {
+func (t *leaderSession) provision(w *queuedPod) {
 	assumed := w.assumed
 	t.queue.move(w, provisioning)
 	t.provisioning[w] = struct{}{}
-	t.endStageAfter(w, t.Config.VolumeTimeouts[w.pod.Spec.SchedulerName], func(w *waiter) {
+	t.endStageAfter(w, t.Config.VolumeTimeouts[w.pod.Spec.SchedulerName], func(w *queuedPod) {
 		t.volumesFailed(w, errors.New("the claims were not bound in time"))
 	})
 	for _, choice := range assumed.Volumes {
@@ -54,16 +54,16 @@ func (a *api) askForVolume(ctx context.Context, choice engine.VolumeChoice, node
 }
 
 // latest returns the choice with its objects as last seen. Either is nil if it is gone.
-func (t *term) latest(choice engine.VolumeChoice) (now engine.VolumeChoice) {
-	now.Claim, _ = t.objects[store.Claim][nameOf(choice.Claim)].(*corev1.PersistentVolumeClaim)
+func (t *leaderSession) latest(choice engine.VolumeChoice) (now engine.VolumeChoice) {
+	now.Claim, _ = t.view.Get(kube.KeyOf(choice.Claim)).(*corev1.PersistentVolumeClaim)
 	if choice.Volume != nil {
-		now.Volume, _ = t.objects[store.Volume][nameOf(choice.Volume)].(*corev1.PersistentVolume)
+		now.Volume, _ = t.view.Get(kube.KeyOf(choice.Volume)).(*corev1.PersistentVolume)
 	}
 	return now
 }
 
 // asked reports whether the cluster shows the request for this volume.
-func (t *term) asked(choice engine.VolumeChoice, node string) bool {
+func (t *leaderSession) asked(choice engine.VolumeChoice, node string) bool {
 	now := t.latest(choice)
 	if choice.Volume == nil {
 		return now.Claim != nil && now.Claim.Annotations[storagevolume.AnnSelectedNode] == node
@@ -72,12 +72,12 @@ func (t *term) asked(choice engine.VolumeChoice, node string) bool {
 }
 
 // volumeReady fails if the volume is not going to come.
-func (t *term) volumeReady(choice engine.VolumeChoice, node string) (bool, error) {
+func (t *leaderSession) volumeReady(choice engine.VolumeChoice, node string) (bool, error) {
 	switch now := t.latest(choice); {
 	case now.Claim == nil || now.Claim.UID != choice.Claim.UID:
 		return false, fmt.Errorf("claim %s was deleted", choice.Claim.Name)
 	case now.Claim.Spec.VolumeName != "" && metav1.HasAnnotation(now.Claim.ObjectMeta, storagevolume.AnnBindCompleted):
-		return t.objects[store.Volume][name{name: now.Claim.Spec.VolumeName}] != nil, nil
+		return t.view.Get(kube.Key{Kind: kube.PersistentVolume, Name: now.Claim.Spec.VolumeName}) != nil, nil
 	case t.asked(choice, node):
 	case choice.Volume == nil && now.Claim.ResourceVersion != choice.Claim.ResourceVersion:
 		return false, fmt.Errorf("claim %s is no longer to be provisioned there", choice.Claim.Name)
@@ -87,7 +87,7 @@ func (t *term) volumeReady(choice engine.VolumeChoice, node string) (bool, error
 	return false, nil
 }
 
-func (t *term) checkVolumes(w *waiter) {
+func (t *leaderSession) checkVolumes(w *queuedPod) {
 	node, allReady := w.assumed.Node, true
 	if t.engine.Node(node) == nil {
 		t.volumesFailed(w, errors.New("the node was deleted"))
@@ -116,7 +116,7 @@ func (t *term) checkVolumes(w *waiter) {
 	t.bind(w)
 }
 
-func (t *term) volumesFailed(w *waiter, err error) {
+func (t *leaderSession) volumesFailed(w *queuedPod, err error) {
 	t.giveUp(w, fmt.Errorf("binding volumes for node %s: %w", w.assumed.Node, err))
 	t.nominate(w, "")
 }

@@ -4,58 +4,100 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/berth/berth/internal/cluster/inventory"
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // watched is what the engine reads.
-var watched = []string{
-	"nodes", "pods", "namespaces", "services", "replicationcontrollers", "replicasets", "statefulsets", "poddisruptionbudgets",
-	"persistentvolumes", "persistentvolumeclaims", "storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments",
+var watched = []kube.Kind{
+	kube.Node, kube.Pod, kube.Namespace, kube.Service, kube.ReplicationController, kube.ReplicaSet, kube.StatefulSet, kube.PodDisruptionBudget,
+	kube.PersistentVolume, kube.PersistentVolumeClaim, kube.StorageClass, kube.CSINode, kube.CSIDriver, kube.CSIStorageCapacity, kube.VolumeAttachment,
 }
 
-func (t *term) startWatches() error {
-	logger := klog.FromContext(t.ctx)
-	for _, resource := range watched {
-		kind := inventory.KindNamed(resource)
-		client, err := restClient(t.API, t.http, kind.GroupVersion())
+// watchedForDiagnoses only makes diagnoses better, so it is done without where it is not served or may not be read.
+var watchedForDiagnoses = []kube.Kind{kube.Deployment, kube.Job, kube.NodePool}
+
+func (t *leaderSession) startWatches() error {
+	kinds := watched
+	if t.unsynced = len(watched); !t.Shadow {
+		kinds, t.unsyncedForDiagnoses = slices.Concat(watched, watchedForDiagnoses), len(watchedForDiagnoses)
+	}
+	for i, kind := range kinds {
+		f := &feed{session: t, kind: kind, optional: i >= len(watched)}
+		source, err := f.source()
 		if err != nil {
 			return err
 		}
-		f := &feed{term: t, kind: store.KindFor(kind)}
-		t.objects[f.kind] = map[name]store.Object{}
-		t.unsynced++
-		reflector := cache.NewReflectorWithOptions(f.source(client, resource), kind.New(), f, cache.ReflectorOptions{
-			Name: resource, Logger: &logger,
-			// The default reaches a minute, for which nothing would be scheduled after an outage.
-			Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 4 * time.Second, Steps: math.MaxInt32},
-		})
-		t.workers.Go(func() { reflector.RunWithContext(t.ctx) })
+		t.workers.Go(func() { f.run(source) })
 	}
 	return nil
 }
 
 // feed takes the place of an informer's cache: it passes one kind on to the loop, which holds the only copy.
 type feed struct {
-	term    *term
-	kind    store.Kind
-	slimmer slimmer
-	synced  bool
+	session          *leaderSession
+	kind             kube.Kind
+	slimmer          slimmer
+	optional, synced bool
 }
 
-func (f *feed) source(client rest.Interface, resource string) *cache.ListWatch {
+func (f *feed) run(source *cache.ListWatch) {
+	t := f.session
+	if f.optional {
+		_, err := source.ListWithContext(t.ctx, metav1.ListOptions{Limit: 1})
+		if denied(err) {
+			t.Log.Info("Diagnoses will do without a kind that may not be listed", "resource", f.kind.Resource())
+		}
+		if err != nil {
+			f.synced = true
+			t.post(func() { t.unsyncedForDiagnoses-- })
+		}
+		if denied(err) || apierrors.IsNotFound(err) {
+			return
+		}
+	}
+	var model kube.Object = &unstructured.Unstructured{}
+	if f.kind.Typed() {
+		model = f.kind.New()
+	}
+	cache.NewReflectorWithOptions(source, model, f, cache.ReflectorOptions{
+		Name: f.kind.Resource(), Logger: new(klog.FromContext(t.ctx)),
+		// The default reaches a minute, for which nothing would be scheduled after an outage.
+		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 4 * time.Second, Steps: math.MaxInt32},
+	}).RunWithContext(t.ctx)
+}
+
+func (f *feed) source() (*cache.ListWatch, error) {
+	t, version, resource := f.session, f.kind.GroupVersionKind().GroupVersion(), f.kind.Resource()
+	if !f.kind.Typed() {
+		client, err := dynamic.NewForConfigAndClient(t.API, t.http)
+		if err != nil {
+			return nil, err
+		}
+		objects := client.Resource(version.WithResource(resource))
+		list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return objects.List(ctx, options)
+		}
+		return &cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: objects.Watch}, nil
+	}
+	client, err := restClient(t.API, t.http, version)
+	if err != nil {
+		return nil, err
+	}
 	source := cache.NewFilteredListWatchFromClient(client, resource, metav1.NamespaceAll, func(options *metav1.ListOptions) {
-		if f.kind == store.Pod {
+		if f.kind == kube.Pod {
 			options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
 		}
 	})
@@ -63,24 +105,24 @@ func (f *feed) source(client rest.Interface, resource string) *cache.ListWatch {
 	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		options.ResourceVersion = "" // a cached list could lack the last leader's bindings
 		page, err := list(ctx, options)
-		if denied(err) && !f.term.established.Load() {
-			f.term.fail(fmt.Errorf("cannot list %s: %w", resource, err))
+		if denied(err) && !f.optional && !t.established.Load() {
+			t.fail(fmt.Errorf("cannot list %s: %w", resource, err))
 		}
 		if err != nil {
 			return nil, err
 		}
 		return page, meta.EachListItem(page, func(obj runtime.Object) error {
-			f.slimmer.slim(obj.(store.Object))
+			f.slimmer.slim(obj.(kube.Object))
 			return nil
 		})
 	}
-	return source
+	return source, nil
 }
 
 // Transformer slims a streamed list as it arrives.
 func (f *feed) Transformer() cache.TransformFunc {
 	return func(obj any) (any, error) {
-		f.slimmer.slim(obj.(store.Object))
+		f.slimmer.slim(obj.(kube.Object))
 		return obj, nil
 	}
 }
@@ -88,46 +130,48 @@ func (f *feed) Transformer() cache.TransformFunc {
 func (f *feed) Add(obj any) error { return f.Update(obj) }
 
 func (f *feed) Update(obj any) error {
-	next := obj.(store.Object)
+	next := obj.(kube.Object)
 	f.slimmer.slim(next)
-	f.term.post(func() { f.term.observe(f.kind, nameOf(next), next) })
+	f.session.post(func() { f.session.observe(kube.KeyOf(next), next) })
 	return nil
 }
 
 func (f *feed) Delete(obj any) error {
-	n := nameOf(obj.(store.Object))
-	f.term.post(func() { f.term.observe(f.kind, n, nil) })
+	key := kube.KeyOf(obj.(kube.Object))
+	f.session.post(func() { f.session.observe(key, nil) })
 	return nil
 }
 
 func (f *feed) Resync() error { return nil }
 
 func (f *feed) Replace(list []any, _ string) error {
-	present := make(map[name]store.Object, len(list))
+	present := make(map[kube.Key]kube.Object, len(list))
 	for _, obj := range list {
-		present[nameOf(obj.(store.Object))] = obj.(store.Object)
+		present[kube.KeyOf(obj.(kube.Object))] = obj.(kube.Object)
 	}
-	first, t := !f.synced, f.term
+	first, t := !f.synced, f.session
 	f.synced = true
 	t.post(func() {
 		t.relisting = true
-		for n := range t.objects[f.kind] {
-			if present[n] == nil {
-				t.observe(f.kind, n, nil)
+		for _, obj := range slices.Collect(t.view.All(f.kind)) {
+			if key := kube.KeyOf(obj); present[key] == nil {
+				t.observe(key, nil)
 			}
 		}
-		for n, obj := range present {
-			t.observe(f.kind, n, obj)
+		for key, obj := range present {
+			t.observe(key, obj)
 		}
 		t.relisting = false
-		if first {
+		if first && f.optional {
+			t.unsyncedForDiagnoses--
+		} else if first {
 			t.synced()
 		}
 	})
 	return nil
 }
 
-func (t *term) synced() {
+func (t *leaderSession) synced() {
 	if t.unsynced--; t.unsynced > 0 {
 		return
 	}
@@ -137,8 +181,8 @@ func (t *term) synced() {
 	for i, profile := range t.Config.Profiles {
 		names[i] = profile.SchedulerName
 	}
-	t.Log.Info("Read the cluster", "nodes", len(t.objects[store.Node]), "pods", len(t.objects[store.Pod]),
-		"waiting", len(t.waiters), "profiles", names, "shadow", t.Shadow)
+	t.Log.Info("Read the cluster", "nodes", t.view.Count(kube.Node), "pods", t.view.Count(kube.Pod),
+		"waiting", len(t.queued), "profiles", names, "shadow", t.Shadow)
 	if t.evictor != nil {
 		t.evictor.run()
 	}

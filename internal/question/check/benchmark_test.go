@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/testkit/synthetic"
@@ -19,14 +20,18 @@ func BenchmarkCheck(b *testing.B) {
 		cluster.Add(obj, inventory.Origin{})
 		switch obj.(type) {
 		case *appsv1.Deployment, *appsv1.DaemonSet, *policyv1.PodDisruptionBudget:
-			manifests.Add(obj.DeepCopyObject().(inventory.Object), inventory.Origin{})
+			manifests.Add(obj.DeepCopyObject().(kube.Object), inventory.Origin{})
 		}
 	}
 	for name, in := range map[string]Input{"cluster": {Cluster: cluster}, "manifests": {Cluster: cluster, Manifests: manifests}} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				stuck := 0
-				for _, f := range Check(in).Findings {
+				result, err := Check(b.Context(), in)
+				if err != nil {
+					b.Fatal(err)
+				}
+				for _, f := range result.Findings {
 					if f.Rule == fitsNowhere.Name {
 						stuck++
 					}

@@ -9,11 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
-func (c *checker) checkBudgets() {
+func checkBudgets(c *checker) {
 	inNamespace := map[string][]*subject{}
 	for _, s := range c.subjects {
 		if !s.agent && !s.partial {
@@ -31,20 +32,20 @@ func (c *checker) checkBudgets() {
 			if !selector.Matches(labels.Set(s.labels)) {
 				continue
 			}
-			replicas, scales = replicas+s.replicas, scales || c.isAutoscaled(s) || s.top.Kind == "CronJob"
+			replicas, scales = replicas+s.replicas, scales || isAutoscaled(c, s) || s.key.Kind == kube.CronJob
 			if first := firstBudget[s]; first != nil {
 				c.report(rigidBudget, budget, "spec.selector",
-					fmt.Sprintf("The budget %s also selects the pods of %s, and the Eviction API refuses a pod with two, so a drain never ends.", first.Name, s.top),
+					fmt.Sprintf("The budget %s also selects the pods of %s, and the Eviction API refuses a pod with two, so a drain never ends.", first.Name, s.key.TypeAndName()),
 					"Narrow the selectors so that each pod has one budget.")
 			} else {
 				firstBudget[s] = budget
 			}
 		}
-		c.checkAllowance(budget, replicas, scales)
+		checkAllowance(c, budget, replicas, scales)
 	}
 }
 
-func (c *checker) checkAllowance(budget *policyv1.PodDisruptionBudget, replicas int, scales bool) {
+func checkAllowance(c *checker, budget *policyv1.PodDisruptionBudget, replicas int, scales bool) {
 	const outcome = ", so no pod may ever be evicted, and a drain of its node never ends."
 	switch minimum, maximum := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable; {
 	case maximum != nil && (maximum.String() == "0" || maximum.String() == "0%"):
@@ -59,9 +60,9 @@ func (c *checker) checkAllowance(budget *policyv1.PodDisruptionBudget, replicas 
 }
 
 // isAutoscaled reports whether something other than the manifest decides how many replicas there are.
-func (c *checker) isAutoscaled(s *subject) bool {
+func isAutoscaled(c *checker, s *subject) bool {
 	return slices.ContainsFunc(c.examined.Others, func(obj *unstructured.Unstructured) bool {
 		target, _, _ := unstructured.NestedString(obj.Object, "spec", "scaleTargetRef", "name")
-		return target == s.top.Name && obj.GetNamespace() == s.top.Namespace
+		return target == s.key.Name && obj.GetNamespace() == s.key.Namespace
 	})
 }

@@ -10,22 +10,23 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/engine"
 )
 
-func (c *checker) checkCluster() {
+func checkCluster(c *checker) {
 	for _, taint := range c.fleet.taints {
-		if setsAside(taint) {
-			c.checkTaint(taint)
+		if cluster.SetsAside(taint) {
+			checkTaint(c, taint)
 		}
 	}
-	c.checkPoolTaints()
-	c.checkGPUNodes()
-	c.tabulateReach()
+	checkPoolTaints(c)
+	checkGPUNodes(c)
+	tabulateReach(c)
 }
 
-func (c *checker) nodesWhere(test func(*corev1.Node) bool) (nodes []*corev1.Node, named string) {
+func nodesWhere(c *checker, test func(*corev1.Node) bool) (nodes []*corev1.Node, named string) {
 	var names []string
 	for _, class := range c.fleet.each {
 		if test(class.Node) {
@@ -35,7 +36,7 @@ func (c *checker) nodesWhere(test func(*corev1.Node) bool) (nodes []*corev1.Node
 	return nodes, words.Some(names, 2)
 }
 
-func (c *checker) checkTaint(taint corev1.Taint) {
+func checkTaint(c *checker, taint corev1.Taint) {
 	wanted, timed := false, false
 	for _, s := range c.subjects {
 		spec := s.spec
@@ -48,12 +49,12 @@ func (c *checker) checkTaint(taint corev1.Taint) {
 			}
 		}
 	}
-	nodes, named := c.nodesWhere(func(node *corev1.Node) bool { return kube.HasTaint(node, taint) })
+	nodes, named := nodesWhere(c, func(node *corev1.Node) bool { return kube.HasTaint(node, taint) })
 	if wanted && !timed && taint.Effect == corev1.TaintEffectNoExecute {
 		c.report(needlessNoExecute, nodes[0], "spec.taints", fmt.Sprintf("The taint %s on %s would evict at once, past any budget, a pod whose toleration stops matching.", taint.ToString(), named),
 			"Use NoSchedule, and tolerate that first.")
 	}
-	if wanted || !c.Cluster.Saw("Pod") {
+	if wanted || !c.Cluster.Saw(kube.Pod) {
 		return
 	}
 	var cpu, memory resource.Quantity
@@ -76,11 +77,11 @@ func (c *checker) checkTaint(taint corev1.Taint) {
 		"Remove the taint if it has served its purpose, or else the nodes.")
 }
 
-func (c *checker) checkPoolTaints() {
+func checkPoolTaints(c *checker) {
 	pools := map[string][]*nodeClass{}
 	for _, class := range c.fleet.classes {
-		if key, value, _ := wellknown.Pool(class.Node); key != "" {
-			pools[value] = append(pools[value], class)
+		if pool := cluster.PoolOf(class.Node); pool.Label != "" {
+			pools[pool.Name] = append(pools[pool.Name], class)
 		}
 	}
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
@@ -89,7 +90,7 @@ func (c *checker) checkPoolTaints() {
 			names, all := namesIn(lacking), len(namesIn(pools[pool]))
 			// Of two halves, the tainted one is right only if the taint is named for the pool.
 			isThePools := 2*len(names) < all || len(names) < all && taint.Value == pool
-			if setsAside(taint) && len(names) > 0 && isThePools {
+			if cluster.SetsAside(taint) && len(names) > 0 && isThePools {
 				c.report(missingPoolTaint, c.engine.Node(names[0]), "spec.taints",
 					fmt.Sprintf("%s %s the taint %s, which the other %s of the pool %s %s, so any pod may land there.", words.Some(names, 3),
 						words.Agree(len(names), "lacks", "lack"), taint.ToString(), words.Count(all-len(names), "node"), pool, words.Agree(all-len(names), "has", "have")),
@@ -108,14 +109,14 @@ func hasGPU(list corev1.ResourceList) bool {
 	return false
 }
 
-func (c *checker) checkGPUNodes() {
-	nodes, named := c.nodesWhere(func(node *corev1.Node) bool {
+func checkGPUNodes(c *checker) {
+	nodes, named := nodesWhere(c, func(node *corev1.Node) bool {
 		return hasGPU(node.Status.Allocatable) && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 			return engine.Repels(taint) && !wellknown.AboutTaint(taint.Key).Transient()
 		})
 	})
 	// With no other nodes, the ordinary pods have nowhere else to go.
-	if others, _ := c.nodesWhere(func(node *corev1.Node) bool {
+	if others, _ := nodesWhere(c, func(node *corev1.Node) bool {
 		return !hasGPU(node.Status.Allocatable) && !wellknown.IsControlPlane(node)
 	}); len(nodes) == 0 || len(others) == 0 {
 		return
@@ -123,7 +124,7 @@ func (c *checker) checkGPUNodes() {
 	var squatters []string
 	for _, node := range nodes {
 		for _, pod := range c.engine.PodsOn(node.Name) {
-			if !kube.Static(pod) && !hasGPU(engine.Requests(pod)) && c.owners.Top(pod).Kind != "DaemonSet" {
+			if !kube.Static(pod) && !hasGPU(engine.Requests(pod)) && !kube.Daemon(pod) {
 				squatters = append(squatters, pod.Namespace+"/"+pod.Name)
 			}
 		}

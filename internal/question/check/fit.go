@@ -6,98 +6,113 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/wellknown"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
-	"github.com/berth/berth/internal/question/why"
 )
 
 // checkFit places a manifest's replicas, or looks at the pods that a cluster's workload has.
-func (c *checker) checkFit(s *subject) {
-	if s.refused || !c.engine.Serves(s.pod) {
+func checkFit(c *checker, s *subject) {
+	if s.refused {
 		return
 	}
-	pods := slices.DeleteFunc(slices.Clone(c.owners.Pods(s.top)), func(pod *corev1.Pod) bool { return !kube.Active(pod) })
-	if c.Manifests == nil && len(pods) > 0 {
-		c.checkPods(s, pods)
-		return
+	var pods []*corev1.Pod
+	if c.Manifests == nil {
+		pods = slices.DeleteFunc(workload.Pods(c.view, s.key), func(pod *corev1.Pod) bool { return !kube.Active(pod) })
 	}
-	if s.replicas == 0 && !s.agent || s.pod == s.Object || s.top.Kind == "Job" && c.Manifests == nil {
-		return
-	}
-	if c.hasNodesToSpare(s) {
-		return
-	}
-	obj := s.Object
-	if _, isPod := obj.(*corev1.Pod); isPod {
-		obj = s.pod
-	}
-	c.explainer.TryRoom(obj, func(room why.Room) {
-		if room.Stuck != nil {
-			c.reportStuck(s, room)
-		} else {
-			c.checkRollout(s)
+	// A new pod's claims do not exist yet, so it is only known when it is placed whether they were seen.
+	c.notes.NotJudged(s.key, c.engine.NotJudged(s.pod))
+	switch {
+	case !c.engine.Serves(s.pod):
+	case len(pods) > 0:
+		checkPods(c, s, pods)
+	case s.replicas == 0 && !s.agent || s.pod == s.Object || s.key.Kind == kube.Job && c.Manifests == nil || hasNodesToSpare(c, s):
+	default:
+		obj := s.Object
+		if _, isPod := obj.(*corev1.Pod); isPod {
+			obj = s.pod
 		}
-	})
+		c.view.TryReplicas(obj, nil, func(room cluster.Room) {
+			if len(room.Waiting) > 0 {
+				reportStuck(c, s, diagnose.Subject{Pod: room.Waiting[0], Replicas: room.Waiting, Owner: diagnose.OwnerIn(c.view, obj, "manifest")}, len(room.Nodes), room.Wanted)
+			} else if room.Refusal == nil {
+				checkRollout(c, s)
+			}
+		})
+	}
 }
 
 // hasNodesToSpare is a shortcut. If one replica can take only its own node from the others, and more nodes are open than
 // there are replicas, then all fit, and so does one more for a rollout.
-func (c *checker) hasNodesToSpare(s *subject) bool {
+func hasNodesToSpare(c *checker, s *subject) bool {
 	reachesOtherNodes := s.isStateful() || s.agent ||
 		kube.HasEphemeralClaim(s.spec) ||
 		slices.ContainsFunc(s.spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }) ||
 		slices.ContainsFunc(podTermsOf(s), func(term podTerm) bool {
 			return term.required && (!term.anti || term.TopologyKey != corev1.LabelHostname || c.fleet.sharesHostNames)
 		})
-	return !reachesOtherNodes && len(c.Profiles) == 0 && len(c.engine.Feasible(s.pod)) > s.replicas
+	return !reachesOtherNodes && len(c.Settings.Profiles) == 0 && len(c.engine.Feasible(s.pod)) > s.replicas
 }
 
-func (c *checker) checkPods(s *subject, pods []*corev1.Pod) {
-	room := why.Room{Wanted: len(pods)}
+func checkPods(c *checker, s *subject, pods []*corev1.Pod) {
+	var stuck *corev1.Pod
+	placed := 0
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
-			room.Placed++
-		} else if room.Stuck == nil && !kube.Gated(pod) && c.engine.Place(pod).Node == "" {
-			room.Stuck = pod
+			placed++
+			continue
+		}
+		c.notes.NotJudged(s.key, c.view.NotJudged(pod))
+		if stuck == nil && !kube.Gated(pod) && c.engine.Place(c.view.Judgeable(pod)).Node == "" {
+			stuck = pod
 		}
 	}
-	if room.Stuck == nil {
-		if !c.checkStranded(s, pods) && room.Placed >= s.replicas {
-			c.checkRollout(s)
+	switch {
+	case stuck == nil:
+		if !checkStranded(c, s, pods) && placed >= s.replicas {
+			checkRollout(c, s)
 		}
-		return
-	}
-	if room.Placed < s.replicas || !c.checkRollout(s) {
-		room.Why = c.explainer.Pod(room.Stuck)
-		c.reportStuck(s, room)
+	case placed < s.replicas || !checkRollout(c, s):
+		reportStuck(c, s, diagnose.Subject{Pod: stuck}, placed, len(pods))
 	}
 }
 
-func (c *checker) reportStuck(s *subject, room why.Room) {
-	answer := room.Why
-	if answer.Status != why.Unschedulable || answer.Preemption != nil || c.awaitsOtherManifest(s, room.Stuck) {
+func reportStuck(c *checker, s *subject, stuck diagnose.Subject, placed, wanted int) {
+	d := diagnose.Pod(c.view, stuck)
+	if c.notes.NotJudged(s.key, d.NotJudged); !staysPending(d) || awaitsOtherManifest(c, s, stuck.Pod) {
 		return
 	}
-	fix := firstFix(answer)
-	if room.Placed > 0 {
-		c.report(tooFewPlaces, s.Object, "spec.replicas", fmt.Sprintf("Only %d of its %s %s, and the next stays Pending: %s.",
-			room.Placed, words.Count(room.Wanted, "pod"), words.Agree(room.Placed, "fits", "fit"), answer.Cause), fix)
-		return
+	cause := d.Cause()
+	var data fact.Data
+	if placed > 0 {
+		data = c.report(tooFewPlaces, s.Object, "spec.replicas", fmt.Sprintf("Only %d of its %s %s, and the next stays Pending: %s.",
+			placed, words.Count(wanted, "pod"), words.Agree(placed, "fits", "fit"), cause.Clause), firstFix(d))
+	} else {
+		severity, message := Warning, "It fits no node: "+cause.Clause+"."
+		switch {
+		case cluster.Autoscales(c.view):
+			message += " An autoscaler may add one."
+		case len(d.NotJudged) == 0 && !mayPass(d.Verdict) && workload.CountPlaced(c.view, s.key) == 0:
+			severity = Error
+		}
+		data = c.reportAs(severity, fitsNowhere, s.Object, s.path, message, firstFix(d))
 	}
-	severity, message := Warning, "It fits no node: "+answer.Cause+"."
-	switch {
-	case c.explainer.Autoscales():
-		message += " An autoscaler may add one."
-	case len(answer.NotJudged) == 0 && !c.mayPass(room.Stuck) && !c.explainer.Runs(s.top):
-		severity = Error
-	}
-	c.reportAs(severity, fitsNowhere, s.Object, s.path, message, fix)
+	data["workload"], data["cause"], data["placed"], data["wanted"] = s.key.Path(), cause.Code, placed, wanted
+}
+
+// staysPending is false for a pod that fits, will preempt, is gated, or cannot be judged.
+func staysPending(d *diagnose.Diagnosis) bool {
+	return !d.Fits() && !d.Preempts() && !d.Undecided() && !kube.Gated(d.Pod)
 }
 
 // awaitsOtherManifest reports whether the pod's affinity is for another of the manifests, which are each judged alone.
-func (c *checker) awaitsOtherManifest(s *subject, pod *corev1.Pod) bool {
+func awaitsOtherManifest(c *checker, s *subject, pod *corev1.Pod) bool {
 	return c.Manifests != nil && slices.Contains(c.engine.Place(pod).Refused, engine.InterPodAffinity) &&
 		slices.ContainsFunc(podTermsOf(s), func(term podTerm) bool {
 			return term.required && !term.anti && slices.ContainsFunc(c.subjects, func(other *subject) bool {
@@ -107,7 +122,7 @@ func (c *checker) awaitsOtherManifest(s *subject, pod *corev1.Pod) bool {
 }
 
 // mayPass reports whether some node refuses the pod only for what can change without anyone touching its manifest or the pools.
-func (c *checker) mayPass(pod *corev1.Pod) bool {
+func mayPass(verdict *engine.Verdict) bool {
 	lasting := func(blocker engine.Blocker) bool {
 		switch b := blocker.(type) {
 		case engine.Untolerated:
@@ -119,12 +134,13 @@ func (c *checker) mayPass(pod *corev1.Pod) bool {
 		}
 		return blocker.Rule() == engine.NodeAffinity || blocker.Rule() == engine.NodeName
 	}
-	return slices.ContainsFunc(c.engine.Explain(pod).Nodes, func(n engine.NodeVerdict) bool { return !slices.ContainsFunc(n.Blockers, lasting) })
+	return slices.ContainsFunc(verdict.Nodes, func(n engine.NodeVerdict) bool { return !slices.ContainsFunc(n.Blockers, lasting) })
 }
 
-func firstFix(answer *why.Answer) string {
-	if len(answer.Fixes) == 0 {
+func firstFix(d *diagnose.Diagnosis) string {
+	fixes, _ := fix.For(d, fix.Options{})
+	if len(fixes) == 0 {
 		return "See berth why."
 	}
-	return words.Capital(answer.Fixes[0].Summary) + "."
+	return words.Capital(fixes[0].Summary) + "."
 }

@@ -1,18 +1,20 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/wellknown"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
-	"github.com/berth/berth/internal/question/why"
 )
 
 // fleet is the nodes, folded so that a rule looks at each different one once. A nil fleet has no nodes.
@@ -30,35 +32,37 @@ type nodeClass struct {
 	pool  string
 }
 
-// prepareNodes builds the engine, if the cluster or the manifests have nodes.
-func (c *checker) prepareNodes() {
-	cluster := c.Cluster
-	if cluster == nil {
+// viewOf returns nil unless the cluster or the manifests have nodes.
+func viewOf(in Input) *cluster.View {
+	read, manifests := in.Cluster, cmp.Or(in.Manifests, &inventory.Inventory{})
+	if read == nil {
 		// Nodes among the manifests come with nothing that says which other kinds are complete.
-		cluster = &inventory.Inventory{Nodes: c.Manifests.Nodes}
-		for _, kind := range [...]string{"PriorityClass", "RuntimeClass", "StorageClass", "PersistentVolumeClaim"} {
-			if c.Manifests.Count(inventory.KindNamed(kind)) == 0 {
-				cluster.Unseen = append(cluster.Unseen, inventory.Gap{Kind: kind})
+		read = &inventory.Inventory{Nodes: manifests.Nodes}
+		for _, kind := range [...]kube.Kind{kube.PriorityClass, kube.RuntimeClass, kube.StorageClass, kube.PersistentVolumeClaim} {
+			if manifests.Count(kind) == 0 {
+				read.Unseen = append(read.Unseen, inventory.Gap{Kind: kind})
 			}
 		}
 	}
-	manifests := c.Manifests
-	if manifests == nil {
-		manifests = &inventory.Inventory{}
+	if len(read.Nodes)+len(manifests.Nodes) == 0 {
+		return nil
 	}
-	if len(cluster.Nodes)+len(manifests.Nodes) == 0 {
-		return
-	}
-	c.engine = why.NewEngine(cluster, c.Profiles)
-	c.admission = admission.Infer(cluster, manifests, c.Plugins)
-	c.explainer = why.New(c.engine, cluster, why.Options{Admission: c.admission})
-	for _, claim := range manifests.PersistentVolumeClaims {
-		_ = c.admission.Admit(claim) // a refusal has been told already
-	}
-	c.explainer.Apply(manifests)
-	for _, pod := range manifests.Pods {
-		if _, owned := c.owners.Owner(pod); !owned {
-			c.engine.Set(pod) // one that names its node takes room there
+	in.Settings.Admission = admission.Infer(read, manifests, in.Plugins)
+	return cluster.New(read, in.Settings)
+}
+
+// prepareNodes applies the manifests to the view, and folds its nodes.
+func prepareNodes(c *checker) {
+	c.engine = c.view.Engine()
+	if c.Manifests != nil {
+		for _, claim := range c.Manifests.PersistentVolumeClaims {
+			_ = c.view.Admission.Admit(claim) // a refusal has been told already
+		}
+		c.view.Apply(c.Manifests)
+		for _, pod := range c.Manifests.Pods {
+			if _, owned := workload.Controller(c.objects, pod); !owned {
+				c.engine.Set(pod) // one that names its node takes room there
+			}
 		}
 	}
 	c.fleet, c.nearlyTolerated = newFleet(c.engine.Nodes()), map[string]bool{}
@@ -81,38 +85,13 @@ func newFleet(nodes []*corev1.Node) *fleet {
 			}
 		}
 		if byKey[key] == nil {
-			byKey[key] = &nodeClass{Node: node, pool: poolOf(node)}
+			byKey[key] = &nodeClass{Node: node, pool: cluster.PoolOf(node).Name}
 			f.classes = append(f.classes, byKey[key])
 		}
 		byKey[key].names = append(byKey[key].names, node.Name)
 		f.each = append(f.each, &nodeClass{node, []string{node.Name}, byKey[key].pool})
 	}
 	return f
-}
-
-// poolOf names a node's pool by its label, or else by what sets it apart.
-func poolOf(node *corev1.Node) string {
-	if _, pool, _ := wellknown.Pool(node); pool != "" {
-		return pool
-	}
-	if wellknown.IsControlPlane(node) {
-		return "control-plane"
-	}
-	var parts []string
-	for _, taint := range node.Spec.Taints {
-		if setsAside(taint) {
-			parts = append(parts, strings.TrimSuffix(taint.Key+"="+taint.Value, "="))
-		}
-	}
-	if len(parts) == 0 {
-		return "untainted"
-	}
-	return strings.Join(parts, ",")
-}
-
-// setsAside reports whether a taint keeps nodes for some of the users' workloads.
-func setsAside(taint corev1.Taint) bool {
-	return engine.Repels(taint) && wellknown.AboutTaint(taint.Key).Class <= wellknown.Dedicated
 }
 
 // classesFor returns classes within which the subject cannot tell the nodes apart.

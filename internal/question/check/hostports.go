@@ -10,7 +10,7 @@ import (
 )
 
 // checkHostPorts finds DaemonSets among the manifests that want one port on the same nodes. Placing each alone cannot.
-func (c *checker) checkHostPorts() {
+func checkHostPorts(c *checker) {
 	type port struct {
 		number   int32
 		protocol corev1.Protocol
@@ -18,7 +18,7 @@ func (c *checker) checkHostPorts() {
 	}
 	holders := map[port][]*subject{}
 	for _, s := range c.subjects {
-		if s.top.Kind != "DaemonSet" || c.invalid[s.Object] {
+		if s.key.Kind != kube.DaemonSet || c.invalid[s.Object] {
 			continue
 		}
 		for i, container := range s.spec.Containers {
@@ -33,7 +33,7 @@ func (c *checker) checkHostPorts() {
 				if at := slices.IndexFunc(holders[wanted], func(other *subject) bool { return other != s && shareNodes(s, other) }); at >= 0 {
 					other := holders[wanted][at]
 					c.report(portClash, s.Object, s.at(indexed(indexed("containers", i)+".ports", j)),
-						fmt.Sprintf("The DaemonSet %s/%s also takes host port %d, so on each node that both select, one of them stays Pending.", other.top.Namespace, other.top.Name, wanted.number),
+						fmt.Sprintf("The DaemonSet %s/%s also takes host port %d, so on each node that both select, one of them stays Pending.", other.key.Namespace, other.key.Name, wanted.number),
 						"Give one of them another port, or keep them to different nodes.")
 				}
 				holders[wanted] = append(holders[wanted], s)

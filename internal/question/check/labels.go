@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/words"
 )
 
-func (c *checker) checkLabels(s *subject) {
+func checkLabels(c *checker, s *subject) {
 	classes := c.fleet.classesFor(s)
 	forEachDemand(s, func(d demand) {
 		if kube.Excludes(d.NodeSelectorRequirement) || slices.ContainsFunc(classes, func(class *nodeClass) bool { return d.Admits(d.ValueOn(class.Node)) }) {

@@ -50,15 +50,15 @@ func forEachDemand(s *subject, visit func(demand)) {
 	}
 }
 
-func (c *checker) checkAffinity(s *subject) {
-	c.checkPodSelectors(s)
+func checkAffinity(c *checker, s *subject) {
+	checkPodSelectors(c, s)
 	byTerm := map[int][]demand{}
 	forEachDemand(s, func(d demand) { byTerm[d.term] = append(byTerm[d.term], d) })
-	c.checkMasterLabel(s, byTerm)
+	checkMasterLabel(c, s, byTerm)
 	if s.refused && !s.partial {
 		return
 	}
-	c.checkContradictions(s, byTerm)
+	checkContradictions(c, s, byTerm)
 	for i := range kube.RequiredNodeTerms(s.spec) {
 		for j := range i {
 			if meantTogether(byTerm[j], byTerm[i]) {
@@ -79,7 +79,7 @@ func list(demands []demand) string {
 	return words.And(texts)
 }
 
-func (c *checker) checkMasterLabel(s *subject, byTerm map[int][]demand) {
+func checkMasterLabel(c *checker, s *subject, byTerm map[int][]demand) {
 	var master *demand
 	for term := inSelector; term < len(kube.RequiredNodeTerms(s.spec)); term++ {
 		for _, d := range byTerm[term] {
@@ -97,7 +97,7 @@ func (c *checker) checkMasterLabel(s *subject, byTerm map[int][]demand) {
 	}
 }
 
-func (c *checker) checkContradictions(s *subject, byTerm map[int][]demand) {
+func checkContradictions(c *checker, s *subject, byTerm map[int][]demand) {
 	var clashes [][]demand
 	var fields []string
 	for i := range kube.RequiredNodeTerms(s.spec) {

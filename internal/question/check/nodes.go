@@ -4,18 +4,21 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
 )
 
 // checkAgainstNodes holds a subject's tolerations and selectors against the taints and labels that there are.
-func (c *checker) checkAgainstNodes(s *subject) {
-	if !c.admit(s) {
+func checkAgainstNodes(c *checker, s *subject) {
+	if !admit(c, s) {
 		return
 	}
 	var selected []*nodeClass
@@ -25,22 +28,22 @@ func (c *checker) checkAgainstNodes(s *subject) {
 		}
 	}
 	for i, t := range s.spec.Tolerations {
-		if field := s.at(indexed("tolerations", i)); t.Key != "" && !c.checkNearMiss(s, t, selected, field) {
-			c.checkReach(s, t, selected, field)
+		if field := s.at(indexed("tolerations", i)); t.Key != "" && !checkNearMiss(c, s, t, selected, field) {
+			checkReach(c, s, t, selected, field)
 		}
 	}
-	c.checkLabels(s)
-	c.checkSpot(s, selected)
-	if s.top.Kind == "DaemonSet" && s.pod != s.Object {
-		c.checkCoverage(s, selected)
+	checkLabels(c, s)
+	checkSpot(c, s, selected)
+	if s.key.Kind == kube.DaemonSet && s.pod != s.Object {
+		checkCoverage(c, s, selected)
 	}
 	for i := range s.spec.TopologySpreadConstraints {
-		c.checkSpread(s, i)
+		checkSpread(c, s, i)
 	}
 }
 
 // admit gives the subject its pod, or reports the refusal.
-func (c *checker) admit(s *subject) bool {
+func admit(c *checker, s *subject) bool {
 	specPath := s.path
 	if w, isWorkload := workload.Of(s.Object); isWorkload {
 		s.pod, _ = w.Sample()
@@ -49,14 +52,14 @@ func (c *checker) admit(s *subject) bool {
 	} else {
 		s.pod = s.pod.DeepCopy()
 	}
-	err := c.admission.Admit(s.pod)
+	err := c.view.Admission.Admit(s.pod)
 	if s.refused = err != nil; s.refused && (c.Manifests != nil || s.replicas > 0) {
-		c.reportRefusal(s.Object, specPath, err)
+		reportRefusal(c, s.Object, specPath, err)
 	}
 	return !s.refused
 }
 
-func (c *checker) checkNearMiss(s *subject, t corev1.Toleration, selected []*nodeClass, field string) bool {
+func checkNearMiss(c *checker, s *subject, t corev1.Toleration, selected []*nodeClass, field string) bool {
 	matches, narrowed := c.fleet.matches(t), len(selected) < len(c.fleet.classesFor(s))
 	for _, class := range selected {
 		for _, taint := range class.Spec.Taints {
@@ -82,7 +85,7 @@ func (c *checker) checkNearMiss(s *subject, t corev1.Toleration, selected []*nod
 }
 
 // checkReach finds a toleration that opens no node, or more pools than one.
-func (c *checker) checkReach(s *subject, t corev1.Toleration, selected []*nodeClass, field string) {
+func checkReach(c *checker, s *subject, t corev1.Toleration, selected []*nodeClass, field string) {
 	if s.agent || t.TolerationSeconds != nil || wellknown.AboutTaint(t.Key).Class > wellknown.Dedicated {
 		return
 	}
@@ -104,15 +107,13 @@ func (c *checker) checkReach(s *subject, t corev1.Toleration, selected []*nodeCl
 	}
 }
 
-func (c *checker) checkCoverage(s *subject, selected []*nodeClass) {
+func checkCoverage(c *checker, s *subject, selected []*nodeClass) {
+	spec := &workload.DaemonPod(s.Object.(*appsv1.DaemonSet), "", "").Spec // its controller looks before admission does
 	var missed []*nodeClass
 	var taints []string
 	for _, class := range selected {
-		if reachable(&s.pod.Spec, class) || wellknown.IsControlPlane(class.Node) {
-			continue
-		}
-		for _, taint := range class.Spec.Taints {
-			if setsAside(taint) && !engine.Tolerates(s.pod.Spec.Tolerations, taint) {
+		for _, blocker := range engine.DaemonBlockers(spec, class.Node) {
+			if taint, is := blocker.(engine.Untolerated); is && cluster.SetsAside(*taint.Taint) && !wellknown.IsControlPlane(class.Node) {
 				missed, taints = append(missed, class), append(taints, taint.ToString())
 			}
 		}
@@ -125,7 +126,7 @@ func (c *checker) checkCoverage(s *subject, selected []*nodeClass) {
 	}
 }
 
-func (c *checker) checkSpread(s *subject, i int) {
+func checkSpread(c *checker, s *subject, i int) {
 	constraint := &s.spec.TopologySpreadConstraints[i]
 	if constraint.WhenUnsatisfiable != corev1.DoNotSchedule {
 		return
@@ -138,7 +139,7 @@ func (c *checker) checkSpread(s *subject, i int) {
 	severity, most := Warning, open*int(constraint.MaxSkew)
 	if open == 0 {
 		return // it fits nowhere, for another reason
-	} else if s.top.Kind != "Pod" && s.replicas < most {
+	} else if s.key.Kind != kube.Pod && s.replicas < most {
 		severity = Note
 	}
 	c.reportAs(severity, barredDomains, s.Object, s.at(indexed("topologySpreadConstraints", i)),

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
@@ -52,13 +53,13 @@ func (s *subject) podLabels() map[string]string {
 	switch {
 	case !isWorkload:
 		return s.labels
-	case w.Kind == "Job":
+	case w.Kind == kube.Job:
 		return labels.Merge(s.labels, labels.Set{"job-name": w.Name, "batch.kubernetes.io/job-name": w.Name})
 	}
 	return labels.Merge(s.labels, labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: "", appsv1.StatefulSetPodNameLabel: "", appsv1.ControllerRevisionHashLabelKey: ""})
 }
 
-func (c *checker) checkPodSelectors(s *subject) {
+func checkPodSelectors(c *checker, s *subject) {
 	terms := podTermsOf(s)
 	if s.partial || len(terms)+len(s.spec.TopologySpreadConstraints) == 0 {
 		return
@@ -69,14 +70,14 @@ func (c *checker) checkPodSelectors(s *subject) {
 		fix = "Select the pods' own labels: " + labels.Set(s.labels).String() + "."
 	}
 	for i, constraint := range s.spec.TopologySpreadConstraints {
-		if !selectsLabels(constraint.LabelSelector, own) && (s.top.Kind != "Pod" || !c.anyPodIs(constraint.LabelSelector)) {
+		if !selectsLabels(constraint.LabelSelector, own) && (s.key.Kind != kube.Pod || !anyPodIs(c, constraint.LabelSelector)) {
 			c.report(missesOwnPods, s.Object, s.at(indexed("topologySpreadConstraints", i)+".labelSelector"),
 				fmt.Sprintf("The spread over %s counts pods with %s, which its own are not, so they may all land in one place.",
 					constraint.TopologyKey, engine.FormatSelector(constraint.LabelSelector)), fix)
 		}
 	}
 	for _, term := range terms {
-		if term.anti && len(term.MismatchLabelKeys) == 0 && !selectsLabels(term.LabelSelector, own) && !c.anyPodIs(term.LabelSelector) && s.meantForItself(term, terms) {
+		if term.anti && len(term.MismatchLabelKeys) == 0 && !selectsLabels(term.LabelSelector, own) && !anyPodIs(c, term.LabelSelector) && s.meantForItself(term, terms) {
 			c.report(missesOwnPods, s.Object, term.field+".labelSelector",
 				fmt.Sprintf("The anti-affinity is against %s, which neither its own pods nor any others that were read are, so its replicas may share a node.",
 					engine.FormatSelector(term.LabelSelector)), fix)
@@ -91,7 +92,7 @@ func (c *checker) checkPodSelectors(s *subject) {
 	}
 }
 
-func (c *checker) anyPodIs(selector *metav1.LabelSelector) bool {
+func anyPodIs(c *checker, selector *metav1.LabelSelector) bool {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	return err != nil || slices.ContainsFunc(c.subjects, func(s *subject) bool { return parsed.Matches(labels.Set(s.labels)) }) ||
 		c.Cluster != nil && slices.ContainsFunc(c.Cluster.Pods, func(pod *corev1.Pod) bool { return parsed.Matches(labels.Set(pod.Labels)) })

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // Reach is the workloads whose selectors and tolerations let them onto the same pools.
@@ -12,7 +14,7 @@ type Reach struct {
 	Workloads []string `json:"workloads"`
 }
 
-func (c *checker) tabulateReach() {
+func tabulateReach(c *checker) {
 	for _, class := range c.fleet.classes {
 		c.result.Pools = append(c.result.Pools, class.pool)
 	}
@@ -21,7 +23,7 @@ func (c *checker) tabulateReach() {
 
 	rows := map[string]int{}
 	for _, s := range c.subjects {
-		if s.pod == nil || s.agent && s.top.Kind == "Pod" {
+		if s.pod == nil || s.agent && s.key.Kind == kube.Pod {
 			continue
 		}
 		pools, spec := []string{}, s.pod.Spec
@@ -39,7 +41,7 @@ func (c *checker) tabulateReach() {
 			rows[key], c.result.Reach = len(rows), append(c.result.Reach, Reach{Pools: pools})
 		}
 		row := &c.result.Reach[rows[key]]
-		row.Workloads = append(row.Workloads, s.top.Namespace+"/"+s.top.String())
+		row.Workloads = append(row.Workloads, s.key.Path())
 	}
 	for _, row := range c.result.Reach {
 		slices.Sort(row.Workloads)

@@ -15,14 +15,15 @@ func isGPU(name corev1.ResourceName) bool {
 	return kube.Device(name) && strings.Contains(string(name), "gpu")
 }
 
-func (c *checker) checkResources(s *subject) {
+func checkResources(c *checker, s *subject) {
 	if s.spec.Resources != nil {
-		c.checkMemory(s, *s.spec.Resources, s.at("resources"))
+		checkMemory(c, s, *s.spec.Resources, s.at("resources"))
 	}
 	gpuField := ""
-	for field, containers := range map[string][]corev1.Container{"initContainers": s.spec.InitContainers, "containers": s.spec.Containers} {
+	for kind, containers := range [...][]corev1.Container{s.spec.InitContainers, s.spec.Containers} {
+		field := [...]string{"initContainers", "containers"}[kind]
 		for i, container := range containers {
-			c.checkMemory(s, container.Resources, s.at(indexed(field, i)+".resources"))
+			checkMemory(c, s, container.Resources, s.at(indexed(field, i)+".resources"))
 			for name := range container.Resources.Limits {
 				if at := s.at(indexed(field, i) + ".resources.limits"); isGPU(name) && (gpuField == "" || at < gpuField) {
 					gpuField = at
@@ -38,7 +39,7 @@ func (c *checker) checkResources(s *subject) {
 	}
 }
 
-func (c *checker) checkMemory(s *subject, r corev1.ResourceRequirements, field string) {
+func checkMemory(c *checker, s *subject, r corev1.ResourceRequirements, field string) {
 	const plausible = 64 << 10
 	for i, list := range [...]corev1.ResourceList{r.Requests, r.Limits} {
 		quantity := list[corev1.ResourceMemory]

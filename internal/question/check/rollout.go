@@ -7,13 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
 )
 
 // checkRollout asks for one pod of the next revision while all the replicas stand in the engine.
-func (c *checker) checkRollout(s *subject) (deadlocks bool) {
+func checkRollout(c *checker, s *subject) (deadlocks bool) {
 	deployment, _ := s.Object.(*appsv1.Deployment)
 	if deployment == nil || deployment.Spec.Strategy.RollingUpdate == nil {
 		return false
@@ -25,7 +26,7 @@ func (c *checker) checkRollout(s *subject) (deadlocks bool) {
 	metav1.SetMetaDataAnnotation(&next.Spec.Template.ObjectMeta, "revision", "next")
 	w, _ := workload.Of(next)
 	pod, _ := w.Sample()
-	if c.admission.Admit(pod) != nil || c.engine.Place(pod).Node != "" {
+	if c.view.Admission.Admit(pod) != nil || c.engine.Place(pod).Node != "" {
 		return false
 	}
 	own := func(other *corev1.Pod) bool {
@@ -49,10 +50,11 @@ func (c *checker) checkRollout(s *subject) (deadlocks bool) {
 			}
 		}
 		if held != "" {
-			c.report(rolloutDeadlock, s.Object, "spec.strategy",
+			data := c.report(rolloutDeadlock, s.Object, "spec.strategy",
 				fmt.Sprintf("A rollout waits for ever: %s, and with maxUnavailable %s of %s none may go first.", held,
 					deployment.Spec.Strategy.RollingUpdate.MaxUnavailable, words.Count(s.replicas, "replica")),
 				"Set spec.strategy.rollingUpdate.maxUnavailable: 1.")
+			data["workload"], data["cause"], data["wanted"] = s.key.Path(), diagnose.RolloutDeadlock, s.replicas
 			return true
 		}
 	}

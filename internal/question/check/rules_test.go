@@ -64,7 +64,11 @@ func check(t *testing.T, manifests, cluster string) *Result {
 			t.Fatal(err)
 		}
 	}
-	return Check(in)
+	result, err := Check(t.Context(), in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
 }
 
 func TestEveryRuleFiresAndItsNearCaseDoesNot(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/cluster/wellknown"
 )
 
-func (c *checker) checkSpot(s *subject, selected []*nodeClass) {
+func checkSpot(c *checker, s *subject, selected []*nodeClass) {
 	open := slices.DeleteFunc(slices.Clone(selected), func(class *nodeClass) bool { return !reachable(&s.pod.Spec, class) })
 	spot := slices.DeleteFunc(slices.Clone(open), func(class *nodeClass) bool { return !wellknown.IsSpot(class.Node) })
 	if len(spot) == 0 || s.agent {

@@ -5,17 +5,15 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // subject is one pod spec: an outermost workload's, or that of a pod whose owner was not read.
 type subject struct {
-	inventory.Object
-	top      workload.Ref
+	kube.Object
+	key      kube.Key
 	spec     *corev1.PodSpec
 	labels   map[string]string
 	path     string
@@ -31,26 +29,25 @@ type subject struct {
 // at is the path of a field of the pod's spec.
 func (s *subject) at(field string) string { return s.path + "." + field }
 
-func (c *checker) findSubjects() (subjects []*subject) {
-	c.owners = workload.NewIndex(c.examined)
-	for w := range workload.All(c.examined) {
-		if _, owned := c.owners.Owner(w.Object); !owned {
+func findSubjects(c *checker) (subjects []*subject) {
+	for w := range workload.All(c.objects) {
+		if _, owned := workload.Controller(c.objects, w.Object); !owned {
 			subjects = append(subjects, &subject{
-				Object: w.Object, top: w.Ref, spec: &w.Template.Spec, labels: w.Template.Labels, path: strings.Join(w.TemplatePath, ".") + ".spec",
-				replicas: int(w.Replicas), agent: w.Kind == "DaemonSet", partial: isPartial(w.Object),
+				Object: w.Object, key: w.Key, spec: &w.Template.Spec, labels: w.Template.Labels, path: strings.Join(w.TemplatePath, ".") + ".spec",
+				replicas: int(w.Replicas), agent: w.Kind == kube.DaemonSet, partial: isPartial(w.Object),
 			})
 		}
 	}
-	seen := map[workload.Ref]bool{}
+	seen := map[kube.Key]bool{}
 	for _, pod := range c.examined.Pods {
-		if _, owned := c.owners.Owner(pod); owned || kube.Finished(pod) || seen[c.owners.Top(pod)] {
+		if _, owned := workload.Controller(c.objects, pod); owned || kube.Finished(pod) || seen[workload.KeyOf(c.objects, pod)] {
 			continue
 		}
-		top, owner := c.owners.Top(pod), metav1.GetControllerOfNoCopy(pod)
-		seen[top] = true
+		key := workload.KeyOf(c.objects, pod)
+		seen[key] = true
 		subjects = append(subjects, &subject{
-			Object: pod, top: top, spec: &pod.Spec, labels: pod.Labels, path: "spec", replicas: len(c.owners.Pods(top)),
-			agent: kube.Static(pod) || owner != nil && owner.Kind == "DaemonSet",
+			Object: pod, key: key, spec: &pod.Spec, labels: pod.Labels, path: "spec", replicas: len(workload.Pods(c.objects, key)),
+			agent: kube.Static(pod) || kube.Daemon(pod),
 		})
 	}
 	for _, s := range subjects {
@@ -59,9 +56,9 @@ func (c *checker) findSubjects() (subjects []*subject) {
 	return subjects
 }
 
-func isPartial(obj inventory.Object) bool {
+func isPartial(obj kube.Object) bool {
 	w, isWorkload := workload.Of(obj)
-	return isWorkload && len(w.Template.Spec.Containers) == 0 && w.Selector == nil && w.Kind != "Job" && w.Kind != "CronJob"
+	return isWorkload && len(w.Template.Spec.Containers) == 0 && w.Selector == nil && w.Kind != kube.Job && w.Kind != kube.CronJob
 }
 
 func (s *subject) isCritical() bool {
@@ -69,7 +66,7 @@ func (s *subject) isCritical() bool {
 }
 
 func (s *subject) isStateful() bool {
-	return s.top.Kind == "StatefulSet" || kube.NamesClaim(s.spec)
+	return s.key.Kind == kube.StatefulSet || kube.NamesClaim(s.spec)
 }
 
 // devices lists the extended resources that any container asks for.

@@ -14,18 +14,18 @@ import (
 	"github.com/berth/berth/internal/engine"
 )
 
-func (c *checker) checkTolerations(s *subject) {
+func checkTolerations(c *checker, s *subject) {
 	for i, t := range s.spec.Tolerations {
 		field := s.at(indexed("tolerations", i))
-		c.checkBlanket(s, t, field)
-		c.checkShadowed(s, t, s.spec.Tolerations[:i], field)
-		c.checkLoop(s, t, field)
+		checkBlanket(c, s, t, field)
+		checkShadowed(c, s, t, s.spec.Tolerations[:i], field)
+		checkLoop(c, s, t, field)
 		if t.Key == wellknown.Master && !tolerates(s.spec, wellknown.ControlPlane, corev1.TaintEffectNoSchedule) && !c.fleet.hasTaintKey(wellknown.Master) {
 			c.report(retiredMaster, s.Object, field, "It tolerates only the control plane's old taint, so since Kubernetes 1.25 it is kept off those nodes.",
 				"Also tolerate "+wellknown.ControlPlane+":NoSchedule.")
 		}
 	}
-	c.checkDrawn(s)
+	checkDrawn(c, s)
 }
 
 // tolerates reports whether a taint is tolerated with some value or other.
@@ -39,7 +39,7 @@ func isBlanket(t corev1.Toleration) bool {
 	return t.Key == "" && t.Operator == corev1.TolerationOpExists
 }
 
-func (c *checker) checkBlanket(s *subject, t corev1.Toleration, field string) {
+func checkBlanket(c *checker, s *subject, t corev1.Toleration, field string) {
 	// What sets up the network must run before any node is ready.
 	bootstraps := s.spec.HostNetwork && strings.HasPrefix(s.spec.PriorityClassName, "system-")
 	if !isBlanket(t) || s.agent || bootstraps || t.TolerationSeconds != nil || t.Effect == corev1.TaintEffectPreferNoSchedule {
@@ -55,7 +55,7 @@ func (c *checker) checkBlanket(s *subject, t corev1.Toleration, field string) {
 	c.report(blanketToleration, s.Object, field, "Operator Exists with no key tolerates every taint: "+harm+".", "Tolerate only the taints that it needs, by key.")
 }
 
-func (c *checker) checkShadowed(s *subject, t corev1.Toleration, earlier []corev1.Toleration, field string) {
+func checkShadowed(c *checker, s *subject, t corev1.Toleration, earlier []corev1.Toleration, field string) {
 	if t.Effect != corev1.TaintEffectNoExecute && t.Effect != "" {
 		return
 	}
@@ -80,7 +80,7 @@ func limitOf(t corev1.Toleration) string {
 	return "for " + words.Count(int(*t.TolerationSeconds), "second")
 }
 
-func (c *checker) checkLoop(s *subject, t corev1.Toleration, field string) {
+func checkLoop(c *checker, s *subject, t corev1.Toleration, field string) {
 	if t.TolerationSeconds == nil || t.Effect != corev1.TaintEffectNoExecute {
 		return
 	}
@@ -112,7 +112,7 @@ func (c *checker) checkLoop(s *subject, t corev1.Toleration, field string) {
 }
 
 // checkDrawn finds a toleration for a pool that the pod does not select, prefer or need a device of.
-func (c *checker) checkDrawn(s *subject) {
+func checkDrawn(c *checker, s *subject) {
 	if s.agent || s.partial || s.spec.NodeName != "" && c.Manifests != nil || len(s.devices()) > 0 || s.spec.RuntimeClassName != nil {
 		return
 	}

@@ -7,21 +7,21 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/admission"
-	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // checkWritten finds what the API server would refuse or drop.
-func (c *checker) checkWritten() {
+func checkWritten(c *checker) {
 	placementField := regexp.MustCompile(`(?i)tolerat|taint|affinity|selector|spread|topology|resources|requests|limits|priority|schedul|nodename|hostport|available|surge`)
 	for _, stray := range c.Manifests.Strays {
-		if !placementField.MatchString(stray.Path + stray.Advice) {
+		if !placementField.MatchString(stray.Path + " " + stray.Meant + " " + stray.Home) {
+			c.notes.Warnings.Add("%s", stray.Warning)
 			continue
 		}
 		fix := "Remove it, or correct its name."
@@ -29,7 +29,6 @@ func (c *checker) checkWritten() {
 			fix = words.Capital(stray.Advice)
 		}
 		c.report(strayField, stray.Object, stray.Path, fmt.Sprintf("Kubernetes does not know the field %s: kubectl refuses it, and Helm drops it.", stray.Path), fix)
-		c.Manifests.Warnings = slices.DeleteFunc(c.Manifests.Warnings, func(warning string) bool { return warning == stray.Warning })
 	}
 	for obj := range c.Manifests.All() {
 		if admission.Default(obj); isPartial(obj) {
@@ -44,13 +43,13 @@ func (c *checker) checkWritten() {
 		}
 		if err := check(obj); err != nil {
 			c.invalid[obj] = true
-			c.reportRefusal(obj, "", err)
+			reportRefusal(c, obj, "", err)
 		}
 	}
 }
 
 // reportRefusal gives a finding for each field of a refusal. For a workload's pod, specPath leads to the template's spec.
-func (c *checker) reportRefusal(obj inventory.Object, specPath string, err error) {
+func reportRefusal(c *checker, obj kube.Object, specPath string, err error) {
 	if err == nil {
 		return
 	}
@@ -58,40 +57,41 @@ func (c *checker) reportRefusal(obj inventory.Object, specPath string, err error
 	if specPath != "" {
 		lead = "The API server refuses its pods: "
 	}
-	status, _ := errors.AsType[*apierrors.StatusError](err)
-	if status == nil || status.ErrStatus.Details == nil || len(status.ErrStatus.Details.Causes) == 0 {
+	invalid, hasFields := errors.AsType[*admission.Invalid](err)
+	if !hasFields {
 		c.report(refused, obj, specPath, lead+err.Error()+".", "Change the pod to suit the cluster, or create what it names.")
 		return
 	}
-	for _, cause := range status.ErrStatus.Details.Causes {
-		if strings.Contains(cause.Message, "does not match template") && strings.Contains(err.Error(), "spec.selector: Required") {
+	lacksSelector := slices.ContainsFunc(invalid.Faults, func(f admission.Fault) bool { return f.Type == field.ErrorTypeRequired && f.Field == "spec.selector" })
+	for _, fault := range invalid.Faults {
+		if fault.Origin == admission.SelectorMissesTemplate && lacksSelector {
 			continue // one fault, told once
 		}
-		field := cause.Field
+		path := fault.Field
 		if specPath != "" {
-			field = specPath + strings.TrimPrefix(field, "spec")
+			path = specPath + strings.TrimPrefix(path, "spec")
 		}
-		c.report(refused, obj, field, lead+cause.Field+": "+cause.Message+".", remedyFor(cause.Message))
+		c.report(refused, obj, path, lead+fault.Field+": "+fault.ErrorBody()+".", remedyFor(fault))
 	}
 }
 
-func remedyFor(refusal string) string {
-	quoted := regexp.MustCompile(`"([^"]*)"`).FindAllStringSubmatch(refusal, -1)
+var remedies = map[string]string{
+	admission.ExistsTakesNoValue:     "Remove the value to match any, or use operator Equal.",
+	admission.SecondsNeedNoExecute:   "Remove tolerationSeconds, or set the effect to NoExecute.",
+	admission.EmptyKeyNeedsExists:    "Give the key of the taint that it should tolerate.",
+	admission.SelectorMissesTemplate: "Give the template the labels that spec.selector asks for.",
+}
+
+func remedyFor(fault admission.Fault) string {
 	switch {
-	case strings.Contains(refusal, "must be empty when `operator` is 'Exists'"):
-		return "Remove the value to match any, or use operator Equal."
-	case strings.Contains(refusal, "when `tolerationSeconds` is set"):
-		return "Remove tolerationSeconds, or set the effect to " + string(corev1.TaintEffectNoExecute) + "."
-	case strings.Contains(refusal, "when `key` is empty"):
-		return "Give the key of the taint that it should tolerate."
-	case strings.Contains(refusal, "does not match template"):
-		return "Give the template the labels that spec.selector asks for."
-	case strings.HasPrefix(refusal, "Required value"):
+	case remedies[fault.Origin] != "":
+		return remedies[fault.Origin]
+	case fault.Type == field.ErrorTypeRequired:
 		return "Add the field."
-	case strings.HasPrefix(refusal, "Unsupported value") && len(quoted) > 1:
-		for _, supported := range quoted[1:] {
-			if nearmiss.Word(quoted[0][1], supported[1]) {
-				return "Write " + supported[1] + "."
+	case len(fault.Supported) > 0:
+		for _, supported := range fault.Supported {
+			if nearmiss.Word(fmt.Sprint(fault.BadValue), supported) {
+				return "Write " + supported + "."
 			}
 		}
 		return "Use one of the supported values."

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/simulation/steps"
 	"github.com/berth/berth/internal/testkit/synthetic"
 )
 
@@ -31,13 +32,13 @@ func BenchmarkProduction(b *testing.B) {
 	} {
 		b.Run(bench[0], func(b *testing.B) {
 			inv := production()
-			steps, err := ParseSteps(bench[1], "steps", Scope{})
+			runbook, err := steps.ParseRunbook(bench[1], "steps", steps.Scope{})
 			if err != nil {
 				b.Fatal(err)
 			}
 			for b.Loop() {
-				options := Options{ReadyAfter: 10 * time.Second, Admission: admission.Infer(inv, &inventory.Inventory{}, nil)}
-				result, err := Run(inv, steps, options)
+				options := Options{ReadyAfter: 10 * time.Second}
+				result, err := Run(b.Context(), viewOf(inv), runbook, options)
 				if err != nil {
 					b.Fatal(err)
 				}
@@ -54,7 +55,7 @@ func BenchmarkPlacePending(b *testing.B) {
 			nodes, running, pending := shape.Cluster(5000)
 			inv := &inventory.Inventory{Nodes: nodes, Pods: append(running, pending...)}
 			for b.Loop() {
-				result, err := Run(inv, nil, Options{})
+				result, err := Run(b.Context(), viewOf(inv), nil, Options{})
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,11 +11,16 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/progress"
 	"github.com/berth/berth/internal/base/words"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 // Capacity is how many more replicas of a workload fit, without preempting anything.
@@ -26,6 +32,9 @@ type Capacity struct {
 	// Reason is why the next pod is not placed.
 	Reason  string `json:"reason"`
 	Summary string `json:"summary"`
+
+	key     kube.Key
+	verdict harm.Verdict
 }
 
 // Limit is something that runs out, and on how many of the nodes that are open to the pod.
@@ -34,18 +43,17 @@ type Limit struct {
 	Nodes int    `json:"nodes"`
 }
 
-func (r *run) capacity(ref workload.Ref) (*Capacity, error) {
-	obj, err := r.lookUp(ref)
+func capacityOf(ctx context.Context, sim *simulation.Cluster, key kube.Key, notes *fact.Notes) (*Capacity, error) {
+	obj, err := steps.LookUp(sim, key)
 	if err != nil {
 		return nil, err
 	}
-	next, err := r.podMaker(obj)
+	next, err := podMaker(sim, obj)
 	if err != nil {
 		return nil, err
 	}
-	c := &Capacity{Workload: nameOf(store.KeyOf(obj)), Limits: []Limit{}}
-	r.diagnoses = 0 // this one is what was asked for
-	r.Try(func() { r.fill(c, next) })
+	c := &Capacity{Workload: kube.KeyOf(obj).Path(), Limits: []Limit{}, key: key}
+	sim.Try(func() { c.fill(ctx, sim, next, notes) })
 	more := fmt.Sprintf("%d more %s of %s %s", c.More, words.Agree(c.More, "replica", "replicas"), c.Workload, words.Agree(c.More, "fits", "fit"))
 	if c.More == 0 {
 		more = "No more replicas of " + c.Workload + " fit"
@@ -62,72 +70,89 @@ func (r *run) capacity(ref workload.Ref) (*Capacity, error) {
 }
 
 // podMaker returns what makes a workload's further pods, admitted, with the claims that they need.
-func (r *run) podMaker(obj store.Object) (func(n int) (*corev1.Pod, error), error) {
+func podMaker(sim *simulation.Cluster, obj kube.Object) (func(n int) (*corev1.Pod, error), error) {
 	w, isWorkload := workload.Of(obj)
 	var model *corev1.Pod
 	switch o := obj.(type) {
 	case *corev1.Pod:
 		model = o
 	case *appsv1.DaemonSet:
-		return nil, fmt.Errorf("%s has one pod on each node, not replicas", w.Ref)
+		return nil, fmt.Errorf("%s has one pod on each node, not replicas", w.TypeAndName())
 	case *appsv1.StatefulSet:
-		return func(n int) (*corev1.Pod, error) { return r.nextMember(o, n) }, nil
+		return func(n int) (*corev1.Pod, error) { return nextMember(sim, o, n) }, nil
 	default:
 		if !isWorkload {
-			return nil, fmt.Errorf("--capacity takes a workload or a pod, not %s", typeAndName(store.KeyOf(obj)))
+			return nil, fmt.Errorf("--capacity takes a workload or a pod, not %s", kube.KeyOf(obj).TypeAndName())
 		}
 		model, _ = w.Sample()
 		// Rules about a pod's own revision must count the replicas that are there.
-		for _, set := range controllers.Controlled[*appsv1.ReplicaSet](r, obj) {
+		for _, set := range controllers.Controlled[*appsv1.ReplicaSet](sim, obj) {
 			if deployment, is := obj.(*appsv1.Deployment); is && controllers.SameTemplate(deployment, set) {
 				owner, _ := workload.Of(set)
 				model, _ = owner.Sample()
 			}
 		}
-		if err := r.Admit(model); err != nil {
+		if err := sim.Admit(model); err != nil {
 			return nil, err
 		}
 	}
 	return func(n int) (*corev1.Pod, error) {
-		pod := controllers.Successor(model)
+		pod := workload.Replacement(model)
 		pod.Name = pod.GenerateName + "more-" + strconv.Itoa(n)
 		return pod, nil
 	}, nil
 }
 
-func (r *run) nextMember(set *appsv1.StatefulSet, n int) (*corev1.Pod, error) {
+func nextMember(sim *simulation.Cluster, set *appsv1.StatefulSet, n int) (*corev1.Pod, error) {
 	pod, claims := workload.StatefulPod(set, workload.FirstOrdinal(set)+int(workload.Replicas(set))+n)
 	for _, claim := range claims {
-		if r.Get(store.KeyOf(claim)) == nil {
-			if err := r.Create(claim); err != nil {
+		if sim.Get(kube.KeyOf(claim)) == nil {
+			if err := sim.Create(claim); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return pod, r.Admit(pod)
+	return pod, sim.Admit(pod)
 }
 
-func (r *run) fill(c *Capacity, next func(n int) (*corev1.Pod, error)) {
-	for ; c.More < workload.MaxReplicas; c.More++ {
+func (c *Capacity) fill(ctx context.Context, sim *simulation.Cluster, next func(n int) (*corev1.Pod, error), notes *fact.Notes) {
+	c.verdict = harm.Harmful
+	for ; c.More < workload.MaxReplicas && progress.Report(ctx, "replicas placed", c.More, 0) == nil; c.More++ {
 		pod, err := next(c.More)
 		if err == nil {
 			// Its owner would take it for one too many.
 			pod.Spec.PreemptionPolicy, pod.Spec.SchedulingGates = new(corev1.PreemptNever), nil
-			if owner, owned := controllers.ControllerOf(pod); owned {
-				r.Hold(owner)
+			if owner, owned := kube.ControllerOf(pod); owned {
+				sim.Hold(owner)
 			}
-			err = r.Add(pod)
+			err = sim.Add(pod)
 		}
 		if err != nil {
 			c.Reason, c.Limits = err.Error(), []Limit{{What: "the namespace's quota"}}
 			return
 		}
-		r.Settle()
-		if pod = r.Get(store.KeyOf(pod)).(*corev1.Pod); pod.Spec.NodeName == "" {
-			r.checkJudged(pod)
-			c.Reason, c.Limits = r.reasonFor(pod), limitsOf(r.Engine().Explain(pod))
+		sim.Settle()
+		pod = sim.Get(kube.KeyOf(pod)).(*corev1.Pod)
+		fits := pod.Spec.NodeName != ""
+		if c.More == 0 || !fits {
+			c.judge(sim.NotJudged(pod), fits, notes)
+		}
+		if !fits {
+			c.Reason, c.Limits = (&harm.Reasons{View: sim.View}).For(pod).Message, limitsOf(sim.Engine().Explain(sim.Judgeable(pod)))
 			return
 		}
+	}
+}
+
+// judge notes what was left out for a replica. The first one decides whether any more fit.
+func (c *Capacity) judge(unjudged []fact.Unjudged, fits bool, notes *fact.Notes) {
+	notes.NotJudged(c.key, unjudged)
+	switch {
+	case c.More > 0:
+	case slices.ContainsFunc(unjudged, func(u fact.Unjudged) bool { return u.Overturns(fits) }):
+		c.verdict = harm.Unknown
+	case fits:
+		c.verdict = harm.Harmless
 	}
 }
 

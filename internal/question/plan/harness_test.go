@@ -9,11 +9,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 // These write manifests. spec is more of a pod's spec, in YAML's flow style.
@@ -103,9 +106,9 @@ func running(t testing.TB, manifests ...string) *inventory.Inventory {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := simulation.New(&inventory.Inventory{Now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}, simulation.Options{})
+	c := simulation.New(cluster.New(&inventory.Inventory{Now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}, cluster.Settings{}), simulation.Options{})
 	for obj := range written.All() {
-		if err := c.Create(obj.DeepCopyObject().(store.Object)); err != nil {
+		if err := c.Create(obj.DeepCopyObject().(kube.Object)); err != nil {
 			t.Fatal(err)
 		}
 		c.Settle()
@@ -120,13 +123,13 @@ type played struct {
 	t testing.TB
 }
 
-func parse(t testing.TB, steps string, files ...string) []Step {
+func parse(t testing.TB, runbook string, files ...string) []steps.Step {
 	t.Helper()
-	if steps == "" {
+	if runbook == "" {
 		return nil
 	}
 	// "apply -f 0" reads the first of the files.
-	parsed, err := ParseSteps(strings.ReplaceAll(steps, "; ", "\n"), "steps", Scope{"default", func(paths []string, namespace string) (*inventory.Inventory, error) {
+	parsed, err := steps.ParseRunbook(strings.ReplaceAll(runbook, "; ", "\n"), "steps", steps.Scope{Namespace: "default", Manifests: func(paths []string, namespace string) (*inventory.Inventory, error) {
 		return manifestsOf(files[paths[0][0]-'0'], namespace)
 	}})
 	if err != nil {
@@ -135,18 +138,30 @@ func parse(t testing.TB, steps string, files ...string) []Step {
 	return parsed
 }
 
-func defaults(inv *inventory.Inventory) Options {
-	return Options{ReadyAfter: 10 * time.Second, Admission: admission.Infer(inv, &inventory.Inventory{}, nil)}
+var defaults = Options{ReadyAfter: 10 * time.Second}
+
+func viewOf(inv *inventory.Inventory) *cluster.View {
+	return cluster.New(inv, cluster.Settings{Admission: admission.Infer(inv, &inventory.Inventory{}, nil)})
 }
 
-func play(t testing.TB, inv *inventory.Inventory, steps string, files ...string) played {
-	t.Helper()
-	return playWith(t, inv, defaults(inv), steps, files...)
+func dumpOf(c *simulation.Cluster) *inventory.Inventory {
+	dump := &inventory.Inventory{Now: c.Now()}
+	for _, kind := range kube.Kinds {
+		for obj := range c.List(kind, "") {
+			dump.Add(obj, inventory.Origin{})
+		}
+	}
+	return dump
 }
 
-func playWith(t testing.TB, inv *inventory.Inventory, options Options, steps string, files ...string) played {
+func play(t testing.TB, inv *inventory.Inventory, runbook string, files ...string) played {
 	t.Helper()
-	result, err := Run(inv, parse(t, steps, files...), options)
+	return playWith(t, inv, defaults, runbook, files...)
+}
+
+func playWith(t testing.TB, inv *inventory.Inventory, options Options, runbook string, files ...string) played {
+	t.Helper()
+	result, err := Run(t.Context(), viewOf(inv), parse(t, runbook, files...), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -157,7 +172,7 @@ func playWith(t testing.TB, inv *inventory.Inventory, options Options, steps str
 func short(name string) string { return name[strings.LastIndex(name, "/")+1:] }
 
 // told lists events as "who@seconds", where who is a node, a StatefulSet's pod, or another pod's workload.
-func (p played) told(kind EventType, reason string) (told []string) {
+func (p played) told(kind harm.EventType, reason string) (told []string) {
 	for _, e := range p.Events {
 		who := short(e.Workload)
 		if strings.Contains(e.Workload, "/statefulset/") && e.Pod != "" {
@@ -181,14 +196,14 @@ func (p played) equal(what string, got []string, want string) played {
 }
 
 // has checks all events of a kind.
-func (p played) has(kind EventType, want string) played {
+func (p played) has(kind harm.EventType, want string) played {
 	p.t.Helper()
 	return p.equal(string(kind), p.told(kind, ""), want)
 }
 
 func (p played) tainted(taint, want string) played {
 	p.t.Helper()
-	return p.equal("tainted "+taint, p.told(Tainted, taint), want)
+	return p.equal("tainted "+taint, p.told(harm.Tainted, taint), want)
 }
 
 // fares checks all workloads, each as "name:before/worst/after".

@@ -2,114 +2,55 @@ package plan
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/inventory"
-	"github.com/berth/berth/internal/cluster/store"
-	"github.com/berth/berth/internal/question/why"
-	"github.com/berth/berth/internal/simulation"
-	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/workload"
 )
 
-// A diagnosis looks at every node, and a fix at each of them many times. These bound the nodes that one plan looks at.
-const (
-	diagnosisEffort = 25_000
-	fixEffort       = 10_000
-)
+// fixEffort bounds the nodes that one plan looks at for fixes, each of which looks at them all many times.
+const fixEffort = 10_000
 
-// diagnose says why each pod is left Pending: first those that the steps are to blame for.
-func (r *run) diagnose(left []waiting) []Pending {
-	left = slices.Concat(
-		slices.DeleteFunc(slices.Clone(left), func(w waiting) bool { return w.anyway }),
-		slices.DeleteFunc(slices.Clone(left), func(w waiting) bool { return !w.anyway }))
-	pending, reasons := make([]Pending, len(left)), map[string]string{}
-	fixes := min(max(5, fixEffort/max(1, r.Count(store.Node))), 50)
+// explainPending says why each pod is left Pending: first those that the steps are to blame for.
+func explainPending(view *cluster.View, o *harm.Outcome, options Options) []Pending {
+	left := slices.Concat(
+		slices.DeleteFunc(slices.Clone(o.Pending), func(w harm.Pending) bool { return w.Anyway }),
+		slices.DeleteFunc(slices.Clone(o.Pending), func(w harm.Pending) bool { return !w.Anyway }))
+	pending, reasons := make([]Pending, len(left)), map[string]harm.Reason{}
+	mostFixed := min(max(5, fixEffort/max(1, view.Count(kube.Node))), 50)
 	for i, w := range left {
-		p, kind := &pending[i], likeness(w.pod)
-		if reasons[kind] == "" {
-			reasons[kind] = r.reasonFor(w.pod)
-			r.checkJudged(w.pod)
-			if !w.anyway && len(reasons) <= fixes {
-				p.Fixes = r.fixesFor(w.pod)
+		p, alike := &pending[i], kube.EquivalenceKey(w.Pod)
+		if _, known := reasons[alike]; !known {
+			reasons[alike] = o.Reasons.For(w.Pod)
+			if !w.Anyway && len(reasons) <= mostFixed {
+				p.Fixes = fixesFor(view, w.Pod, o, options)
 			}
 		}
-		p.Pod, p.Workload, p.Reason, p.Anyway = store.KeyOf(w.pod).String(), nameOf(w.workload), reasons[kind], w.anyway
+		o.Notes.NotJudged(w.Workload, view.NotJudged(w.Pod))
+		p.Pod, p.Workload, p.Anyway = kube.KeyOf(w.Pod).String(), w.Workload.Path(), w.Anyway
+		p.Code, p.Data, p.Reason = reasons[alike].Code, reasons[alike].Data, reasons[alike].Message
+		if w.Workload.Kind != kube.Pod {
+			p.Owner = workload.Outermost(view, w.Workload).TypeAndName()
+		}
 	}
 	return pending
 }
 
 // fixesFor puts last the fixes that would merely take back what the steps did to a node.
-func (r *run) fixesFor(pod *corev1.Pod) []why.Fix {
-	var others, undoing []why.Fix
-	for _, fix := range r.explainer().Pod(pod).Fixes {
-		if slices.ContainsFunc(strings.Fields(strings.Join(fix.Commands, " ")), func(word string) bool {
-			return r.changedNodes[word] != nil
-		}) {
-			undoing = append(undoing, fix)
+func fixesFor(view *cluster.View, pod *corev1.Pod, o *harm.Outcome, options Options) []fix.Fix {
+	fixes, _ := fix.For(diagnose.Pod(view, diagnose.Subject{Pod: pod}), fix.Options{KubectlFlags: options.KubectlFlags})
+	var others, undoing []fix.Fix
+	for _, f := range fixes {
+		if slices.ContainsFunc(f.Changes, func(c fix.Change) bool { return !c.Manual && o.NodesBefore[c.Node] != nil }) {
+			undoing = append(undoing, f)
 		} else {
-			others = append(others, fix)
+			others = append(others, f)
 		}
 	}
 	return append(others, undoing...)
-}
-
-// explainer knows the cluster as it is now, with the owners and the pods that the run has made.
-func (r *run) explainer() *why.Explainer {
-	if r.explains == nil || r.explainsRevision != r.Revision() {
-		now := dumpOf(r.Cluster)
-		now.Unseen, now.Others = r.inventory.Unseen, r.inventory.Others
-		r.explains = why.New(r.Engine(), now, why.Options{Admission: r.options.Admission, KubectlFlags: r.options.KubectlFlags})
-		r.explainsRevision = r.Revision()
-	}
-	return r.explains
-}
-
-// dumpOf leaves out the events that the cluster was given, which are out of date.
-func dumpOf(c *simulation.Cluster) *inventory.Inventory {
-	dump := &inventory.Inventory{Now: c.Now()}
-	for _, kind := range inventory.Kinds {
-		for obj := range c.List(store.KindFor(kind), "") {
-			if kind.Kind != "Event" {
-				dump.Add(obj, inventory.Origin{})
-			}
-		}
-	}
-	return dump
-}
-
-// likeness is the same for pods that are Pending for the same reason.
-func likeness(pod *corev1.Pod) string {
-	parts := []string{pod.Namespace, controllers.TargetNode(pod), pod.Status.NominatedNodeName}
-	for i := range pod.Spec.Volumes {
-		claim, _ := kube.ClaimName(pod, &pod.Spec.Volumes[i])
-		parts = append(parts, claim)
-	}
-	if owner, _ := controllers.ControllerOf(pod); owner.Kind == store.ReplicaSet || owner.Kind == store.Job {
-		parts = append(parts, string(owner.Kind), owner.Name, strconv.FormatBool(kube.Gated(pod)))
-	} else {
-		spec, _ := pod.Spec.Marshal() // API types always encode
-		parts = append(parts, owner.Name, labels.Set(pod.Labels).String(), string(spec))
-	}
-	return strings.Join(parts, "\x00")
-}
-
-// reasonFor says in a sentence why a pod fits no node.
-func (r *run) reasonFor(pod *corev1.Pod) string {
-	if kube.Gated(pod) {
-		return "It waits for its scheduling gates: " + strings.Join(kube.Gates(pod), ", ") + "."
-	}
-	if r.terse {
-		return ""
-	}
-	if r.diagnoses++; r.diagnoses <= max(5, diagnosisEffort/max(1, r.Count(store.Node))) {
-		if cause := r.explainer().Cause(pod); cause != "" {
-			return "It fits no node: " + cause + "."
-		}
-	}
-	return r.Engine().Message(pod)
 }

@@ -1,33 +1,29 @@
-// Package plan plays steps such as a taint, a drain or a failure on a private
-// copy of a cluster, on a virtual clock, and judges what comes of them.
-//
-// Invariants:
-//   - It always ends: what would go on for ever is recognised and reported.
-//   - The same cluster and steps give the same result, but for the real time in its stats.
-//   - What would happen without the steps, too, is marked, and is no bad news.
+// Package plan answers "what would these steps do?": it has them judged on a private copy of the cluster, and adds the
+// diagnoses, fixes, safer ways and sweeps that go with the verdict.
 package plan
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/admission"
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/workload"
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation"
-	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 // Options are a plan's assumptions, and what it is asked beyond its steps.
 type Options struct {
-	Admission *admission.Chain
-	Profiles  []engine.Profile
 	// KubectlFlags go into suggested commands, so that they reach the cluster that was read.
 	KubectlFlags []string
 
@@ -41,78 +37,37 @@ type Options struct {
 	NodeGracePeriod time.Duration
 
 	// Capacity asks how many more replicas of a workload fit, once the steps are done.
-	Capacity *workload.Ref
+	Capacity *kube.Key
 	// TrackNodes asks for each node's history.
 	TrackNodes bool
 }
 
-// planner holds what all the runs of one plan share.
-type planner struct {
-	*simulation.Cluster
-	inventory *inventory.Inventory
-	options   Options
-	// volumesUnseen says that the rules about volumes are off, since they would refuse every pod that has one.
-	volumesUnseen bool
-}
-
 // Run plays the steps and all that follows from them. With none, it places the pending pods.
-// The error is that of a step that kubectl or the API server would refuse.
-func Run(inv *inventory.Inventory, steps []Step, options Options) (result *Result, err error) {
-	if !inv.Saw("Node") {
+// The error is the context's, or that of a step that kubectl or the API server would refuse.
+func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Options) (result *Result, err error) {
+	if !view.Unseen.Saw(kube.Node) {
 		return nil, errors.New("no nodes were seen, and a plan needs them: add them to the dump, or ask for the right to list them")
 	}
-	for w := range workload.All(inv) {
-		if err := checkSize(w.Object); err != nil {
+	for w := range workload.All(view) {
+		if err := steps.CheckSize(w.Object); err != nil {
 			return nil, err
 		}
 	}
-	p := newPlanner(inv, options)
-	if len(steps) == 0 && options.Capacity == nil {
-		r := p.newRun(p.census())
-		r.withoutSteps = true
-		r.finish()
-		return r.result(nil)
+	options.NodeGracePeriod = cmp.Or(options.NodeGracePeriod, view.Release.NodeGracePeriod())
+	p := &planner{Cluster: simulate(view, options), read: view, options: options, steps: list}
+	if err := p.chooseJudge(ctx); err != nil {
+		return nil, err
 	}
 
-	if !slices.ContainsFunc(steps, changesSomething) {
-		// The question is what happens by itself, so only the pods that are Pending now are old news.
-		r := p.newRun(p.census())
-		before := &outcome{pending: r.leftPending(nil)}
-		p.TaintEviction.Resume()
-		if err := r.play(steps); err != nil {
-			return nil, err
-		}
-		return r.result(before)
-	}
-
-	// What is due already happens before the first step does.
-	opening := p.newRun(census{})
-	p.TaintEviction.Resume()
-	opening.settle()
-	opening.stop()
-
-	start := p.census()
-	var control *outcome
-	p.Try(func() {
-		r := p.newRun(start)
-		r.nodes, r.terse = nil, true
-		r.finish()
-		control = r.outcome(nil)
-		control.events = r.events
-	})
-	var ways []way
-	var harm Harm
+	var ways []fix.Way
+	var outcome *harm.Outcome
 	play := func() {
-		r := p.newRun(start)
-		r.continueFrom(opening)
-		if err = r.play(steps); err == nil {
-			if result, err = r.result(control); err == nil && result.BadNews && r.sweep == nil {
-				ways, harm = r.saferWays(steps), r.judged.harm()
-			}
+		if result, outcome, err = p.play(ctx); err == nil && !outcome.Harm.None() && result.Failures == nil {
+			ways = fix.OtherWays(p, list, outcome)
 		}
 	}
 	// Only a safer way needs the way back, which takes time and memory.
-	if slices.ContainsFunc(steps, hasOtherWays) {
+	if slices.ContainsFunc(list, fix.HasOtherWays) {
 		p.Try(play)
 	} else {
 		play()
@@ -120,46 +75,83 @@ func Run(inv *inventory.Inventory, steps []Step, options Options) (result *Resul
 	if err != nil {
 		return nil, err
 	}
-	result.Safer = p.try(ways, steps, start, control, harm)
+	result.Safer = fix.SaferWays(ctx, p.judge, list, ways, outcome.Harm, fix.Options{KubectlFlags: options.KubectlFlags})
+	result.Warnings = slices.Concat(p.Admission.Warnings(), result.Warnings)
 	result.Stats.PlaceSeconds = p.TimeInEngine().Seconds()
-	return result, nil
+	return result, ctx.Err()
 }
 
-func newPlanner(inv *inventory.Inventory, options Options) *planner {
-	options.NodeGracePeriod = cmp.Or(options.NodeGracePeriod, controllers.DefaultNodeGracePeriod)
-	stopsWithin := time.Duration(1<<63 - 1)
-	if options.StopAfter != nil {
-		stopsWithin = *options.StopAfter
+type planner struct {
+	*simulation.Cluster
+	// read is the cluster as it was read.
+	read    *cluster.View
+	options Options
+	steps   []steps.Step
+	judge   *harm.Judge
+}
+
+// onlyPlaces reports whether the question is just where the pending pods go.
+func (p *planner) onlyPlaces() bool { return len(p.steps) == 0 && p.options.Capacity == nil }
+
+func (p *planner) chooseJudge(ctx context.Context) (err error) {
+	switch {
+	case p.onlyPlaces():
+		p.judge = harm.WithoutBaseline(p.Cluster)
+	case !slices.ContainsFunc(p.steps, func(step steps.Step) bool { return !step.Waits() }): // the question is what happens by itself
+		p.judge = harm.AgainstPresent(p.Cluster)
+		p.TaintEviction.Resume()
+	default:
+		p.judge, err = harm.AgainstDoingNothing(ctx, p.Cluster)
 	}
-	blind := volumesUnseen(inv)
-	if blind {
-		options.Profiles = withoutVolumeRules(options.Profiles)
+	return err
+}
+
+// play has the steps judged, and asks all that is to be asked of the cluster as they leave it.
+func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
+	played := p.steps
+	var sweep *steps.Sweep
+	if last := len(played) - 1; last >= 0 {
+		if sweep, _ = played[last].Action.(*steps.Sweep); sweep != nil {
+			played = played[:last]
+		}
 	}
-	return &planner{inventory: inv, options: options, volumesUnseen: blind, Cluster: simulation.New(inv, simulation.Options{
-		Admission: options.Admission, Profiles: options.Profiles, PlaceForOtherSchedulers: true,
+	o, err := p.judge.Play(ctx, played, harm.Detail{Reasons: true, NodeHistories: p.options.TrackNodes})
+	if err != nil {
+		return nil, nil, err
+	}
+	result := &Result{
+		Summary: summaryOf(o, p.onlyPlaces()), Verdict: o.Verdict, Steps: o.Steps, Seconds: o.Seconds,
+		Workloads: o.Workloads, Findings: o.Findings, Pending: explainPending(p.View, o, p.options),
+		Events: o.Events, Nodes: o.Nodes, Stats: Stats{Placed: o.Placed},
+	}
+	if sweep != nil {
+		if err := addSweep(ctx, p.Cluster, sweep, p.steps[len(played)].Command(), o, result); err != nil {
+			return nil, nil, err
+		}
+	}
+	if key := p.options.Capacity; key != nil {
+		if result.Capacity, err = capacityOf(ctx, p.Cluster, *key, o.Notes); err != nil {
+			return nil, nil, err
+		}
+		if len(p.steps) == 0 {
+			result.Summary, result.Verdict = result.Capacity.Summary, result.Capacity.verdict
+		}
+	}
+	noteLimits(p.View, o)
+	if p.onlyPlaces() {
+		warnOfRunningClocks(p.read, o.Notes)
+	}
+	result.BadNews = result.Verdict != harm.Harmless
+	result.Assumptions, result.Warnings, result.Caveats = assumptions(o.Assumed, p.options), o.Notes.Warnings, o.Notes.Caveats()
+	return result, o, nil
+}
+
+func simulate(view *cluster.View, options Options) *simulation.Cluster {
+	return simulation.New(view, simulation.Options{
 		StartsIn:    func(pod *corev1.Pod) time.Duration { return max(options.ReadyAfter, probeDelay(pod)) },
-		StopsWithin: stopsWithin, JobsRunFor: options.JobDuration, NodeGracePeriod: options.NodeGracePeriod,
-	})}
-}
-
-func volumesUnseen(inv *inventory.Inventory) bool {
-	if inv.Saw("PersistentVolumeClaim") {
-		return !inv.Saw("PersistentVolume") &&
-			slices.ContainsFunc(inv.PersistentVolumeClaims, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName != "" })
-	}
-	return !inv.Saw("StorageClass") && !inv.Saw("PersistentVolume") || slices.ContainsFunc(inv.Pods, kube.MountsClaim)
-}
-
-func withoutVolumeRules(profiles []engine.Profile) []engine.Profile {
-	if profiles = slices.Clone(profiles); len(profiles) == 0 {
-		profiles = append(profiles, engine.DefaultProfile())
-	}
-	for i := range profiles {
-		profiles[i].Filters = slices.DeleteFunc(slices.Clone(profiles[i].Filters), func(rule string) bool {
-			return slices.Contains([]string{engine.VolumeBinding, engine.VolumeZone, engine.VolumeRestrictions, engine.NodeVolumeLimits}, rule)
-		})
-	}
-	return profiles
+		StopsWithin: ptr.Deref(options.StopAfter, math.MaxInt64), JobsRunFor: options.JobDuration,
+		NodeGracePeriod: options.NodeGracePeriod, PlaceForOtherSchedulers: true,
+	})
 }
 
 func probeDelay(pod *corev1.Pod) time.Duration {

@@ -10,8 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
-	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 var (
@@ -39,7 +41,7 @@ func sized(name, cpu, spec string) string {
 func TestPendingPodsArePlacedByPriorityThenAge(t *testing.T) {
 	inv := withPending(t, running(t, workers("a")), sized("old", "2", ""), sized("middle", "2", ""), sized("urgent", "2", "priority: 5"),
 		sized("gated", "0", "schedulingGates: [{name: example.com/approval}]"))
-	p := play(t, inv, "").has(Scheduled, "urgent@0 old@0").badNews(true).says("too little cpu").says("example.com/approval")
+	p := play(t, inv, "").has(harm.Scheduled, "urgent@0 old@0").badNews(true).says("too little cpu").says("example.com/approval")
 	if len(p.Pending) != 2 || p.Stats.Placed != 2 || p.Stats.PlaceSeconds <= 0 {
 		t.Errorf("pending %v, stats %+v", p.Pending, p.Stats)
 	}
@@ -47,13 +49,13 @@ func TestPendingPodsArePlacedByPriorityThenAge(t *testing.T) {
 
 func TestAPodIsTriedAgainOnceItsPartnerIsPlaced(t *testing.T) {
 	near := "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cache}}}]}}"
-	play(t, withPending(t, running(t, workers("a")), pod("web", near), pod("cache", "")), "").has(Scheduled, "cache@0 web@0").badNews(false)
+	play(t, withPending(t, running(t, workers("a")), pod("web", near), pod("cache", "")), "").has(harm.Scheduled, "cache@0 web@0").badNews(false)
 }
 
 func TestPreemptionWaitsForItsVictimAndKeepsTheRoom(t *testing.T) {
 	inv := running(t, workers("a"), priorityClass("high", 9), owner("Deployment", "low", "replicas: 2", "2", ""))
 	play(t, inv, "apply -f 0", sized("urgent", "2", "priorityClassName: high")).
-		has(Preempted, "low@0").has(Scheduled, "urgent@30").fares("low:2/1/1 urgent:0/0/1").badNews(true)
+		has(harm.Preempted, "low@0").has(harm.Scheduled, "urgent@30").fares("low:2/1/1 urgent:0/0/1").badNews(true)
 }
 
 func TestRollouts(t *testing.T) {
@@ -76,44 +78,44 @@ func TestRollouts(t *testing.T) {
 		"delete":              {deployment("w", 2, ""), "delete deploy w", "w:2/0/0", "w@0 w@0"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, running(t, workers("a", "b"), test.workload), test.steps).fares(test.fares).has(Deleted, test.deleted).finds("").badNews(name == "recreate")
+			play(t, running(t, workers("a", "b"), test.workload), test.steps).fares(test.fares).has(harm.Deleted, test.deleted).finds("").badNews(name == "recreate")
 		})
 	}
 }
 
 func TestApplyIsAnUpdate(t *testing.T) {
 	inv := running(t, workers("a", "b"), deployment("web", 3, ""))
-	play(t, inv, "apply -f 0", deployment("web", 3, "")).has(Created, "").fares("")
-	play(t, inv, "apply -f 0", owner("Deployment", "web", "", "200m", "")).fares("web:3/3/3").has(Deleted, "web@10 web@20 web@30")
-	play(t, inv, "apply -f 0; wait 1m; apply -f 1", deployment("web", 3, on("nowhere")), deployment("web", 3, "")).has(Deleted, "web@60").badNews(false)
-	play(t, inv, "delete deploy web --cascade=orphan; apply -f 0", deployment("web", 3, "")).has(Created, "").has(Deleted, "")
+	play(t, inv, "apply -f 0", deployment("web", 3, "")).has(harm.Created, "").fares("")
+	play(t, inv, "apply -f 0", owner("Deployment", "web", "", "200m", "")).fares("web:3/3/3").has(harm.Deleted, "web@10 web@20 web@30")
+	play(t, inv, "apply -f 0; wait 1m; apply -f 1", deployment("web", 3, on("nowhere")), deployment("web", 3, "")).has(harm.Deleted, "web@60").badNews(false)
+	play(t, inv, "delete deploy web --cascade=orphan; apply -f 0", deployment("web", 3, "")).has(harm.Created, "").has(harm.Deleted, "")
 }
 
 func TestStuckRollout(t *testing.T) {
 	inv := running(t, workers("a", "b"), deployment("web", 2, onePerNode("web")))
 	play(t, inv, "rollout restart deploy/web").finds("StuckRollout:web").says("anti-affinity").says("maxUnavailable").badNews(true)
-	p := play(t, inv, "rollout restart deploy/web; rollout status deploy/web; cordon n1").finds("BlockedStep:web StuckRollout:web").has(Cordoned, "")
-	if p.Steps[1].Status != Blocked || p.Steps[2].Status != NotReached {
+	p := play(t, inv, "rollout restart deploy/web; rollout status deploy/web; cordon n1").finds("BlockedStep:web StuckRollout:web").has(harm.Cordoned, "")
+	if p.Steps[1].Status != steps.Blocked || p.Steps[2].Status != steps.NotReached {
 		t.Errorf("steps: %+v", p.Steps)
 	}
 }
 
 func TestQuotaStopsPodsFromBeingCreated(t *testing.T) {
 	inv := running(t, workers("a", "b"), object("v1", "ResourceQuota", "q", `spec: {hard: {pods: "2"}}`), deployment("web", 2, prefers("n1")))
-	play(t, inv, "scale deploy/web --replicas 3").finds("NotReplaced:web").says("exceeded quota: q").has(Created, "")
+	play(t, inv, "scale deploy/web --replicas 3").finds("NotReplaced:web").says("exceeded quota: q").has(harm.Created, "")
 	play(t, inv, "rollout restart deploy/web").finds("StuckRollout:web").says("exceeded quota: q")
-	play(t, inv, "drain n1").has(Created, "web@30 web@30").fares("web:2/0/2").finds("")
-	play(t, inv, "fail node n1").has(Created, "web@380 web@380")
+	play(t, inv, "drain n1").has(harm.Created, "web@30 web@30").fares("web:2/0/2").finds("")
+	play(t, inv, "fail node n1").has(harm.Created, "web@380 web@380")
 }
 
 func TestStatefulSetWithAZonalVolume(t *testing.T) {
 	inv := running(t, workers("a", "b"), zonalClass, owner("StatefulSet", "db", withDisk, "1", prefers("n1")))
 	play(t, inv, "drain n1").fares("db:1/0/0").says("volume of claim data-db-0").says("Add a node like it first")
-	play(t, inv, "add nodes --like n2 --zone a; drain n1").fares("db:1/0/1").has(Ready, "db-0@40")
-	play(t, inv, "add nodes --like n1; fail node n1").fares("db:1/0/0").finds("NotReplaced:db").says("stays Terminating").has(Created, "")
-	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; taint node n1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute").has(Ready, "db-0@130")
-	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; delete node n1").has(Ready, "db-0@180")
-	play(t, inv, "scale sts/db --replicas 3").has(Ready, "db-1@10 db-2@20")
+	play(t, inv, "add nodes --like n2 --zone a; drain n1").fares("db:1/0/1").has(harm.Ready, "db-0@40")
+	play(t, inv, "add nodes --like n1; fail node n1").fares("db:1/0/0").finds("NotReplaced:db").says("stays Terminating").has(harm.Created, "")
+	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; taint node n1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute").has(harm.Ready, "db-0@130")
+	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; delete node n1").has(harm.Ready, "db-0@180")
+	play(t, inv, "scale sts/db --replicas 3").has(harm.Ready, "db-1@10 db-2@20")
 }
 
 func TestLocalDataIsLost(t *testing.T) {
@@ -130,27 +132,27 @@ func TestJobs(t *testing.T) {
 	job := func(more string) *inventory.Inventory {
 		return running(t, workers("a", "b"), owner("Job", "j", more, "0", prefers("n1")))
 	}
-	play(t, job("backoffLimit: 0"), "drain n1").finds("JobFailed:j").has(Created, "").badNews(true)
-	play(t, job("backoffLimit: 1"), "drain n1").finds("JobInterrupted:j").has(Created, "j@10").says("used 1 of").badNews(false)
+	play(t, job("backoffLimit: 0"), "drain n1").finds("JobFailed:j").has(harm.Created, "").badNews(true)
+	play(t, job("backoffLimit: 1"), "drain n1").finds("JobInterrupted:j").has(harm.Created, "j@10").says("used 1 of").badNews(false)
 	play(t, job("backoffLimit: 1"), "drain n1; uncordon n1; drain n2").finds("JobFailed:j")
 	play(t, job("backoffLimit: 0, podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}"), "drain n1").
-		says("used 0 of").has(Created, "j@40")
+		says("used 0 of").has(harm.Created, "j@40")
 
 	inv := running(t, workers("a"))
-	options := defaults(inv)
+	options := defaults
 	options.JobDuration = time.Minute
 	for _, mode := range []string{"NonIndexed", "Indexed"} {
 		playWith(t, inv, options, "apply -f 0", owner("Job", "j", "completions: 5, parallelism: 2, completionMode: "+mode, "0", "")).
-			has(Completed, "j@70 j@70 j@140 j@140 j@210").badNews(false)
+			has(harm.Completed, "j@70 j@70 j@140 j@140 j@210").badNews(false)
 	}
 }
 
 func TestBarePodsAreLostAndStaticPodsStay(t *testing.T) {
 	inv := running(t, workers("a", "b"), pod("bare", prefers("n1")), pod("static", on("n1")))
 	inv.Pods[1].Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "x"}
-	play(t, inv, "taint node n1 heat:NoExecute").has(Evicted, "bare@0").finds("PodLost:bare").badNews(true)
-	play(t, inv, "drain n1 --force").has(Evicted, "bare@0").finds("PodLost:bare")
-	play(t, inv, "delete pod bare static").has(Deleted, "bare@0").badNews(false)
+	play(t, inv, "taint node n1 heat:NoExecute").has(harm.Evicted, "bare@0").finds("PodLost:bare").badNews(true)
+	play(t, inv, "drain n1 --force").has(harm.Evicted, "bare@0").finds("PodLost:bare")
+	play(t, inv, "delete pod bare static").has(harm.Deleted, "bare@0").badNews(false)
 }
 
 func TestOwnersThatAreNotInTheDump(t *testing.T) {
@@ -160,14 +162,14 @@ func TestOwnersThatAreNotInTheDump(t *testing.T) {
 		inv.ReplicaSets, inv.StatefulSets, inv.DaemonSets = nil, nil, nil
 		return inv
 	}
-	play(t, dump(), "scale deploy/web --replicas 3; wait; rollout restart deploy/web").fares("web:2/2/3").has(Deleted, "web@20 web@30 web@40")
+	play(t, dump(), "scale deploy/web --replicas 3; wait; rollout restart deploy/web").fares("web:2/2/3").has(harm.Deleted, "web@20 web@30 web@40")
 
 	inv := dump()
 	inv.Deployments = nil
-	play(t, inv, "drain n1 --ignore-daemonsets").has(Ready, "web@10 web@20 db-0@40").fares("db:1/0/1 web:2/1/2").says("not in the dump")
+	play(t, inv, "drain n1 --ignore-daemonsets").has(harm.Ready, "web@10 web@20 db-0@40").fares("db:1/0/1 web:2/1/2").says("not in the dump")
 	play(t, inv, "apply -f 0", deployment("web", 2, "")).says("not as an update")
 	play(t, inv, "add nodes --like n2").fares("agent:2/2/3")
-	play(t, inv, "taint node n2 heat:NoExecute; wait 1m; taint node n2 heat-").has(Ready, "agent@70")
+	play(t, inv, "taint node n2 heat:NoExecute; wait 1m; taint node n2 heat-").has(harm.Ready, "agent@70")
 
 	inv = running(t, workers("a", "b"), pod("p", prefers("n1")))
 	inv.Pods[0].OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Herd", Name: "sheep", Controller: new(true)}}
@@ -180,8 +182,8 @@ func TestADumpIsAtRest(t *testing.T) {
 	inv.Deployments[1].Spec.Template.Annotations = map[string]string{"only": "here"}
 	inv.StatefulSets[0].Spec.Template.Annotations = map[string]string{"only": "here"}
 	inv.Pods = slices.DeleteFunc(inv.Pods, func(p *corev1.Pod) bool { return p.Labels["app"] == "elsewhere" })
-	play(t, inv, "wait").has(Created, "")
-	play(t, inv, "drain n1; scale sts/db --replicas 2").has(Created, "web@0 db-1@30").has(Deleted, "")
+	play(t, inv, "wait").has(harm.Created, "")
+	play(t, inv, "drain n1; scale sts/db --replicas 2").has(harm.Created, "web@0 db-1@30").has(harm.Deleted, "")
 }
 
 func TestTerminatingPodsOfADumpGoUnlessTheyAreStuck(t *testing.T) {
@@ -190,20 +192,20 @@ func TestTerminatingPodsOfADumpGoUnlessTheyAreStuck(t *testing.T) {
 		inv.Pods[0].DeletionTimestamp, inv.Pods[0].DeletionGracePeriodSeconds = &metav1.Time{Time: inv.Now.Add(due)}, new(int64(30))
 		return withPending(t, inv, sized("new", "3", ""))
 	}
-	play(t, dump(20*time.Second), "").has(Scheduled, "new@20")
+	play(t, dump(20*time.Second), "").has(harm.Scheduled, "new@20")
 	play(t, dump(-time.Hour), "drain n1 --force").finds("BlockedDrain:n1").says("stuck Terminating before")
 }
 
 func TestDeletingANamespaceEndsItsPodsForGood(t *testing.T) {
 	inv := running(t, workers("a"), object("v1", "Namespace", "default", ""), deployment("web", 2, ""), owner("StatefulSet", "db", "", "0", ""), pod("bare", ""))
 	inv.StatefulSets = nil
-	play(t, inv, "delete ns default").has(Created, "").fares("bare:1/0/0 db:1/0/0 web:2/0/0").badNews(false)
+	play(t, inv, "delete ns default").has(harm.Created, "").fares("bare:1/0/0 db:1/0/0 web:2/0/0").badNews(false)
 }
 
 func TestVolumesThatWereNotSeenAreNamedAndNotJudged(t *testing.T) {
 	inv := running(t, workers("a", "b"), zonalClass, owner("StatefulSet", "db", withDisk, "1", prefers("n1")))
 	inv.PersistentVolumeClaims, inv.PersistentVolumes, inv.Unseen = nil, nil, []inventory.Gap{{Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}}
-	play(t, inv, "drain n1").fares("db:1/0/1").says("Not judged for default/statefulset/db: its volumes")
+	play(t, inv, "drain n1").fares("db:1/0/1").says("Not judged for default/statefulset/db: claim data-db-0: no PersistentVolumeClaim was read")
 }
 
 func TestEvictionLoops(t *testing.T) {
@@ -222,15 +224,15 @@ func TestEvictionLoops(t *testing.T) {
 		})
 	}
 	play(t, running(t, workers("a")), "apply -f 0", owner("Deployment", "big", "", "9", "nodeName: n1")).finds("EvictionLoop:big").says("OutOfcpu")
-	play(t, running(t, workers("a", "b"), deployment("web", 1, bears("heat 60"))), "taint node n1 heat:NoExecute heat:NoSchedule").has(Evicted, "web@60").finds("")
+	play(t, running(t, workers("a", "b"), deployment("web", 1, bears("heat 60"))), "taint node n1 heat:NoExecute heat:NoSchedule").has(harm.Evicted, "web@60").finds("")
 }
 
 func TestBlockedDrains(t *testing.T) {
 	nodes, web := workers("a", "b"), deployment("web", 2, prefers("n1"))
-	play(t, running(t, nodes, web, budget("web", "minAvailable: 2")), "drain n1").finds("BlockedDrain:n1").has(Evicted, "").
+	play(t, running(t, nodes, web, budget("web", "minAvailable: 2")), "drain n1").finds("BlockedDrain:n1").has(harm.Evicted, "").
 		says("needs 2 healthy pods and has 2").says("allows no eviction even when").says("rollout restart deployment/web")
 	play(t, running(t, nodes, web, budget("web", "minAvailable: 2")), "drain n1 --disable-eviction").finds("BudgetBroken:web")
-	play(t, running(t, nodes, deployment("web", 2, on("n1")), budget("web", "minAvailable: 50%")), "drain n1").has(Evicted, "web@0").says("would make up for it, but is Pending")
+	play(t, running(t, nodes, deployment("web", 2, on("n1")), budget("web", "minAvailable: 50%")), "drain n1").has(harm.Evicted, "web@0").says("would make up for it, but is Pending")
 	play(t, running(t, nodes, web, budget("web", "minAvailable: 1"), strings.Replace(budget("web", "minAvailable: 0"), "name: web", "name: too", 1)), "drain n1").
 		says("more than one PodDisruptionBudget (too and web)")
 	byExpression := object("policy/v1", "PodDisruptionBudget", "all", "spec: {minAvailable: 2, selector: {matchExpressions: [{key: app, operator: Exists}]}}")
@@ -238,7 +240,7 @@ func TestBlockedDrains(t *testing.T) {
 	play(t, running(t, nodes, web), "fail node n1; drain n1").says("stays Terminating")
 	play(t, running(t, nodes, web), "fail node n1; drain n1 --skip-wait-for-delete-timeout 10").finds("")
 	play(t, running(t, nodes, web), "drain n1 --timeout 20s").says("gives up after 20s")
-	play(t, running(t, nodes, web), "drain n1 --timeout 20s --grace-period 5").has(Gone, "web@5 web@5").finds("")
+	play(t, running(t, nodes, web), "drain n1 --timeout 20s --grace-period 5").has(harm.Gone, "web@5 web@5").finds("")
 }
 
 func TestWhatBreaksTheNextDeploy(t *testing.T) {
@@ -246,7 +248,7 @@ func TestWhatBreaksTheNextDeploy(t *testing.T) {
 	inv := running(t, node("n1", "a", "disk: ssd, cloud.google.com/gke-nodepool: fast"), node("n2", "b", ""), cron,
 		deployment("picky", 1, "nodeSelector: {disk: ssd}"), deployment("pair", 2, onePerNode("pair")), deployment("easy", 2, ""), owner("DaemonSet", "agent", "", "0", ""))
 	all := "NotPlaceable:nightly NotPlaceable:pair NotPlaceable:picky"
-	play(t, inv, "cordon n1").finds(all).has(Evicted, "").badNews(true)
+	play(t, inv, "cordon n1").finds(all).has(harm.Evicted, "").badNews(true)
 	play(t, inv, "taint node n1 team:NoSchedule").finds(all + " DaemonSetMisses:agent").says("managed pool (cloud.google.com/gke-nodepool=fast)")
 	play(t, inv, "delete deploy pair; taint node n1 team:NoSchedule").says("add the toleration first")
 	play(t, inv, "label node n1 disk-").finds("NotPlaceable:nightly NotPlaceable:picky")
@@ -270,7 +272,7 @@ func TestSaferWaysDoWhatTheySay(t *testing.T) {
 		t.Fatalf("safer: %+v", p.Safer)
 	}
 	for _, way := range p.Safer {
-		play(t, inv, strings.Join(way.Commands, "\n")).badNews(way.Outcome != NoHarm).badNews(false).tainted("heat=high:NoExecute", fmt.Sprint("n1@", map[bool]int{true: 50, false: 30}[strings.Contains(way.Summary, "drain")]))
+		play(t, inv, strings.Join(way.Commands, "\n")).badNews(way.Outcome != "no harm").badNews(false).tainted("heat=high:NoExecute", fmt.Sprint("n1@", map[bool]int{true: 50, false: 30}[strings.Contains(way.Summary, "drain")]))
 	}
 }
 
@@ -281,9 +283,9 @@ func TestNewNodesStartTheirDaemonsFirst(t *testing.T) {
 
 func TestReplacingAPool(t *testing.T) {
 	inv := running(t, workers("a", "b"), owner("Deployment", "web", "replicas: 2", "3", ""), budget("web", "maxUnavailable: 1"))
-	play(t, inv, "replace nodes --all").has(NodeAdded, "n1-new-1@120 n2-new-1@270").has(NodeRemoved, "n1@150 n2@300").fares("web:2/1/2").badNews(false)
-	play(t, inv, "replace nodes --all --max-surge 0 --max-unavailable 1").has(NodeRemoved, "n1@30 n2@190").has(Ready, "web@160 web@320")
-	play(t, inv, "replace nodes --all --max-surge 0 --max-unavailable 2").finds("BlockedDrain:n2").has(NodeRemoved, "")
+	play(t, inv, "replace nodes --all").has(harm.NodeAdded, "n1-new-1@120 n2-new-1@270").has(harm.NodeRemoved, "n1@150 n2@300").fares("web:2/1/2").badNews(false)
+	play(t, inv, "replace nodes --all --max-surge 0 --max-unavailable 1").has(harm.NodeRemoved, "n1@30 n2@190").has(harm.Ready, "web@160 web@320")
+	play(t, inv, "replace nodes --all --max-surge 0 --max-unavailable 2").finds("BlockedDrain:n2").has(harm.NodeRemoved, "")
 }
 
 func TestEachFailureIsRankedAndAgreesWithPlayingItAlone(t *testing.T) {
@@ -312,8 +314,8 @@ func TestCapacity(t *testing.T) {
 		{"StatefulSet", zonalClass + owner("StatefulSet", "w", withDisk, "2", ""), "", "3 more replicas"},
 	} {
 		inv := running(t, workers("a", "b"), test.manifests)
-		options := defaults(inv)
-		options.Capacity = &workload.Ref{Kind: test.kind, Namespace: "default", Name: "w"}
+		options := defaults
+		options.Capacity = &kube.Key{Kind: kube.KindNamed(test.kind), Namespace: "default", Name: "w"}
 		if got := playWith(t, inv, options, test.steps).Capacity.Summary; !strings.HasPrefix(got, test.want) {
 			t.Errorf("got %q, want %q", got, test.want)
 		}

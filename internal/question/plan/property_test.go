@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,10 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
@@ -85,7 +88,7 @@ func (d dice) step() string {
 // auditor keeps its own books of a cluster.
 type auditor struct {
 	t       *testing.T
-	cluster store.Reader
+	cluster *simulation.Cluster
 	// pods counts by name how often a pod has come, less how often it has gone.
 	pods map[string]int
 }
@@ -94,7 +97,7 @@ func (*auditor) Recorded(controllers.Event) {}
 
 // Changed checks each binding, and each start of a pod that named its own node.
 func (a *auditor) Changed(change store.Change) {
-	before, after := controllers.Versions[*corev1.Pod](change)
+	before, after := store.Versions[*corev1.Pod](change)
 	if before == nil || after == nil || before.Spec.NodeName == after.Spec.NodeName && (before.Status.Phase == after.Status.Phase || after.Status.Phase != corev1.PodRunning) {
 		return
 	}
@@ -111,26 +114,27 @@ func (a *auditor) Changed(change store.Change) {
 	}
 }
 
-func (a *auditor) checkEnd(r *run) {
+func (a *auditor) checkEnd(start map[kube.Key]simulation.Replicas, o *harm.Outcome) {
+	r := a.cluster
 	left := map[string]int{}
-	for _, e := range r.events {
+	for _, e := range o.Events {
 		switch e.Type {
-		case Created:
+		case harm.Created:
 			a.pods[e.Pod]++
-		case Evicted, Preempted, Deleted, Rejected, Completed:
+		case harm.Evicted, harm.Preempted, harm.Deleted, harm.Rejected, harm.Completed:
 			left[e.Pod]++
-		case Gone:
+		case harm.Gone:
 			if a.pods[e.Pod]--; left[e.Pod] == 0 {
 				a.t.Errorf("%s is gone, and no event says why", e.Pod)
 			}
 		}
 	}
-	fresh := engine.New()
-	for obj := range dumpOf(r.Cluster).All() {
+	fresh := engine.New(kube.Release{})
+	for obj := range dumpOf(r).All() {
 		fresh.Set(obj)
 	}
 	for _, pod := range store.List[*corev1.Pod](r, "") {
-		a.pods[store.KeyOf(pod).String()]--
+		a.pods[kube.KeyOf(pod).String()]--
 		if kube.Unplaced(pod) && fresh.Place(pod).Node != "" {
 			a.t.Errorf("%s is left Pending, but fits", pod.Name)
 		}
@@ -140,9 +144,12 @@ func (a *auditor) checkEnd(r *run) {
 			a.t.Errorf("the events leave %s at %+d", name, balance)
 		}
 	}
-	for key, count := range r.census() {
-		if t := r.tracks[key]; t != nil && t.ready != count.ready && len(r.removedNodes) == 0 || t == nil && r.start[key].ready != count.ready {
-			a.t.Errorf("%s has %d ready pods, but its track is %+v", key, count.ready, t)
+	for _, w := range o.Workloads {
+		start[w.Key] = simulation.Replicas{Ready: w.ReadyAfter}
+	}
+	for key, count := range simulation.CountReplicas(r) {
+		if start[key].Ready != count.Ready && !slices.ContainsFunc(o.Events, func(e harm.Event) bool { return e.Type == harm.NodeRemoved }) {
+			a.t.Errorf("%s has %d ready pods, but is said to have %d", key, count.Ready, start[key].Ready)
 		}
 	}
 }
@@ -151,11 +158,9 @@ func (a *auditor) checkEnd(r *run) {
 func playable(t *testing.T, inv *inventory.Inventory, d dice, files []string) (text string) {
 	for range 2 + d.IntN(6) {
 		longer := text + d.step() + "\n"
-		p := newPlanner(inv, defaults(inv))
+		p := simulate(viewOf(inv), defaults)
 		p.Settle()
-		r := p.newRun(p.census())
-		r.terse = true
-		if r.play(parse(t, longer, files...)) == nil {
+		if _, err := harm.AgainstPresent(p).Play(t.Context(), parse(t, longer, files...), harm.Detail{SkipNextDeploy: true}); err == nil {
 			text = longer
 		}
 	}
@@ -172,38 +177,39 @@ func TestRandomSteps(t *testing.T) {
 			t.Parallel()
 			d := dice{rand.New(rand.NewPCG(seed, 5))}
 			inv, files := d.cluster(t), []string{d.workload(0), d.workload(5)}
-			steps := playable(t, inv, d, files)
-			t.Log(steps)
+			runbook := playable(t, inv, d, files)
+			t.Log(runbook)
 
 			// A what-if leaves no trace: played twice on one cluster, it goes the same way.
-			p := newPlanner(inv, defaults(inv))
+			p := simulate(viewOf(inv), defaults)
 			p.Settle()
-			before := dumpOf(p.Cluster)
-			var events [2][]Event
+			before := dumpOf(p)
+			var events [2][]harm.Event
 			for i := range events {
 				p.Try(func() {
 					a := &auditor{t, p, map[string]int{}}
 					for _, pod := range before.Pods {
-						a.pods[store.KeyOf(pod).String()] = 1
+						a.pods[kube.KeyOf(pod).String()] = 1
 					}
 					defer p.Watch(a)()
-					r := p.newRun(p.census())
-					if err := r.play(parse(t, steps, files...)); err != nil {
+					start := simulation.CountReplicas(p)
+					o, err := harm.AgainstPresent(p).Play(t.Context(), parse(t, runbook, files...), harm.Detail{})
+					if err != nil {
 						t.Fatal(err)
 					}
-					a.checkEnd(r)
-					events[i] = r.events
+					a.checkEnd(start, o)
+					events[i] = o.Events
 				})
 			}
-			if diff := cmp.Diff(events[0], events[1]); diff != "" || !equality.Semantic.DeepEqual(before.Pods, dumpOf(p.Cluster).Pods) {
+			if diff := cmp.Diff(events[0], events[1]); diff != "" || !equality.Semantic.DeepEqual(before.Pods, dumpOf(p).Pods) {
 				t.Errorf("a rollback left a trace:\n%s", diff)
 			}
 
-			first := play(t, inv, steps, files...)
+			first := play(t, inv, runbook, files...)
 			d.Shuffle(len(inv.Pods), func(i, j int) { inv.Pods[i], inv.Pods[j] = inv.Pods[j], inv.Pods[i] })
-			second := play(t, inv, steps, files...)
+			second := play(t, inv, runbook, files...)
 			first.Stats.PlaceSeconds, second.Stats.PlaceSeconds = 0, 0
-			if diff := cmp.Diff(first.Result, second.Result); diff != "" || strings.Contains(fmt.Sprint(first.Warnings), "incomplete") {
+			if diff := cmp.Diff(kube.JSON(first.Result), kube.JSON(second.Result)); diff != "" || strings.Contains(fmt.Sprint(first.Warnings), "incomplete") {
 				t.Errorf("two runs differ, or one did not end:\n%s", diff)
 			}
 		})

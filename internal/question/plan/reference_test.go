@@ -19,10 +19,12 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
 	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/simulation/steps"
 	"github.com/berth/berth/internal/testkit/reference"
 )
 
@@ -99,8 +101,8 @@ type departure struct {
 	seconds  float64
 }
 
-var departureKinds = map[string]EventType{
-	controllers.ByTaint: Evicted, controllers.ByEvictionAPI: Evicted, corev1.PodReasonPreemptionByScheduler: Preempted,
+var departureKinds = map[string]harm.EventType{
+	controllers.ByTaint: harm.Evicted, controllers.ByEvictionAPI: harm.Evicted, corev1.PodReasonPreemptionByScheduler: harm.Preempted,
 }
 
 func TestReferenceScenarios(t *testing.T) {
@@ -145,15 +147,15 @@ func (s scenario) kubectl(t *testing.T, c *reference.Cluster, stdin string, args
 
 func (s scenario) run(t *testing.T, c *reference.Cluster) {
 	inv := s.setUp(t, c)
-	options := defaults(inv)
+	options := defaults
 	options.ReadyAfter, options.StopAfter, options.NodeGracePeriod = 200*time.Millisecond, new(200*time.Millisecond), shortNodeGrace
-	steps, err := ParseSteps(strings.ReplaceAll(s.own(s.steps), "; ", "\n"), "steps", Scope{s.name, func([]string, string) (*inventory.Inventory, error) {
+	runbook, err := steps.ParseRunbook(strings.ReplaceAll(s.own(s.steps), "; ", "\n"), "steps", steps.Scope{Namespace: s.name, Manifests: func([]string, string) (*inventory.Inventory, error) {
 		return manifestsOf(s.own(s.file), s.name)
 	}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := Run(inv, steps, options)
+	result, err := Run(t.Context(), viewOf(inv), runbook, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -169,20 +171,20 @@ func (s scenario) run(t *testing.T, c *reference.Cluster) {
 	var planned []departure
 	for _, e := range result.Events {
 		// Which of a Deployment's alike pods goes first is chance, so a departure goes by its app.
-		if app := apps[short(e.Pod)]; app != "" && (e.Type == Evicted || e.Type == Preempted || e.Type == Deleted) {
+		if app := apps[short(e.Pod)]; app != "" && (e.Type == harm.Evicted || e.Type == harm.Preempted || e.Type == harm.Deleted) {
 			planned = append(planned, departure{app, string(e.Type), e.AtSeconds})
 			delete(apps, short(e.Pod))
 		}
 	}
 
 	departures, began := s.watch(t, c, inv)
-	overhead, blocked := s.perform(t, c, steps)
+	overhead, blocked := s.perform(t, c, runbook)
 	time.Sleep(time.Until(began.Add(time.Duration(result.Seconds*float64(time.Second)) + overhead + 4*time.Second)))
 	s.await(t, fmt.Sprint(wantRunning, planned), func() (string, bool) {
 		got := s.running(t, c)
 		return fmt.Sprint(got, departures()), maps.Equal(got, wantRunning) && len(departures()) >= len(planned)
 	})
-	if planBlocked := result.Steps[len(steps)-1].Status == Blocked; planBlocked != blocked {
+	if planBlocked := result.Steps[len(runbook)-1].Status == steps.Blocked; planBlocked != blocked {
 		t.Errorf("blocked: %t in the plan, %t really", planBlocked, blocked)
 	}
 	if len(planned) != s.leaving {
@@ -270,7 +272,7 @@ func (s scenario) watch(t *testing.T, c *reference.Cluster, inv *inventory.Inven
 		if at < 0 || pod.DeletionTimestamp == nil {
 			return
 		}
-		how := Deleted
+		how := harm.Deleted
 		if c := kube.Condition(pod, corev1.DisruptionTarget); c != nil {
 			how = departureKinds[c.Reason]
 		}
@@ -294,23 +296,28 @@ func (s scenario) watch(t *testing.T, c *reference.Cluster, inv *inventory.Inven
 }
 
 // perform does the steps for real, and returns the time spent on those that take none in a plan.
-func (s scenario) perform(t *testing.T, c *reference.Cluster, steps []Step) (overhead time.Duration, blocked bool) {
-	for _, step := range steps {
-		args, _ := shellquote.Split(step.Command)
+func (s scenario) perform(t *testing.T, c *reference.Cluster, runbook []steps.Step) (overhead time.Duration, blocked bool) {
+	for _, step := range runbook {
 		began := time.Now()
-		switch action := step.action.(type) {
-		case wait:
-			time.Sleep(time.Duration(action))
-			continue
-		case *fail:
-			for _, ref := range action.refs {
-				c.Silence(ref.Name)
+		switch args := step.Args; args[0] {
+		case "wait":
+			if len(args) > 1 {
+				duration, err := time.ParseDuration(args[1])
+				if err != nil {
+					t.Fatal(err)
+				}
+				time.Sleep(duration)
 			}
-		case *recovery:
-			c.Revive(action.refs[0].Name)
-		case *apply:
+			continue
+		case "fail":
+			for _, name := range args[2:] {
+				c.Silence(name)
+			}
+		case "recover":
+			c.Revive(args[2])
+		case "apply":
 			s.kubectl(t, c, s.own(s.file), "apply", "-f", "-")
-		case *drain:
+		case "drain":
 			_, err := c.TryKubectl("", args...)
 			blocked = err != nil
 			overhead += time.Second

@@ -1,13 +1,16 @@
 package plan
 
 import (
+	"context"
 	"maps"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 // kubectlRefusals has words that real kubectl is checked to use, too.
@@ -41,9 +44,9 @@ var kubectlRefusals = map[string]string{
 }
 
 func refusalOf(inv *inventory.Inventory, text string) error {
-	steps, err := ParseSteps(text, "steps", Scope{Namespace: "default"})
+	runbook, err := steps.ParseRunbook(text, "steps", steps.Scope{Namespace: "default"})
 	if err == nil {
-		_, err = Run(inv, steps, defaults(inv))
+		_, err = Run(context.Background(), viewOf(inv), runbook, defaults)
 	}
 	return err
 }
@@ -86,33 +89,33 @@ func TestRefusals(t *testing.T) {
 func TestTaintForms(t *testing.T) {
 	inv := running(t, workers("a", "b"))
 	const three = "taint node n1 pool=x:NoSchedule pool=y:NoExecute other:NoSchedule; "
-	for steps, want := range map[string]string{
+	for runbook, want := range map[string]string{
 		"taint no/n1 pool=z:NoSchedule --overwrite": "pool=x:NoSchedule",
 		"taint node n1 pool=whatever:NoSchedule-":   "pool=x:NoSchedule",
 		"taint node n1 pool:NoExecute-":             "pool=y:NoExecute",
 		"taint nodes --all pool-":                   "pool=x:NoSchedule pool=y:NoExecute",
 	} {
-		p := play(t, inv, three+steps)
+		p := play(t, inv, three+runbook)
 		var removed []string
 		for _, e := range p.Events {
-			if e.Type == Untainted {
+			if e.Type == harm.Untainted {
 				removed = append(removed, e.Reason)
 			}
 		}
-		p.equal(steps, removed, want)
+		p.equal(runbook, removed, want)
 	}
 	play(t, inv, three+"taint nodes --all pool-").says("change 1 node and fail on 1")
 }
 
 func TestARunbookIsReadAsAShellWould(t *testing.T) {
-	steps, err := ParseSteps("#!/bin/sh\r\n$ kubectl -n shop scale deploy/api \\\r\n  --replicas 3 # more\r\nsleep 30\nberth plan label node n1 'a=' -n x\n"+
-		`patch node n1 -p '{"metadata":{"annotations":{"note":"a # b"}}}'`, "file", Scope{})
+	runbook, err := steps.ParseRunbook("#!/bin/sh\r\n$ kubectl -n shop scale deploy/api \\\r\n  --replicas 3 # more\r\nsleep 30\nberth plan label node n1 'a=' -n x\n"+
+		`patch node n1 -p '{"metadata":{"annotations":{"note":"a # b"}}}'`, "file", steps.Scope{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	var commands []string
-	for _, step := range steps {
-		commands = append(commands, step.Command+";")
+	for _, step := range runbook {
+		commands = append(commands, step.Command()+";")
 	}
 	played{&Result{}, t}.equal("steps", commands,
 		`scale deploy/api -n shop --replicas=3; wait 30; label node n1 -n x a=; patch node n1 -p '{"metadata":{"annotations":{"note":"a # b"}}}';`)

@@ -1,6 +1,12 @@
 package why
 
-import "time"
+import (
+	"time"
+
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/base/fact"
+)
 
 // Result is all that one `berth why` found. Its JSON form is the one that scripts rely on.
 type Result struct {
@@ -8,6 +14,7 @@ type Result struct {
 	Workloads []*WorkloadAnswer `json:"workloads,omitempty"`
 	Nodes     []*NodeAnswer     `json:"nodes,omitempty"`
 	Warnings  []string          `json:"warnings"`
+	Caveats   []fact.Caveat     `json:"caveats"`
 }
 
 // Status is where a pod stands with the scheduler.
@@ -22,12 +29,30 @@ const (
 	Unknown       Status = "Unknown"
 )
 
+// The codes of a pod that is past the scheduler. Those of a pod that is not are in package diagnose.
+const (
+	Placed      fact.Code = "Placed"
+	NotStarted  fact.Code = "NotStarted"
+	Terminating fact.Code = "Terminating"
+	Finished    fact.Code = "Finished"
+	Gone        fact.Code = "Gone"
+)
+
+// The codes of a workload that lacks pods. That of a DaemonSet may also be a blocker's.
+const (
+	PodsRefused  fact.Code = "PodsRefused"
+	JobSuspended fact.Code = "JobSuspended"
+	JobEnded     fact.Code = "JobEnded"
+)
+
 // Answer is about one pod.
 type Answer struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Owner is the outermost one, as TYPE/NAME.
 	Owner string `json:"owner,omitempty"`
+	// Workload is what counts its replicas, as TYPE/NAME: the owner, what an operator has made of that, or the pod itself.
+	Workload string `json:"workload"`
 	// Source is the file and line of a manifest that is not applied yet.
 	Source string `json:"source,omitempty"`
 	Status Status `json:"status"`
@@ -35,15 +60,20 @@ type Answer struct {
 	Node string `json:"node,omitempty"`
 	Ties int    `json:"ties,omitempty"`
 
+	// Code and Data are the cause as facts.
+	Code fact.Code `json:"code"`
+	Data fact.Data `json:"data,omitempty"`
 	// Verdict follows the pod's name, and Cause follows that after a colon. Neither names the pod, so replicas can share them.
 	Verdict string `json:"verdict"`
 	Cause   string `json:"cause,omitempty"`
+	// Caution says that the cause is no reason for the verdict, but goes against it.
+	Caution bool `json:"-"`
 	// Notes are whole sentences that go one step past the rules.
 	Notes     []string `json:"notes,omitempty"`
 	NotJudged []string `json:"notJudged"`
 
 	// Groups folds the nodes that refuse the pod, the nearest miss first.
-	Groups []Group `json:"groups"`
+	Groups []diagnose.Group `json:"groups"`
 	// Nodes has the best nodes, then the nearest misses.
 	Nodes        []NodeVerdict `json:"nodes"`
 	NodesOmitted int           `json:"nodesOmitted"`
@@ -53,24 +83,15 @@ type Answer struct {
 	RecordedMessage  string      `json:"recordedMessage,omitempty"`
 	Preemption       *Preemption `json:"preemption,omitempty"`
 	Eviction         *Eviction   `json:"eviction,omitempty"`
-	Fixes            []Fix       `json:"fixes"`
+	Fixes            []fix.Fix   `json:"fixes"`
 
 	// stalled marks bad news that the status does not show.
 	stalled bool
+	caveats []fact.Caveat
 }
 
 // BadNews reports whether the pod is not running, and will not as things stand.
 func (a *Answer) BadNews() bool { return a.Status == Unschedulable || a.stalled }
-
-// Group is nodes that refuse a pod for the same reasons.
-type Group struct {
-	Count int `json:"count"`
-	// Nodes says what they share, such as their pool, or names them.
-	Nodes    string    `json:"nodes"`
-	Blockers []Blocker `json:"blockers"`
-	// More is set if some of the nodes have further blockers, which do not matter while these stand.
-	More bool `json:"more,omitempty"`
-}
 
 // Blocker is one thing in the way, under the name of kube-scheduler's plugin.
 type Blocker struct {
@@ -81,10 +102,10 @@ type Blocker struct {
 
 // NodeVerdict is one node's score for a pod, or all that keeps the pod off it.
 type NodeVerdict struct {
-	Name     string    `json:"name"`
-	Feasible bool      `json:"feasible"`
-	Score    *Score    `json:"score,omitempty"`
-	Blockers []Blocker `json:"blockers"`
+	Name     string             `json:"name"`
+	Feasible bool               `json:"feasible"`
+	Score    *Score             `json:"score,omitempty"`
+	Blockers []diagnose.Blocker `json:"blockers"`
 }
 
 // Score has weighted scores by plugin.
@@ -107,29 +128,6 @@ type Eviction struct {
 	At *time.Time `json:"at,omitempty"`
 }
 
-// Fix is a set of changes after which the pod was seen to fit, and of which none can be left out.
-type Fix struct {
-	Summary string `json:"summary"`
-	// Commands can be pasted. Manual is set if part of the fix has none, such as adding a node.
-	Commands []string `json:"commands"`
-	Manual   bool     `json:"manual,omitempty"`
-	// Edits are the changes to workloads, as they should stand in the manifests.
-	Edits []Edit `json:"edits,omitempty"`
-	// ManagedBy names what would undo the commands, such as Helm. The edits then matter more.
-	ManagedBy    string   `json:"managedBy,omitempty"`
-	Opens        []string `json:"opens"`
-	OpensOmitted int      `json:"opensOmitted,omitempty"`
-	// Effects are whole sentences: what else the fix does, and what it risks.
-	Effects []string `json:"effects,omitempty"`
-}
-
-// Edit is YAML that replaces the fields of the same names at a path in an object. A field that is null is to be removed.
-type Edit struct {
-	Object string `json:"object"`
-	Path   string `json:"path"`
-	YAML   string `json:"yaml"`
-}
-
 // WorkloadAnswer is about a workload as a whole.
 type WorkloadAnswer struct {
 	Namespace string `json:"namespace"`
@@ -137,14 +135,15 @@ type WorkloadAnswer struct {
 	Workload string `json:"workload"`
 	Source   string `json:"source,omitempty"`
 	// Wanted is its replicas, or a DaemonSet's eligible nodes. Placed counts those that have a node or, for a manifest, would get one.
-	Wanted  int      `json:"wanted"`
-	Placed  int      `json:"placed"`
-	Verdict string   `json:"verdict"`
-	Cause   string   `json:"cause,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
+	Wanted  int       `json:"wanted"`
+	Placed  int       `json:"placed"`
+	Code    fact.Code `json:"code,omitempty"`
+	Verdict string    `json:"verdict"`
+	Cause   string    `json:"cause,omitempty"`
+	Notes   []string  `json:"notes,omitempty"`
 	// Groups folds the nodes that get no pod of a DaemonSet.
-	Groups []Group `json:"groups,omitempty"`
-	Fixes  []Fix   `json:"fixes,omitempty"`
+	Groups []diagnose.Group `json:"groups,omitempty"`
+	Fixes  []fix.Fix        `json:"fixes,omitempty"`
 
 	stalled bool
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/wellknown"
@@ -19,17 +20,17 @@ func (c caution) String() string {
 	return words.Capital(c.clause) + ". " + c.advice
 }
 
-func (d *diagnosis) cautions(chosen *corev1.Node) []caution {
+func cautionsFor(d *diagnose.Diagnosis, chosen *corev1.Node) []caution {
 	return slices.DeleteFunc([]caution{
-		{d.termsAreAlternatives(), "To demand all the rules, put them into one term's matchExpressions."},
-		{d.toleratesTooMuch(), "It can then come straight back to a node that is being drained. Tolerate only the taints that it needs, by key."},
-		{d.notDrawnToPool(chosen), "A toleration only permits. If the pod belongs there, add a nodeSelector or a node affinity."},
+		{termsAreAlternatives(d), "To demand all the rules, put them into one term's matchExpressions."},
+		{toleratesTooMuch(d), "It can then come straight back to a node that is being drained. Tolerate only the taints that it needs, by key."},
+		{notDrawnToPool(d, chosen), "A toleration only permits. If the pod belongs there, add a nodeSelector or a node affinity."},
 	}, func(c caution) bool { return c.clause == "" })
 }
 
 // termsAreAlternatives spots exclusions that were put into separate terms, so that each lets in what the other keeps out.
-func (d *diagnosis) termsAreAlternatives() string {
-	terms := kube.RequiredNodeTerms(&d.pod.Spec)
+func termsAreAlternatives(d *diagnose.Diagnosis) string {
+	terms := kube.RequiredNodeTerms(&d.Pod.Spec)
 	if len(terms) < 2 {
 		return ""
 	}
@@ -39,7 +40,7 @@ func (d *diagnosis) termsAreAlternatives() string {
 		})
 	}
 	var slipped []string
-	for _, n := range d.feasible {
+	for _, n := range d.Feasible {
 		for _, term := range terms {
 			if unmet, _ := engine.Unmet(&term, n.Node); len(unmet) > 0 && onlyExcludes(term) {
 				slipped = append(slipped, fmt.Sprintf("%s (despite %s)", n.Node.Name, unmet[0]))
@@ -51,17 +52,17 @@ func (d *diagnosis) termsAreAlternatives() string {
 		return ""
 	}
 	return fmt.Sprintf("its nodeSelectorTerms are alternatives, and a node need match only one, so it may also land on %s",
-		words.Some(slipped, sampleSize))
+		words.Some(slipped, words.Sample))
 }
 
 // toleratesTooMuch spots a toleration without a key that opens nodes which no ordinary pod should use.
-func (d *diagnosis) toleratesTooMuch() string {
-	keyed := slices.DeleteFunc(slices.Clone(d.pod.Spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == "" })
-	if len(keyed) == len(d.pod.Spec.Tolerations) || d.owner.Kind == "DaemonSet" {
+func toleratesTooMuch(d *diagnose.Diagnosis) string {
+	keyed := slices.DeleteFunc(slices.Clone(d.Pod.Spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == "" })
+	if len(keyed) == len(d.Pod.Spec.Tolerations) || kube.Daemon(d.Pod) {
 		return ""
 	}
 	var opened []string
-	for _, n := range d.feasible {
+	for _, n := range d.Feasible {
 		at := slices.IndexFunc(n.Node.Spec.Taints, func(taint corev1.Taint) bool { return engine.Repels(taint) && !engine.Tolerates(keyed, taint) })
 		switch {
 		case n.Node.Spec.Unschedulable:
@@ -74,18 +75,18 @@ func (d *diagnosis) toleratesTooMuch() string {
 		return ""
 	}
 	return fmt.Sprintf("its toleration with operator Exists and no key matches every taint, even a cordon's, so it may land on %s",
-		words.Some(opened, sampleSize))
+		words.Some(opened, words.Sample))
 }
 
 // notDrawnToPool spots a toleration for a pool with nothing that sends the pod there.
-func (d *diagnosis) notDrawnToPool(chosen *corev1.Node) string {
-	if d.owner.Kind == "DaemonSet" || prefersNodes(&d.pod.Spec) {
+func notDrawnToPool(d *diagnose.Diagnosis, chosen *corev1.Node) string {
+	if kube.Daemon(d.Pod) || prefersNodes(&d.Pod.Spec) {
 		return ""
 	}
 	var tolerated *corev1.Taint
 	open := 0
-	for _, n := range d.feasible {
-		if taint := poolTaint(d.pod, n.Node); taint == nil {
+	for _, n := range d.Feasible {
+		if taint := poolTaint(d.Pod, n.Node); taint == nil {
 			open++
 		} else if tolerated == nil || n.Node == chosen {
 			tolerated = taint

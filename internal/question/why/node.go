@@ -8,8 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
@@ -21,9 +24,9 @@ var effects = map[corev1.TaintEffect]string{
 	corev1.TaintEffectNoExecute:        "keeps off and evicts pods that do not tolerate it",
 }
 
-func (x *Explainer) node(node *corev1.Node) *NodeAnswer {
-	pods := x.engine.PodsOn(node.Name)
-	a := &NodeAnswer{Name: node.Name, Taints: []NodeTaint{}, Room: roomOn(node, pods), Notes: conditionNotes(node)}
+func explainNode(view *cluster.View, node *corev1.Node) *NodeAnswer {
+	pods := view.Engine().PodsOn(node.Name)
+	a := &NodeAnswer{Name: node.Name, Taints: []NodeTaint{}, Room: roomOn(node, pods), Notes: diagnose.ConditionNotes(node)}
 	for _, taint := range node.Spec.Taints {
 		meaning := effects[taint.Effect]
 		if known := wellknown.AboutTaint(taint.Key).Explanation(); known != "" {
@@ -31,19 +34,19 @@ func (x *Explainer) node(node *corev1.Node) *NodeAnswer {
 		}
 		a.Taints = append(a.Taints, NodeTaint{taint.ToString(), meaning})
 	}
-	a.Here = x.tenants(pods, func(pod *corev1.Pod) (string, bool) { return passage(pod, node), true })
-	a.OnClock = x.tenants(pods, func(pod *corev1.Pod) (string, bool) {
+	a.Here = tenants(view, pods, func(pod *corev1.Pod) (string, bool) { return passage(pod, node), true })
+	a.OnClock = tenants(view, pods, func(pod *corev1.Pod) (string, bool) {
 		if e := evictionOf(pod, node); e != nil {
 			return e.Taint + " evicts it " + e.when(), true
 		}
 		return "", false
 	})
-	a.KeptOff = x.tenants(x.cluster.Pods, func(pod *corev1.Pod) (string, bool) {
-		if !kube.Unplaced(pod) || !engine.Selects(&pod.Spec, node) {
+	a.KeptOff = tenants(view, cluster.Pending(view), func(pod *corev1.Pod) (string, bool) {
+		if !engine.Selects(&pod.Spec, node) {
 			return "", false
 		}
 		var reasons []string
-		for _, b := range x.engine.Blockers(pod, node.Name) {
+		for _, b := range view.Engine().Blockers(pod, node.Name) {
 			if taint, isTaint := b.(engine.Untolerated); !isTaint || taint.Key != corev1.TaintNodeUnschedulable {
 				reasons = append(reasons, b.String())
 			}
@@ -62,7 +65,7 @@ func (x *Explainer) node(node *corev1.Node) *NodeAnswer {
 	default:
 		a.Verdict += ", and has no taint that keeps any off"
 	}
-	if open, all := x.workloadsTolerating(node); open < all {
+	if open, all := workloadsTolerating(view, node); open < all {
 		a.Notes = append(a.Notes, fmt.Sprintf("Of the cluster's %s, its taints let in %d.", words.Count(all, "workload"), open))
 	}
 	return a
@@ -71,10 +74,10 @@ func (x *Explainer) node(node *corev1.Node) *NodeAnswer {
 func roomOn(node *corev1.Node, pods []*corev1.Pod) []NodeRoom {
 	room := []NodeRoom{}
 	for _, name := range slices.Sorted(maps.Keys(node.Status.Allocatable)) {
-		allocatable := amountOf(node.Status.Allocatable, name)
+		allocatable := engine.Amount(node.Status.Allocatable, name)
 		free := allocatable
 		for _, pod := range pods {
-			if free -= requested(pod, name); name == corev1.ResourcePods {
+			if free -= engine.Requested(pod, name); name == corev1.ResourcePods {
 				free--
 			}
 		}
@@ -90,7 +93,7 @@ func passage(pod *corev1.Pod, node *corev1.Node) string {
 	var by, despite []string
 	for _, taint := range node.Spec.Taints {
 		if t := engine.Toleration(pod.Spec.Tolerations, taint); t != nil {
-			by = appendNew(by, words.Toleration(*t))
+			by = words.Unique(append(by, words.Toleration(*t)))
 		} else if engine.Repels(taint) {
 			despite = append(despite, taint.ToString())
 		}
@@ -105,28 +108,28 @@ func passage(pod *corev1.Pod, node *corev1.Node) string {
 }
 
 // tenants folds pods by workload and by what is said of them.
-func (x *Explainer) tenants(pods []*corev1.Pod, describe func(*corev1.Pod) (detail string, listed bool)) []NodeTenant {
+func tenants(view *cluster.View, pods []*corev1.Pod, describe func(*corev1.Pod) (detail string, listed bool)) []NodeTenant {
 	counts := map[NodeTenant]int{}
 	for _, pod := range pods {
 		if detail, listed := describe(pod); listed {
-			counts[NodeTenant{Namespace: pod.Namespace, Workload: x.owners().Top(pod).String(), Detail: detail}]++
+			counts[NodeTenant{Namespace: pod.Namespace, Workload: workload.OwnerOf(view, pod).TypeAndName(), Detail: detail}]++
 		}
 	}
-	tenants := []NodeTenant{}
+	list := []NodeTenant{}
 	for tenant, count := range counts {
 		tenant.Pods = count
-		tenants = append(tenants, tenant)
+		list = append(list, tenant)
 	}
-	slices.SortFunc(tenants, func(a, b NodeTenant) int {
+	slices.SortFunc(list, func(a, b NodeTenant) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Detail, b.Detail))
 	})
-	return tenants
+	return list
 }
 
-func (x *Explainer) workloadsTolerating(node *corev1.Node) (open, all int) {
-	seen := map[workload.Ref]bool{}
-	for _, pod := range x.cluster.Pods {
-		if top := x.owners().Top(pod); !seen[top] && !kube.Finished(pod) {
+func workloadsTolerating(view *cluster.View, node *corev1.Node) (open, all int) {
+	seen := map[kube.Key]bool{}
+	for pod := range store.Each[*corev1.Pod](view) {
+		if top := workload.OwnerOf(view, pod); !seen[top] && !kube.Finished(pod) {
 			seen[top] = true
 			if engine.Passes(pod.Spec.Tolerations, node) {
 				open++

@@ -4,82 +4,79 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/engine"
 )
 
 // pending answers for a pod that has no node yet.
-func (x *Explainer) pending(s *subject) *Answer {
-	a := x.newAnswer(s.pod)
-	if !x.cluster.Saw("Node") && len(x.engine.Nodes()) == 0 {
-		return x.withoutNodes(s.pod, a)
+func pending(view *cluster.View, s diagnose.Subject, options Options) *Answer {
+	s.Node = options.Node
+	d := diagnose.Pod(view, s)
+	a := newAnswer(view, s.Pod, d.Owner)
+	a.Code, a.Data = d.Cause().Code, d.Cause().Data
+	if slices.ContainsFunc(d.NotJudged, func(u fact.Unjudged) bool { return u.Code == fact.NodesUnseen }) {
+		return withoutNodes(d, a)
 	}
-	unsure := x.setAsideUnseen(s, a)
-	if x.Node != "" {
-		s.only = func(node *corev1.Node) bool { return node.Name == x.Node }
-	}
-	d := x.diagnose(s)
-	d.fill(a)
-	a.SchedulerMessage = d.verdict.Message
-	if len(d.feasible) > 0 {
-		d.fits(a)
+
+	var notes []string
+	if a.Groups, notes = diagnose.Evidence(d); len(d.Feasible) > 0 {
+		fits(d, a)
 	} else {
-		d.fitsNowhere(a)
+		a.Notes = notes
+		fitsNowhere(d, a)
 	}
-	if d.verdict.Node != "" {
+	listNodes(d, a, options)
+	if a.SchedulerMessage = d.Verdict.Message; d.Fits() {
 		a.Status = Schedulable
+	}
+	var sought bool
+	if a.Fixes, sought = fix.For(d, options.Options); sought && len(a.Fixes) == 0 && len(a.Groups) > 0 && len(d.Feasible) == 0 {
+		a.Notes = append(a.Notes, "No safe change that Berth knows of lets it in.")
 	}
 
 	switch {
-	case kube.Gated(s.pod):
-		d.gated(a)
-	case !x.engine.Serves(s.pod):
-		d.otherScheduler(a)
-	case a.Status == Schedulable && (unsure || len(s.pod.Spec.ResourceClaims) > 0):
-		a.Status, a.Verdict = Unknown, "passes the rules that could be judged on "+words.Count(len(d.feasible), "node")
-		a.Cause = "whether it fits depends on what Berth could not see"
-		a.RecordedMessage = recordedMessage(s.pod)
-		a.stalled = a.RecordedMessage != ""
+	case a.Code == diagnose.SchedulingGated:
+		gated(d, a)
+	case a.Code == diagnose.SchedulerMissing || a.Code == diagnose.NotJudged && !view.Engine().Serves(s.Pod):
+		otherScheduler(d, a)
+	case a.Code == diagnose.NotJudged:
+		undecided(d, a)
 	default:
-		d.compareWithScheduler(a)
+		compareWithScheduler(d, a)
 	}
-	if s.pod.DeletionTimestamp != nil {
+	if s.Pod.DeletionTimestamp != nil {
 		a.Notes = append(a.Notes, "The pod is being deleted, so the scheduler will not place it.")
 	}
 	return a
 }
 
-// fill gives an answer the nodes and their groups.
-func (d *diagnosis) fill(a *Answer) {
-	var notes []string
-	if a.Groups, notes = d.evidence(); len(d.feasible) == 0 {
-		a.Notes = append(a.Notes, notes...)
-	}
-	a.NotJudged = append(a.NotJudged, d.verdict.NotJudged...)
-	list := func(nodes []*engine.NodeVerdict) {
-		for _, n := range nodes {
-			// A placed pod's own node is always listed.
-			if d.AllNodes || len(a.Nodes) < maxListed || n.Node.Name == a.Node {
-				a.Nodes = append(a.Nodes, nodeVerdict(n))
-			}
+// listNodes gives an answer the nodes, and what was not judged on them.
+func listNodes(d *diagnose.Diagnosis, a *Answer, options Options) {
+	for _, n := range slices.Concat(d.Feasible, diagnose.Refusing(d)) {
+		// A placed pod's own node is always listed.
+		if options.AllNodes || len(a.Nodes) < fix.MaxListed || n.Node.Name == a.Node {
+			a.Nodes = append(a.Nodes, nodeVerdict(n))
 		}
 	}
-	list(d.feasible)
-	for _, g := range d.groups {
-		list(g.nodes)
+	a.NodesOmitted = len(d.Verdict.Nodes) - len(a.Nodes)
+	noteNotJudged(d, a)
+}
+
+func noteNotJudged(d *diagnose.Diagnosis, a *Answer) {
+	for _, u := range d.NotJudged {
+		a.NotJudged, a.caveats = append(a.NotJudged, u.What), append(a.caveats, u.About(d.Owner.Workload))
 	}
-	a.NodesOmitted = len(d.verdict.Nodes) - len(a.Nodes)
 }
 
 func nodeVerdict(n *engine.NodeVerdict) NodeVerdict {
-	v := NodeVerdict{Name: n.Node.Name, Feasible: n.Feasible(), Blockers: make([]Blocker, len(n.Blockers))}
+	v := NodeVerdict{Name: n.Node.Name, Feasible: n.Feasible(), Blockers: make([]diagnose.Blocker, len(n.Blockers))}
 	for i, b := range n.Blockers {
-		v.Blockers[i] = Blocker{Rule: b.Rule(), Detail: b.String()}
+		v.Blockers[i] = diagnose.BlockerOf(b)
 	}
 	if len(n.Scores) > 0 {
 		v.Score = &Score{n.Total, make(map[string]int64, len(n.Scores))}
@@ -90,43 +87,42 @@ func nodeVerdict(n *engine.NodeVerdict) NodeVerdict {
 	return v
 }
 
-func (d *diagnosis) fits(a *Answer) {
-	a.Status, a.Node, a.Ties = Schedulable, cmp.Or(d.verdict.Node, d.feasible[0].Node.Name), d.verdict.Ties
-	a.Verdict = fmt.Sprintf("fits %d of %s, and would go to %s", len(d.feasible), words.Count(len(d.verdict.Nodes), "node"), a.Node)
-	if len(d.feasible) == len(d.verdict.Nodes) {
-		a.Verdict = words.Agree(len(d.feasible), "fits the only node, ", "fits every node, and would go to ") + a.Node
+func fits(d *diagnose.Diagnosis, a *Answer) {
+	a.Status, a.Node, a.Ties = Schedulable, cmp.Or(d.Verdict.Node, d.Feasible[0].Node.Name), d.Verdict.Ties
+	a.Verdict = fmt.Sprintf("fits %d of %s, and would go to %s", len(d.Feasible), words.Count(len(d.Verdict.Nodes), "node"), a.Node)
+	if len(d.Feasible) == len(d.Verdict.Nodes) {
+		a.Verdict = words.Agree(len(d.Feasible), "fits the only node, ", "fits every node, and would go to ") + a.Node
 	}
 	switch {
-	case d.only != nil:
-		a.Verdict, a.Node, a.Ties = "fits "+d.feasible[0].Node.Name, d.feasible[0].Node.Name, 0
+	case d.Only != nil:
+		a.Verdict, a.Node, a.Ties = "fits "+d.Feasible[0].Node.Name, d.Feasible[0].Node.Name, 0
 	case a.Ties > 0:
 		a.Verdict += fmt.Sprintf(" (tied with %s)", words.Count(a.Ties, "other"))
 	}
-	node := d.engine.Node(a.Node)
-	cautions := d.cautions(node)
-	if a.Eviction = evictionOf(d.pod, node); a.Eviction != nil {
+	node := d.View.Engine().Node(a.Node)
+	found := cautionsFor(d, node)
+	if a.Eviction = evictionOf(d.Pod, node); a.Eviction != nil {
 		a.Eviction.At = nil
-		cautions = slices.Insert(cautions, 0, caution{
+		found = slices.Insert(found, 0, caution{
 			fmt.Sprintf("it tolerates that node's taint %s for only %s, so it will be evicted, and a replacement can land there again",
 				a.Eviction.Taint, seconds(a.Eviction.AfterSeconds)),
 			"The scheduler ignores tolerationSeconds. To keep new pods off such a node, give it the same taint as NoSchedule too.",
 		})
 	}
-	for i, c := range cautions {
+	for i, c := range found {
 		if i == 0 {
-			a.Cause, a.Notes = "but "+c.clause, append(a.Notes, c.advice)
+			a.Cause, a.Caution, a.Notes = "but "+c.clause, true, append(a.Notes, c.advice)
 		} else {
 			a.Notes = append(a.Notes, c.String())
 		}
 	}
 }
 
-func (d *diagnosis) fitsNowhere(a *Answer) {
-	a.Status, a.Cause = Unschedulable, d.cause()
-	switch total := len(d.verdict.Nodes); {
-	case d.only != nil && len(d.groups) > 0:
-		a.Verdict = "does not fit " + d.groups[0].nodes[0].Node.Name
-		a.Cause = strings.Replace(a.Cause, d.groups[0].nodes[0].Node.Name, "the node", 1)
+func fitsNowhere(d *diagnose.Diagnosis, a *Answer) {
+	a.Status, a.Cause = Unschedulable, d.Refusal().Clause
+	switch total := len(d.Verdict.Nodes); {
+	case d.Node != "":
+		a.Verdict = "does not fit " + d.Node
 	case total == 0:
 		a.Verdict = "fits nowhere"
 	case total == 1:
@@ -134,21 +130,17 @@ func (d *diagnosis) fitsNowhere(a *Answer) {
 	default:
 		a.Verdict = fmt.Sprintf("fits none of %d nodes", total)
 	}
-	if d.preempts(a) {
+	if tellOfPreemption(d, a); d.Preempts() {
 		return
 	}
-	if deadlock := d.deadlock(); deadlock != "" {
-		a.Cause = deadlock
-	}
-	if respawn, mended := d.staleReplacement(); mended {
+	if _, mended := diagnose.StaleReplacement(d); mended {
 		a.Notes = append(a.Notes, "Its StatefulSet's template has been mended since, but a StatefulSet does not replace a Pending pod by itself.")
-		a.Fixes = []Fix{d.fixOf([]change{respawn})}
 		return
 	}
-	if d.awaitsAutoscaler(a) {
-		return
-	}
-	if a.Fixes = d.fixes(); len(a.Fixes) == 0 && len(d.groups) > 0 {
-		a.Notes = append(a.Notes, "No safe change that Berth knows of lets it in.")
+	outlook := diagnose.OutlookOf(d)
+	if a.Notes = append(a.Notes, outlook.Notes...); outlook.Coming {
+		a.Verdict += " yet, but a node is coming"
+	} else if outlook.NodePool != "" {
+		a.Verdict += " yet, but Karpenter's NodePool " + outlook.NodePool + " can launch one"
 	}
 }

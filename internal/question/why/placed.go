@@ -1,36 +1,38 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
-	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/engine"
 )
 
 // placed answers for a pod that has a node, or had one: why there, and what will evict it.
-func (x *Explainer) placed(pod *corev1.Pod) *Answer {
-	a := x.newAnswer(pod)
-	a.Status, a.Node, a.Verdict = Bound, pod.Spec.NodeName, "runs on "+pod.Spec.NodeName
-	node := x.engine.Node(a.Node)
+func placed(view *cluster.View, pod *corev1.Pod, options Options) *Answer {
+	a := newAnswer(view, pod, diagnose.OwnerOf(view, pod))
+	a.Status, a.Code, a.Node, a.Verdict = Bound, Placed, pod.Spec.NodeName, "runs on "+pod.Spec.NodeName
+	node := view.Engine().Node(a.Node)
 	if kube.Finished(pod) {
-		return x.finished(pod, a)
+		return finished(pod, a)
 	}
 	if node != nil {
-		x.judgeAgain(pod, node, a)
-	} else if x.cluster.Saw("Node") {
+		judgeAgain(view, pod, node, a, options)
+	} else if view.Unseen.Saw(kube.Node) {
 		a.Cause = "that node is gone, or is not in the dump"
 	}
-	switch trouble := startTrouble(pod); {
+	switch trouble := diagnose.StartTrouble(pod); {
 	case pod.Status.Phase == corev1.PodPending:
-		x.notStarted(pod, a)
+		notStarted(view, pod, a)
 	case pod.DeletionTimestamp != nil:
-		a.Verdict, a.Cause = "is terminating on "+a.Node, disruption(pod)
+		a.Code, a.Verdict, a.Cause = Terminating, "is terminating on "+a.Node, disruption(pod)
 	case trouble != "":
 		a.Notes = append([]string{"It is placed, but not well: " + trouble + "."}, a.Notes...)
 	}
@@ -38,43 +40,39 @@ func (x *Explainer) placed(pod *corev1.Pod) *Answer {
 }
 
 // judgeAgain places the pod as if it were new.
-func (x *Explainer) judgeAgain(pod *corev1.Pod, node *corev1.Node, a *Answer) {
-	defer x.engine.Rollback(x.engine.Checkpoint())
-	x.engine.Remove(pod)
-	probe := *pod
-	probe.Spec.NodeName, probe.Status.NominatedNodeName = "", ""
-	s := &subject{pod: &probe, owner: x.ownerOf(pod)}
-	x.setAsideUnseen(s, a)
-	d := x.diagnose(s)
-	d.fill(a)
-	a.Notes = nil
+func judgeAgain(view *cluster.View, pod *corev1.Pod, node *corev1.Node, a *Answer, options Options) {
+	defer view.Engine().Rollback(view.Engine().Checkpoint())
+	view.Engine().Remove(pod)
+	d := diagnose.Pod(view, diagnose.Subject{Pod: cluster.AsIfNew(pod), Owner: diagnose.OwnerOf(view, pod)})
+	a.Groups, _ = diagnose.Evidence(d)
+	listNodes(d, a, options)
 
-	rank := slices.IndexFunc(d.feasible, func(n *engine.NodeVerdict) bool { return n.Node == node })
-	switch fit := words.Count(len(d.feasible), "node"); {
+	rank := slices.IndexFunc(d.Feasible, func(n *engine.NodeVerdict) bool { return n.Node == node })
+	switch fit := words.Count(len(d.Feasible), "node"); {
 	case kube.Static(pod):
 		a.Cause = "it is a static pod, which the kubelet there runs without asking the scheduler"
-		a.Groups, a.Nodes, a.NodesOmitted = []Group{}, []NodeVerdict{}, len(d.verdict.Nodes)
+		a.Groups, a.Nodes, a.NodesOmitted = []diagnose.Group{}, []NodeVerdict{}, len(d.Verdict.Nodes)
 		return
 	case rank < 0:
-		a.Cause = "it could not be placed there again, as the node " + d.predicateFor(node)
-		if len(d.feasible) == 0 {
+		a.Cause = "it could not be placed there again, as the node " + diagnose.Predicate(d, node)
+		if view.PlaceAgain([]*corev1.Pod{pod}, nil) > 0 {
 			a.Notes = append(a.Notes, "No other node would take it either: if it is deleted or evicted, its replacement stays Pending.")
 		}
-	case s.owner.Kind == "DaemonSet":
+	case kube.Daemon(pod):
 		a.Cause = "its DaemonSet puts one pod on each node that it may use"
-	case len(d.feasible) == 1:
+	case len(d.Feasible) == 1:
 		a.Cause = "that is the only node that it fits"
-	case d.feasible[rank].Total == d.feasible[0].Total && d.verdict.Ties > 0:
-		a.Ties = d.verdict.Ties
+	case d.Feasible[rank].Total == d.Feasible[0].Total && d.Verdict.Ties > 0:
+		a.Ties = d.Verdict.Ties
 		a.Cause = fmt.Sprintf("of the %s that it fits, that is one of %d with the best score", fit, a.Ties+1)
 	case rank == 0:
-		a.Cause = fmt.Sprintf("of the %s that it fits, that one scores best%s", fit, edge(d.feasible[0], d.feasible[1]))
+		a.Cause = fmt.Sprintf("of the %s that it fits, that one scores best%s", fit, edge(d.Feasible[0], d.Feasible[1]))
 	default:
 		a.Cause = fmt.Sprintf("of the %s that it fits, %s scores better now%s, but the scheduler never moves a pod",
-			fit, d.feasible[0].Node.Name, edge(d.feasible[0], d.feasible[rank]))
+			fit, d.Feasible[0].Node.Name, edge(d.Feasible[0], d.Feasible[rank]))
 	}
-	a.Notes = append(a.Notes, d.pastTaints(node)...)
-	for _, c := range d.cautions(node) {
+	a.Notes = append(a.Notes, pastTaints(d, node)...)
+	for _, c := range cautionsFor(d, node) {
 		a.Notes = append(a.Notes, c.String())
 	}
 	if a.Eviction = evictionOf(pod, node); a.Eviction != nil {
@@ -82,20 +80,6 @@ func (x *Explainer) judgeAgain(pod *corev1.Pod, node *corev1.Node, a *Answer) {
 	} else {
 		a.Notes = append(a.Notes, "No taint evicts it now. "+onNodeFailure(pod))
 	}
-}
-
-func (d *diagnosis) predicateFor(node *corev1.Node) string {
-	one := &group{nodes: []*engine.NodeVerdict{{Node: node}}}
-	for _, o := range d.appendObstacles(nil, d.heeded(d.engine.Blockers(d.pod, node.Name))) {
-		one.obstacles = append(one.obstacles, []obstacle{o})
-	}
-	var predicates []string
-	for _, f := range d.wordingsOf(one) {
-		if f.predicate != "" {
-			predicates = append(predicates, f.predicate)
-		}
-	}
-	return strings.Join(predicates, ", and ")
 }
 
 var scoredFor = map[string]string{
@@ -120,31 +104,31 @@ func edge(better, worse *engine.NodeVerdict) string {
 }
 
 // pastTaints says what let the pod past each of its node's taints.
-func (d *diagnosis) pastTaints(node *corev1.Node) (notes []string) {
+func pastTaints(d *diagnose.Diagnosis, node *corev1.Node) (notes []string) {
 	for _, taint := range node.Spec.Taints {
-		switch t := engine.Toleration(d.pod.Spec.Tolerations, taint); {
+		switch t := engine.Toleration(d.Pod.Spec.Tolerations, taint); {
 		case t != nil:
 			notes = append(notes, fmt.Sprintf("Its toleration %s lets it past the taint %s.", words.Toleration(*t), taint.ToString()))
 		case taint.Effect == corev1.TaintEffectNoSchedule:
 			notes = append(notes, fmt.Sprintf("It does not tolerate %s: it was there first, or named its node itself. NoSchedule evicts nobody.", taint.ToString()))
 		}
 	}
-	if poolTaint(d.pod, node) != nil && d.owner.Kind != "DaemonSet" && d.drawnTo(d.pod, node) {
+	if poolTaint(d.Pod, node) != nil && !kube.Daemon(d.Pod) && diagnose.DrawnTo(d, d.Pod, node) {
 		notes = append(notes, "Its node selection or its device request keeps it in that pool.")
 	}
 	return notes
 }
 
 // notStarted is for a pod that is Pending although the scheduler has done its part.
-func (x *Explainer) notStarted(pod *corev1.Pod, a *Answer) {
-	a.Verdict, a.Cause, a.stalled = "has its node, "+a.Node+", so this is not the scheduler's doing", startTrouble(pod), true
-	a.Groups = []Group{}
-	a.Notes = x.relay(workload.RefOf(pod), pod.UID, func(e *corev1.Event) bool { return isWarning(e) && e.Reason != kube.FailedScheduling })
-	node := x.engine.Node(a.Node)
+func notStarted(view *cluster.View, pod *corev1.Pod, a *Answer) {
+	a.Verdict, a.Cause, a.stalled = "has its node, "+a.Node+", so this is not the scheduler's doing", diagnose.StartTrouble(pod), true
+	a.Code, a.Groups = NotStarted, []diagnose.Group{}
+	a.Notes = diagnose.Relay(view, kube.KeyOf(pod), pod.UID, func(e *corev1.Event) bool { return cluster.IsWarning(e) && e.Reason != kube.FailedScheduling })
+	node := view.Engine().Node(a.Node)
 	if node != nil {
-		a.Notes = append(a.Notes, conditionNotes(node)...)
+		a.Notes = append(a.Notes, diagnose.ConditionNotes(node)...)
 	}
-	switch events := x.events(workload.RefOf(pod), pod.UID, isWarning); {
+	switch events := cluster.Events(view, kube.KeyOf(pod), pod.UID, cluster.IsWarning); {
 	case a.Cause != "":
 	case slices.ContainsFunc(events, func(e *corev1.Event) bool { return e.Reason == "FailedMount" || e.Reason == "FailedAttachVolume" }):
 		a.Cause = "a volume cannot be attached or mounted"
@@ -159,17 +143,27 @@ func (x *Explainer) notStarted(pod *corev1.Pod, a *Answer) {
 	}
 }
 
-func (x *Explainer) finished(pod *corev1.Pod, a *Answer) *Answer {
+func finished(pod *corev1.Pod, a *Answer) *Answer {
+	a.Code, a.Verdict = Finished, "has "+strings.ToLower(string(pod.Status.Phase))
 	if a.Node == "" {
 		a.Status = Unknown
+	} else {
+		a.Verdict += " on " + a.Node
 	}
-	a.Verdict = strings.TrimSuffix(fmt.Sprintf("has %s on %s", strings.ToLower(string(pod.Status.Phase)), a.Node), " on ")
 	if a.Cause = disruption(pod); pod.Status.Reason == "Evicted" {
 		a.Verdict = "was evicted from " + a.Node + " by the kubelet"
 		a.Notes = []string{"That is the node's own defence against running short: tolerations and disruption budgets have no say in it."}
 	}
 	if pod.Status.Message != "" {
-		a.Cause = clause(pod.Status.Message)
+		a.Cause = words.Clause(pod.Status.Message)
 	}
 	return a
+}
+
+// disruption says who is removing the pod, if its status tells.
+func disruption(pod *corev1.Pod) string {
+	if c := kube.Condition(pod, corev1.DisruptionTarget); c != nil && c.Status == corev1.ConditionTrue {
+		return words.Clause(cmp.Or(c.Message, c.Reason))
+	}
+	return ""
 }

@@ -24,17 +24,17 @@ type budgets struct {
 func newBudgets(env Env, standIns *StandIns) *budgets {
 	for _, budget := range store.List[*policyv1.PodDisruptionBudget](env, "") {
 		if s := budget.Status; s.ObservedGeneration == 0 && s.ExpectedPods == 0 && s.CurrentHealthy == 0 && s.DesiredHealthy == 0 && s.DisruptionsAllowed == 0 {
-			env.Soon(Task{Key: store.KeyOf(budget)}) // no status was recorded
+			env.Soon(Task{Key: kube.KeyOf(budget)}) // no status was recorded
 		}
 	}
 	return &budgets{env, standIns}
 }
 
-var budgetsByLabel = &store.Index{Kind: store.Budget, Same: sameSelector, Terms: func(obj store.Object, terms []store.Term) []store.Term {
+var budgetsByLabel = &store.Index{Kind: kube.PodDisruptionBudget, Same: sameSelector, Terms: func(obj kube.Object, terms []store.Term) []store.Term {
 	return append(terms, selectorTerm(obj.GetNamespace(), obj.(*policyv1.PodDisruptionBudget).Spec.Selector))
 }}
 
-func sameSelector(a, b store.Object) bool {
+func sameSelector(a, b kube.Object) bool {
 	return a.(*policyv1.PodDisruptionBudget).Spec.Selector == b.(*policyv1.PodDisruptionBudget).Spec.Selector
 }
 
@@ -55,12 +55,12 @@ func BudgetsOf(r store.Reader, pod *corev1.Pod) []*policyv1.PodDisruptionBudget 
 
 func (b *budgets) Observe(change store.Change) {
 	switch change.Key.Kind {
-	case store.Budget:
+	case kube.PodDisruptionBudget:
 		if specChanged(change) {
 			b.Soon(Task{Key: change.Key})
 		}
-	case store.Pod:
-		before, after := Versions[*corev1.Pod](change)
+	case kube.Pod:
+		before, after := store.Versions[*corev1.Pod](change)
 		relabelled := before != nil && after != nil && relabelled(before, after)
 		if before != nil && (after == nil || relabelled) {
 			b.review(before)
@@ -73,7 +73,7 @@ func (b *budgets) Observe(change store.Change) {
 
 func (b *budgets) review(pod *corev1.Pod) {
 	for _, budget := range BudgetsOf(b, pod) {
-		b.Soon(Task{Key: store.Key{Kind: store.Budget, Namespace: budget.Namespace, Name: budget.Name}})
+		b.Soon(Task{Key: kube.Key{Kind: kube.PodDisruptionBudget, Namespace: budget.Namespace, Name: budget.Name}})
 	}
 }
 
@@ -121,20 +121,20 @@ func (b *budgets) expectation(budget *policyv1.PodDisruptionBudget, pods []*core
 
 // scaleOf adds up the replicas that the pods' controllers want. Bare pods count for nothing.
 func (b *budgets) scaleOf(pods []*corev1.Pod) (total int32, err error) {
-	var owners, counted []store.Key
+	var owners, counted []kube.Key
 	for _, pod := range pods {
-		key, owned := ControllerOf(pod)
+		key, owned := kube.ControllerOf(pod)
 		if !owned || slices.Contains(owners, key) {
 			continue
 		}
 		owners = append(owners, key)
 		owner := b.Get(key)
-		if key.Kind == store.ReplicaSet && owner != nil {
-			if above, _ := ControllerOf(owner); above.Kind == store.Deployment && b.Get(above) != nil {
+		if key.Kind == kube.ReplicaSet && owner != nil {
+			if above, _ := kube.ControllerOf(owner); above.Kind == kube.Deployment && b.Get(above) != nil {
 				key, owner = above, b.Get(above)
 			}
 		}
-		if key.Kind == store.Job || key.Kind == store.DaemonSet {
+		if key.Kind == kube.Job || key.Kind == kube.DaemonSet {
 			return 0, fmt.Errorf("%s does not implement the scale subresource", key.Kind)
 		}
 		if !slices.Contains(counted, key) {

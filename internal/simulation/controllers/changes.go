@@ -5,19 +5,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
-// Versions returns both sides of a change if it is about a T. Either may be nil.
-func Versions[T store.Object](change store.Change) (before, after T) {
-	before, _ = change.Old.(T)
-	after, _ = change.New.(T)
-	return before, after
-}
-
 // relabelled reports whether two versions of an object differ in their labels.
-func relabelled(before, after store.Object) bool {
+func relabelled(before, after kube.Object) bool {
 	return !store.SameMetadata(before, after) && !maps.Equal(before.GetLabels(), after.GetLabels())
 }
 

@@ -12,10 +12,12 @@
 package controllers
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
 	"github.com/berth/berth/internal/cluster/store"
 )
@@ -25,28 +27,31 @@ type API interface {
 	store.Reader
 	Now() time.Time
 	// Create admits and stores a new object, which it may change and then owns.
-	Create(obj store.Object) error
+	Create(obj kube.Object) error
 	// Recreate is Create for a copy of a pod that was admitted before.
 	Recreate(pod *corev1.Pod) error
 	// Put stores a changed copy of an object as it is.
-	Put(obj store.Object)
+	Put(obj kube.Object)
 	// Delete removes an object. A running pod first gets its grace period, or the one given.
-	Delete(key store.Key, graceSeconds *int64)
+	Delete(key kube.Key, graceSeconds *int64)
 	Record(event Event)
 }
 
 // Event is what Kubernetes would record about an object.
 type Event struct {
-	Object store.Object
+	Object kube.Object
 	// Related is the other party, such as the pod that preempts.
-	Related                 store.Object
+	Related                 kube.Object
 	Warning                 bool
 	Source, Reason, Message string
+	// Refusal is why a pod was not created, and Cancelled says that an eviction is off.
+	Refusal   error
+	Cancelled bool
 }
 
 // Task is something for a controller to look at: an object, or its part on one node.
 type Task struct {
-	store.Key
+	kube.Key
 	Node string
 }
 
@@ -67,7 +72,8 @@ type Env struct {
 
 // Settings are the choices that the objects do not make.
 type Settings struct {
-	// NodeGracePeriod is how long a node may be silent.
+	Release kube.Release
+	// NodeGracePeriod is how long a node may be silent. Zero means the release's default.
 	NodeGracePeriod time.Duration
 	// JobDeadlines makes a Job's activeDeadlineSeconds count.
 	JobDeadlines bool
@@ -83,7 +89,9 @@ type Set struct {
 // Start adds all controllers to a manager. Those that take pods away go before those that make up for it.
 func Start(m *Manager, settings Settings) (set Set) {
 	set.TaintEviction = Add(m, NewTaintEviction)
-	Add(m, func(env Env) Controller { return newNodeHealth(env, settings.NodeGracePeriod) })
+	Add(m, func(env Env) Controller {
+		return newNodeHealth(env, cmp.Or(settings.NodeGracePeriod, settings.Release.NodeGracePeriod()))
+	})
 	Add(m, newGarbageCollector)
 	Add(m, newQuotas)
 	set.DaemonSets = Add(m, newDaemonSets)

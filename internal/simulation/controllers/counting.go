@@ -3,7 +3,7 @@ package controllers
 import (
 	"strings"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 func count[T any](items []T, counts func(T) bool) (n int32) {
@@ -22,9 +22,9 @@ func oneIf(condition bool) int32 {
 	return 0
 }
 
-func byName[T store.Object](a, b T) int { return strings.Compare(a.GetName(), b.GetName()) }
+func byName[T kube.Object](a, b T) int { return strings.Compare(a.GetName(), b.GetName()) }
 
-func byAge[T store.Object](a, b T) int {
+func byAge[T kube.Object](a, b T) int {
 	if order := a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time); order != 0 {
 		return order
 	}

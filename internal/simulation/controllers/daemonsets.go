@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
@@ -21,16 +20,15 @@ import (
 // A task with a node is about that node alone; one without, about the rollout and the status.
 type DaemonSets struct {
 	podOwner
-	daemons undo.Map[store.Key, *daemon]
+	daemons undo.Map[kube.Key, *daemon]
 	// tallies has each node's share of a DaemonSet's totals, so that a change costs one node's worth of work.
 	tallies undo.Map[Task, tally]
-	totals  undo.Map[store.Key, tally]
+	totals  undo.Map[kube.Key, tally]
 }
 
 // daemon is what decides where a DaemonSet belongs.
 type daemon struct {
 	spec     *corev1.PodSpec
-	affinity nodeaffinity.RequiredNodeAffinity
 	minReady int32
 	// revision is empty for a DaemonSet at rest, all of whose pods count as up to date.
 	revision string
@@ -48,13 +46,13 @@ func (t tally) plus(other tally, sign int32) tally {
 
 func newDaemonSets(env Env) *DaemonSets {
 	d := &DaemonSets{
-		newPodOwner(env, "daemonset-controller"), undo.NewMap[store.Key, *daemon](env.Journal),
-		undo.NewMap[Task, tally](env.Journal), undo.NewMap[store.Key, tally](env.Journal),
+		newPodOwner(env, "daemonset-controller"), undo.NewMap[kube.Key, *daemon](env.Journal),
+		undo.NewMap[Task, tally](env.Journal), undo.NewMap[kube.Key, tally](env.Journal),
 	}
 	for _, set := range store.List[*appsv1.DaemonSet](env, "") {
-		key := store.KeyOf(set)
+		key := kube.KeyOf(set)
 		d.daemons.Set(key, newDaemon(set, ""))
-		for node := range env.List(store.Node, "") {
+		for node := range env.List(kube.Node, "") {
 			d.retally(Task{key, node.GetName()})
 		}
 	}
@@ -62,37 +60,24 @@ func newDaemonSets(env Env) *DaemonSets {
 }
 
 func newDaemon(set *appsv1.DaemonSet, revision string) *daemon {
-	pod := workload.DaemonPod(set, "", "")
-	return &daemon{&pod.Spec, nodeaffinity.GetRequiredNodeAffinity(pod), set.Spec.MinReadySeconds, revision}
+	return &daemon{&workload.DaemonPod(set, "", "").Spec, set.Spec.MinReadySeconds, revision}
 }
 
 // Desired returns on how many nodes a DaemonSet should run.
-func (d *DaemonSets) Desired(set store.Key) int32 { return d.totals.Get(set).desired }
+func (d *DaemonSets) Desired(set kube.Key) int32 { return d.totals.Get(set).desired }
 
 // Belongs reports whether a DaemonSet would start a pod on a node.
-func (d *DaemonSets) Belongs(set store.Key, node *corev1.Node) bool {
+func (d *DaemonSets) Belongs(set kube.Key, node *corev1.Node) bool {
 	start, _ := d.daemons.Get(set).fits(node)
 	return start
 }
 
 // fits reports whether a pod should be started on a node, and whether one that is there may stay.
 func (d *daemon) fits(node *corev1.Node) (start, stay bool) {
-	if d == nil || node == nil || d.spec.NodeName != "" && d.spec.NodeName != node.Name {
+	if d == nil || node == nil {
 		return false, false
 	}
-	if matches, _ := d.affinity.Match(node); !matches { // an invalid selector matches nothing
-		return false, false
-	}
-	start = true
-	for _, taint := range node.Spec.Taints {
-		if engine.Repels(taint) && !engine.Tolerates(d.spec.Tolerations, taint) {
-			if noExecute(taint) {
-				return false, false
-			}
-			start = false
-		}
-	}
-	return start, true
+	return engine.DaemonBelongs(d.spec, node)
 }
 
 func (d *daemon) outdated(pod *corev1.Pod) bool {
@@ -113,8 +98,8 @@ func TargetNode(pod *corev1.Pod) string {
 	return pod.Spec.NodeName
 }
 
-var daemonPods = &store.Index{Kind: store.Pod, Terms: func(obj store.Object, terms []store.Term) []store.Term {
-	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == "DaemonSet" {
+var daemonPods = &store.Index{Kind: kube.Pod, Terms: func(obj kube.Object, terms []store.Term) []store.Term {
+	if owner, _ := kube.ControllerOf(obj); owner.Kind == kube.DaemonSet {
 		terms = append(terms, store.Term{obj.GetNamespace(), owner.Name, TargetNode(obj.(*corev1.Pod))})
 	}
 	return terms
@@ -129,25 +114,25 @@ func (d *DaemonSets) podsFor(task Task) []*corev1.Pod {
 
 // Observe implements [Controller].
 func (d *DaemonSets) Observe(change store.Change) {
-	if owner, concerned := d.observe(change, ofKind(store.DaemonSet)); concerned && d.daemons.Get(owner) != nil {
+	if owner, concerned := d.observe(change, ofKind(kube.DaemonSet)); concerned && d.daemons.Get(owner) != nil {
 		if node := TargetNode(cmp.Or(change.New, change.Old).(*corev1.Pod)); node != "" {
 			d.review(Task{owner, node})
 		}
 	}
 	switch change.Key.Kind {
-	case store.Node:
-		before, after := Versions[*corev1.Node](change)
+	case kube.Node:
+		before, after := store.Versions[*corev1.Node](change)
 		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, kube.SameTaint) {
 			return
 		}
-		for set := range d.List(store.DaemonSet, "") {
-			key := store.KeyOf(set)
+		for set := range d.List(kube.DaemonSet, "") {
+			key := kube.KeyOf(set)
 			started, stayed := d.daemons.Get(key).fits(before)
 			if start, stay := d.daemons.Get(key).fits(after); start != started || stay != stayed || after == nil {
 				d.review(Task{key, change.Key.Name})
 			}
 		}
-	case store.DaemonSet:
+	case kube.DaemonSet:
 		d.observeSet(change)
 	}
 }
@@ -163,7 +148,7 @@ func (d *DaemonSets) observeSet(change store.Change) {
 	default:
 		return
 	}
-	for node := range d.List(store.Node, "") {
+	for node := range d.List(kube.Node, "") {
 		d.review(Task{change.Key, node.GetName()})
 	}
 	d.Soon(Task{Key: change.Key})
@@ -251,7 +236,7 @@ func (d *DaemonSets) start(task Task, set *appsv1.DaemonSet) {
 }
 
 // roll replaces outdated pods: at once those that are down, and the others as far as the limits allow.
-func (d *DaemonSets) roll(key store.Key, set *appsv1.DaemonSet) {
+func (d *DaemonSets) roll(key kube.Key, set *appsv1.DaemonSet) {
 	totals, rolling := d.totals.Get(key), set.Spec.UpdateStrategy.RollingUpdate
 	if totals.outdated == 0 || rolling == nil || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		return

@@ -20,8 +20,7 @@ import (
 )
 
 const (
-	deploymentSource   = "deployment-controller"
-	revisionAnnotation = "deployment.kubernetes.io/revision"
+	deploymentSource = "deployment-controller"
 )
 
 // deployments moves pods from a Deployment's old ReplicaSets to the one for its template.
@@ -29,19 +28,19 @@ type deployments struct {
 	Env
 	// current names that ReplicaSet once it is known. An empty name says that the template has changed since.
 	// With no entry, the Deployment is at rest: its newest ReplicaSet is the one, whatever a dump has left out of it.
-	current undo.Map[store.Key, string]
+	current undo.Map[kube.Key, string]
 	// rescaled has the Deployments whose replicas have changed, with the most pods that they could have before.
-	rescaled undo.Map[store.Key, int32]
+	rescaled undo.Map[kube.Key, int32]
 }
 
 func newDeployments(env Env) *deployments {
-	return &deployments{env, undo.NewMap[store.Key, string](env.Journal), undo.NewMap[store.Key, int32](env.Journal)}
+	return &deployments{env, undo.NewMap[kube.Key, string](env.Journal), undo.NewMap[kube.Key, int32](env.Journal)}
 }
 
 func (d *deployments) Observe(change store.Change) {
 	switch change.Key.Kind {
-	case store.Deployment:
-		before, after := Versions[*appsv1.Deployment](change)
+	case kube.Deployment:
+		before, after := store.Versions[*appsv1.Deployment](change)
 		if after == nil {
 			d.current.Delete(change.Key)
 			d.rescaled.Delete(change.Key)
@@ -56,20 +55,20 @@ func (d *deployments) Observe(change store.Change) {
 			}
 			d.Soon(Task{Key: change.Key})
 		}
-	case store.ReplicaSet:
+	case kube.ReplicaSet:
 		d.wakeOwnerOf(cmp.Or(change.New, change.Old))
-	case store.Pod:
+	case kube.Pod:
 		// A Recreate rollout waits for the old pods to be gone, which no ReplicaSet's status shows.
 		if change.New == nil {
-			if owner, _ := ControllerOf(change.Old); owner.Kind == store.ReplicaSet && d.Get(owner) != nil && workload.Replicas(d.Get(owner)) == 0 {
+			if owner, _ := kube.ControllerOf(change.Old); owner.Kind == kube.ReplicaSet && d.Get(owner) != nil && workload.Replicas(d.Get(owner)) == 0 {
 				d.wakeOwnerOf(d.Get(owner))
 			}
 		}
 	}
 }
 
-func (d *deployments) wakeOwnerOf(set store.Object) {
-	if owner, _ := ControllerOf(set); owner.Kind == store.Deployment {
+func (d *deployments) wakeOwnerOf(set kube.Object) {
+	if owner, _ := kube.ControllerOf(set); owner.Kind == kube.Deployment {
 		d.Soon(Task{Key: owner})
 	}
 }
@@ -171,8 +170,8 @@ func SameTemplate(deployment *appsv1.Deployment, set *appsv1.ReplicaSet) bool {
 	return equality.Semantic.DeepEqual(&ours, &theirs)
 }
 
-func revisionOf(set store.Object) int {
-	revision, _ := strconv.Atoi(set.GetAnnotations()[revisionAnnotation]) // 0 if there is none
+func revisionOf(set kube.Object) int {
+	revision, _ := strconv.Atoi(set.GetAnnotations()[workload.RevisionAnnotation]) // 0 if there is none
 	return revision
 }
 
@@ -186,7 +185,7 @@ func (r *rollout) annotate(set *appsv1.ReplicaSet) {
 	maps.Copy(annotations, set.Annotations)
 	maps.Copy(annotations, r.Annotations)
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	annotations[revisionAnnotation] = strconv.Itoa(revision)
+	annotations[workload.RevisionAnnotation] = strconv.Itoa(revision)
 	set.Annotations = annotations
 }
 
@@ -200,7 +199,7 @@ func (d *deployments) createLatest(r *rollout) bool {
 	}
 	r.latest = &generation{ReplicaSet: set}
 	r.sets = append(r.sets, r.latest)
-	d.current.Set(store.KeyOf(r.Deployment), set.Name)
+	d.current.Set(kube.KeyOf(r.Deployment), set.Name)
 	return true
 }
 
@@ -293,7 +292,7 @@ func (d *deployments) dropHistory(r *rollout) {
 	slices.SortStableFunc(old, func(a, b *generation) int { return cmp.Compare(revisionOf(a), revisionOf(b)) })
 	for _, g := range old[:max(0, len(old)-max(0, int(ptr.Deref(r.Spec.RevisionHistoryLimit, math.MaxInt32))))] {
 		if g.wanted == 0 && g.active == 0 {
-			d.Delete(store.KeyOf(g.ReplicaSet), nil)
+			d.Delete(kube.KeyOf(g.ReplicaSet), nil)
 		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -33,9 +32,9 @@ func (d *deployments) writeStatus(task Task, r *rollout) {
 		AvailableReplicas:   r.available(),
 		UnavailableReplicas: max(0, r.wanted()-r.available()),
 	}
-	revision := r.Annotations[revisionAnnotation]
+	revision := r.Annotations[workload.RevisionAnnotation]
 	if r.latest != nil {
-		status.UpdatedReplicas, revision = r.latest.active, r.latest.Annotations[revisionAnnotation]
+		status.UpdatedReplicas, revision = r.latest.active, r.latest.Annotations[workload.RevisionAnnotation]
 	}
 	status.Conditions = []appsv1.DeploymentCondition{d.availability(r), d.progress(task, r, &status)}
 	for _, g := range r.sets {
@@ -49,14 +48,14 @@ func (d *deployments) writeStatus(task Task, r *rollout) {
 	}
 	if old.ObservedGeneration == status.ObservedGeneration && old.Replicas == status.Replicas && old.UpdatedReplicas == status.UpdatedReplicas &&
 		old.ReadyReplicas == status.ReadyReplicas && old.AvailableReplicas == status.AvailableReplicas && old.UnavailableReplicas == status.UnavailableReplicas &&
-		slices.Equal(old.Conditions, status.Conditions) && revision == r.Annotations[revisionAnnotation] {
+		slices.Equal(old.Conditions, status.Conditions) && revision == r.Annotations[workload.RevisionAnnotation] {
 		return
 	}
 	deployment := new(*r.Deployment)
 	deployment.Status = status
-	if revision != r.Annotations[revisionAnnotation] {
+	if revision != r.Annotations[workload.RevisionAnnotation] {
 		deployment.Annotations = maps.Clone(r.Annotations)
-		metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, revisionAnnotation, revision)
+		metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, workload.RevisionAnnotation, revision)
 	}
 	d.Put(deployment)
 }
@@ -122,7 +121,7 @@ func (d *deployments) progress(task Task, r *rollout, status *appsv1.DeploymentS
 
 // RolledOut reports whether a workload's status says what kubectl rollout status waits for.
 // It is true of kinds that have no rollouts.
-func RolledOut(obj store.Object) bool {
+func RolledOut(obj kube.Object) bool {
 	switch o := obj.(type) {
 	case *appsv1.Deployment:
 		return rolledOut(&o.Status, workload.Replicas(o))

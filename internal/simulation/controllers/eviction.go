@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
 )
 
@@ -25,10 +25,14 @@ func CheckEviction(r store.Reader, pod *corev1.Pod) (*policyv1.PodDisruptionBudg
 		return nil, nil
 	}
 	if len(covering) > 1 {
-		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
+		var names []string
+		for _, budget := range covering {
+			names = append(names, budget.Name)
+		}
+		return nil, &EvictionRefusal{&apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: 500,
 			Message: "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
-		}}
+		}}, "it has more than one PodDisruptionBudget (" + words.And(names) + "), which the Eviction API does not support"}
 	}
 	budget, status := covering[0], &covering[0].Status
 	if !kube.Ready(pod) && (ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
@@ -39,12 +43,12 @@ func CheckEviction(r store.Reader, pod *corev1.Pod) (*policyv1.PodDisruptionBudg
 		return budget, nil
 	}
 	err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
-	cause := fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy)
+	cause := fmt.Sprintf("the disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy)
 	if c := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
-		cause = fmt.Sprintf("The disruption budget %s does not allow evicting pods currently because it failed sync: %s", budget.Name, c.Message)
+		cause = fmt.Sprintf("the disruption budget %s does not allow evicting pods currently because it failed sync: %s", budget.Name, c.Message)
 	}
-	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: cause}}
-	return budget, err
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: words.Capital(cause)}}
+	return budget, &EvictionRefusal{err, cause}
 }
 
 // Evict does what the Eviction API does: it deletes a pod if its budget allows that.
@@ -62,13 +66,13 @@ func Evict(api API, pod *corev1.Pod, graceSeconds *int64) error {
 	return nil
 }
 
-// RefusalCause returns the details that the Eviction API gives with a refusal, or else its message.
-func RefusalCause(err error) string {
-	if refusal, is := errors.AsType[*apierrors.StatusError](err); is && refusal.ErrStatus.Details != nil && len(refusal.ErrStatus.Details.Causes) > 0 {
-		return refusal.ErrStatus.Details.Causes[0].Message
-	}
-	return err.Error()
+// EvictionRefusal is the Eviction API's error. Cause is a clause that names the budgets.
+type EvictionRefusal struct {
+	*apierrors.StatusError
+	Cause string
 }
+
+func (e *EvictionRefusal) Unwrap() error { return e.StatusError }
 
 // The reasons of the DisruptionTarget condition, beside [corev1.PodReasonPreemptionByScheduler].
 const (
@@ -84,5 +88,5 @@ func Disrupt(api API, pod *corev1.Pod, reason, message string, graceSeconds *int
 	})
 	kube.Condition(pod, corev1.DisruptionTarget).LastTransitionTime.Time = api.Now() // also if an older mark is still there
 	api.Put(pod)
-	api.Delete(store.KeyOf(pod), graceSeconds)
+	api.Delete(kube.KeyOf(pod), graceSeconds)
 }

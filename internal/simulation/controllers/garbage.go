@@ -20,33 +20,33 @@ const orphanQuarantine = 50 * time.Second
 type garbageCollector struct {
 	Env
 	// departed has the objects whose dependents have yet to be looked at.
-	departed undo.Map[store.Key, store.Object]
+	departed undo.Map[kube.Key, kube.Object]
 }
 
 func newGarbageCollector(env Env) *garbageCollector {
-	return &garbageCollector{env, undo.NewMap[store.Key, store.Object](env.Journal)}
+	return &garbageCollector{env, undo.NewMap[kube.Key, kube.Object](env.Journal)}
 }
 
-var byNamespace = &store.Index{Terms: func(obj store.Object, terms []store.Term) []store.Term {
+var byNamespace = &store.Index{Terms: func(obj kube.Object, terms []store.Term) []store.Term {
 	return append(terms, store.Term{obj.GetNamespace()})
 }}
 
 func (g *garbageCollector) Observe(change store.Change) {
 	task := Task{Key: change.Key}
 	switch {
-	case change.Key.Kind == store.Node && change.New == nil:
+	case change.Key.Kind == kube.Node && change.New == nil:
 		g.Cancel(task)
 		g.After(task, orphanQuarantine)
-	case change.Key.Kind == store.Node:
+	case change.Key.Kind == kube.Node:
 		if outOfService(change.New.(*corev1.Node)) {
 			g.Soon(task)
 		}
 	case change.New == nil:
 		g.departed.Set(change.Key, change.Old)
 		g.Soon(task)
-	case change.Key.Kind == store.Pod && change.New.GetDeletionTimestamp() != nil:
+	case change.Key.Kind == kube.Pod && change.New.GetDeletionTimestamp() != nil:
 		if node := store.Get[*corev1.Node](g, "", change.New.(*corev1.Pod).Spec.NodeName); node != nil && outOfService(node) {
-			g.Soon(Task{Key: store.KeyOf(node)})
+			g.Soon(Task{Key: kube.KeyOf(node)})
 		}
 	}
 }
@@ -56,20 +56,20 @@ func outOfService(node *corev1.Node) bool {
 }
 
 func (g *garbageCollector) Reconcile(task Task) {
-	if task.Kind == store.Node {
+	if task.Kind == kube.Node {
 		g.clearNode(task.Name)
 		return
 	}
 	owner := g.departed.Get(task.Key)
 	g.departed.Delete(task.Key)
-	if task.Kind == store.Namespace {
+	if task.Kind == kube.Namespace {
 		for _, obj := range slices.Collect(g.Find(byNamespace, store.Term{task.Name})) {
-			g.Delete(store.KeyOf(obj), nil)
+			g.Delete(kube.KeyOf(obj), nil)
 		}
 	}
 	for _, dependent := range slices.Collect(store.Dependents(g, task.Key)) {
 		if left := otherOwners(dependent, owner); len(left) == 0 {
-			g.Delete(store.KeyOf(dependent), nil)
+			g.Delete(kube.KeyOf(dependent), nil)
 		} else if len(left) < len(dependent.GetOwnerReferences()) {
 			g.Put(withOwners(dependent, left))
 		}
@@ -82,25 +82,25 @@ func (g *garbageCollector) clearNode(name string) {
 		if node == nil {
 			Disrupt(g, pod, ByPodGC, "PodGC: node no longer exists", now)
 		} else if outOfService(node) && pod.DeletionTimestamp != nil {
-			g.Delete(store.KeyOf(pod), now)
+			g.Delete(kube.KeyOf(pod), now)
 		}
 	}
 }
 
 // Orphan frees an object's dependents, so that they outlive it.
-func Orphan(api API, owner store.Object) {
-	for _, dependent := range slices.Collect(store.Dependents(api, store.KeyOf(owner))) {
+func Orphan(api API, owner kube.Object) {
+	for _, dependent := range slices.Collect(store.Dependents(api, kube.KeyOf(owner))) {
 		api.Put(withOwners(dependent, otherOwners(dependent, owner)))
 	}
 }
 
-func otherOwners(dependent, owner store.Object) []metav1.OwnerReference {
+func otherOwners(dependent, owner kube.Object) []metav1.OwnerReference {
 	return slices.DeleteFunc(slices.Clone(dependent.GetOwnerReferences()), func(ref metav1.OwnerReference) bool {
-		return store.OwnerKey(dependent.GetNamespace(), &ref) == store.KeyOf(owner) && refersTo(&ref, owner)
+		return kube.OwnerKey(dependent.GetNamespace(), &ref) == kube.KeyOf(owner) && kube.RefersTo(&ref, owner)
 	})
 }
 
-func withOwners[T store.Object](obj T, owners []metav1.OwnerReference) T {
+func withOwners[T kube.Object](obj T, owners []metav1.OwnerReference) T {
 	obj = obj.DeepCopyObject().(T)
 	obj.SetOwnerReferences(owners)
 	return obj

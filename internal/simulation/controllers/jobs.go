@@ -29,10 +29,10 @@ const (
 type jobs struct {
 	podOwner
 	// ended has each Job's pods that its status does not count yet.
-	ended undo.Map[store.Key, []*corev1.Pod]
+	ended undo.Map[kube.Key, []*corev1.Pod]
 	// dismissed has the pods that the controller itself deleted, which count for nothing.
-	dismissed undo.Map[store.Key, bool]
-	backoffs  undo.Map[store.Key, backoff]
+	dismissed undo.Map[kube.Key, bool]
+	backoffs  undo.Map[kube.Key, backoff]
 	// limitsTime is off where pods run for ever for want of knowing better, which must not fail their Job.
 	limitsTime bool
 }
@@ -44,8 +44,8 @@ type backoff struct {
 
 func newJobs(env Env, limitsTime bool) *jobs {
 	return &jobs{
-		newPodOwner(env, "job-controller"), undo.NewMap[store.Key, []*corev1.Pod](env.Journal),
-		undo.NewMap[store.Key, bool](env.Journal), undo.NewMap[store.Key, backoff](env.Journal), limitsTime,
+		newPodOwner(env, "job-controller"), undo.NewMap[kube.Key, []*corev1.Pod](env.Journal),
+		undo.NewMap[kube.Key, bool](env.Journal), undo.NewMap[kube.Key, backoff](env.Journal), limitsTime,
 	}
 }
 
@@ -58,18 +58,18 @@ func occupies(job *batchv1.Job, pod *corev1.Pod) bool {
 }
 
 func (j *jobs) Observe(change store.Change) {
-	if change.Key.Kind == store.Job && change.New == nil {
+	if change.Key.Kind == kube.Job && change.New == nil {
 		j.ended.Delete(change.Key)
 		j.backoffs.Delete(change.Key)
 		j.Cancel(Task{Key: change.Key})
-	} else if change.Key.Kind == store.Job && specChanged(change) {
+	} else if change.Key.Kind == kube.Job && specChanged(change) {
 		j.Soon(Task{Key: change.Key})
 	}
-	owner, concerned := j.observe(change, ofKind(store.Job))
+	owner, concerned := j.observe(change, ofKind(kube.Job))
 	if !concerned {
 		return
 	}
-	before, after := Versions[*corev1.Pod](change)
+	before, after := store.Versions[*corev1.Pod](change)
 	if job, _ := j.Get(owner).(*batchv1.Job); job != nil && occupies(job, before) && !occupies(job, after) && !j.dismissed.Get(change.Key) {
 		j.ended.Set(owner, append(j.ended.Get(owner), cmp.Or(after, before)))
 	}
@@ -192,7 +192,7 @@ func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted in
 		})
 		for _, pod := range pods[:-missing] {
 			if kube.Active(pod) {
-				j.dismissed.Set(store.KeyOf(pod), true)
+				j.dismissed.Set(kube.KeyOf(pod), true)
 				j.remove(job, pod)
 			}
 		}

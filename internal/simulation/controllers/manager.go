@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/ordered"
 	"github.com/berth/berth/internal/base/undo"
 	"github.com/berth/berth/internal/cluster/store"
@@ -20,7 +21,7 @@ type Manager struct {
 	// sequence keeps tasks that are due together in the order in which they came.
 	sequence int64
 	// held has, for each object on hold, the tasks that came due meanwhile.
-	held undo.Map[store.Key, []job]
+	held undo.Map[kube.Key, []job]
 }
 
 // NewManager returns a manager with no controllers.
@@ -28,7 +29,7 @@ func NewManager(api API, journal *undo.Journal) *Manager {
 	return &Manager{
 		api: api, journal: journal, began: api.Now(),
 		agenda: newAgenda(),
-		held:   undo.NewMap[store.Key, []job](journal),
+		held:   undo.NewMap[kube.Key, []job](journal),
 	}
 }
 
@@ -69,14 +70,14 @@ func (m *Manager) RunDue() {
 
 // Hold keeps all controllers from acting on an object until [Manager.Release].
 // It is how a loop that has been recognised is kept from running for ever.
-func (m *Manager) Hold(key store.Key) {
+func (m *Manager) Hold(key kube.Key) {
 	if _, held := m.held.Lookup(key); !held {
 		m.held.Set(key, nil)
 	}
 }
 
 // Release ends a hold.
-func (m *Manager) Release(key store.Key) {
+func (m *Manager) Release(key kube.Key) {
 	for _, j := range m.held.Get(key) {
 		Queue{m, j.controller}.Soon(j.Task)
 	}

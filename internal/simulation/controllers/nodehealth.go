@@ -12,9 +12,6 @@ import (
 	"github.com/berth/berth/internal/cluster/store"
 )
 
-// DefaultNodeGracePeriod is how long Kubernetes lets a node be silent.
-const DefaultNodeGracePeriod = 50 * time.Second
-
 const nodeSource = "node-controller"
 
 // nodeHealth notices silent nodes, and keeps each node's built-in taints in step with its conditions.
@@ -34,10 +31,10 @@ func newNodeHealth(env Env, gracePeriod time.Duration) *nodeHealth {
 }
 
 func (h *nodeHealth) Observe(change store.Change) {
-	if change.Key.Kind != store.Node {
+	if change.Key.Kind != kube.Node {
 		return
 	}
-	before, after := Versions[*corev1.Node](change)
+	before, after := store.Versions[*corev1.Node](change)
 	if before == nil || after == nil || kube.NodeReady(before) != kube.NodeReady(after) || zoneOf(before) != zoneOf(after) || counted(before) != counted(after) {
 		h.count(before, -1)
 		h.count(after, +1)
@@ -52,7 +49,7 @@ func (h *nodeHealth) Observe(change store.Change) {
 }
 
 func (h *nodeHealth) Reconcile(task Task) {
-	if task.Kind != store.Node {
+	if task.Kind != kube.Node {
 		h.reconcileZone(task)
 		return
 	}

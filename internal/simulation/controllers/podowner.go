@@ -21,52 +21,52 @@ type podOwner struct {
 	source string
 	// refused has the tasks whose pods admission turned down, to be tried again when its inputs change.
 	refused undo.Map[Task, bool]
-	// stillborn has the owners that lost a pod in the instant in which they made it. They wait a
+	// diedAtOnce has the owners that lost a pod in the instant in which they made it. They wait a
 	// second, as a real controller's round trips would make them, or no time would ever pass.
-	stillborn undo.Map[store.Key, time.Time]
+	diedAtOnce undo.Map[kube.Key, time.Time]
 }
 
 func newPodOwner(env Env, source string) podOwner {
-	return podOwner{env, source, undo.NewMap[Task, bool](env.Journal), undo.NewMap[store.Key, time.Time](env.Journal)}
+	return podOwner{env, source, undo.NewMap[Task, bool](env.Journal), undo.NewMap[kube.Key, time.Time](env.Journal)}
 }
 
 // observe returns the controller of a pod, if the change is to a pod and is one that a controller cares about.
-func (o *podOwner) observe(change store.Change, ours func(store.Key) bool) (owner store.Key, concerned bool) {
-	if change.Key.Kind != store.Pod {
+func (o *podOwner) observe(change store.Change, ours func(kube.Key) bool) (owner kube.Key, concerned bool) {
+	if change.Key.Kind != kube.Pod {
 		o.retryRefused(change)
 		if change.New == nil {
-			o.stillborn.Delete(change.Key)
+			o.diedAtOnce.Delete(change.Key)
 		}
-		return store.Key{}, false
+		return kube.Key{}, false
 	}
-	before, after := Versions[*corev1.Pod](change)
+	before, after := store.Versions[*corev1.Pod](change)
 	for _, pod := range [...]*corev1.Pod{before, after} {
 		if pod != nil && !concerned {
-			owner, concerned = ControllerOf(pod)
+			owner, concerned = kube.ControllerOf(pod)
 		}
 	}
 	if !concerned || !ours(owner) {
-		return store.Key{}, false
+		return kube.Key{}, false
 	}
 	if kube.Active(before) && !kube.Active(after) && before.CreationTimestamp.Time.Equal(o.Now()) {
-		o.stillborn.Set(owner, o.Now())
+		o.diedAtOnce.Set(owner, o.Now())
 	}
 	return owner, before == nil || after == nil || kube.Active(before) != kube.Active(after) || kube.Ready(before) != kube.Ready(after) ||
 		kube.Finished(before) != kube.Finished(after) ||
 		len(before.OwnerReferences) != len(after.OwnerReferences) || relabelled(before, after)
 }
 
-func ofKind(kind store.Kind) func(store.Key) bool {
-	return func(key store.Key) bool { return key.Kind == kind }
+func ofKind(kind kube.Kind) func(kube.Key) bool {
+	return func(key kube.Key) bool { return key.Kind == kind }
 }
 
 // shapesPods reports whether admission goes by objects of a kind when it fills in a pod.
-func shapesPods(kind store.Kind) bool {
-	return kind == store.Namespace || kind == "LimitRange" || kind == "PriorityClass.scheduling.k8s.io" || kind == "RuntimeClass.node.k8s.io"
+func shapesPods(kind kube.Kind) bool {
+	return kind == kube.Namespace || kind == kube.LimitRange || kind == kube.PriorityClass || kind == kube.RuntimeClass
 }
 
 func (o *podOwner) retryRefused(change store.Change) {
-	if o.refused.Len() == 0 || change.Key.Kind != store.Quota && !shapesPods(change.Key.Kind) {
+	if o.refused.Len() == 0 || change.Key.Kind != kube.ResourceQuota && !shapesPods(change.Key.Kind) {
 		return
 	}
 	var tasks []Task
@@ -88,28 +88,28 @@ func (o *podOwner) retryRefused(change store.Change) {
 }
 
 // mayCreate reports whether the owner may make pods now, and otherwise queues the task for when it may.
-func (o *podOwner) mayCreate(task Task, owner store.Key) bool {
-	lost, recently := o.stillborn.Lookup(owner)
+func (o *podOwner) mayCreate(task Task, owner kube.Key) bool {
+	lost, recently := o.diedAtOnce.Lookup(owner)
 	return !recently || o.Reached(task, lost.Add(time.Second))
 }
 
 // create makes a pod, and records that or why not.
-func (o *podOwner) create(task Task, owner store.Object, pod *corev1.Pod) error {
+func (o *podOwner) create(task Task, owner kube.Object, pod *corev1.Pod) error {
 	return o.created(task, owner, pod, o.Create(pod))
 }
 
-func (o *podOwner) created(task Task, owner store.Object, pod *corev1.Pod, err error) error {
+func (o *podOwner) created(task Task, owner kube.Object, pod *corev1.Pod, err error) error {
 	if err != nil {
 		o.refused.Set(task, true)
-		o.Record(Event{Object: owner, Related: pod, Warning: true, Source: o.source, Reason: FailedCreate, Message: "Error creating: " + err.Error()})
+		o.Record(Event{Object: owner, Related: pod, Warning: true, Source: o.source, Reason: FailedCreate, Message: "Error creating: " + err.Error(), Refusal: err})
 	} else {
 		o.Record(Event{Object: owner, Source: o.source, Reason: "SuccessfulCreate", Message: "Created pod: " + pod.Name})
 	}
 	return err
 }
 
-func (o *podOwner) remove(owner store.Object, pod *corev1.Pod) {
-	o.Delete(store.KeyOf(pod), nil)
+func (o *podOwner) remove(owner kube.Object, pod *corev1.Pod) {
+	o.Delete(kube.KeyOf(pod), nil)
 	o.Record(Event{Object: owner, Source: o.source, Reason: "SuccessfulDelete", Message: "Deleted pod: " + pod.Name})
 }
 

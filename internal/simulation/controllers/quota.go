@@ -19,16 +19,16 @@ type quotas struct {
 	// ended has, by namespace, the pods whose share has yet to be given back.
 	ended undo.Map[string, []*corev1.Pod]
 	// overdue has the pods that stopped counting when their grace period ran out, as on a dead node.
-	overdue undo.Map[store.Key, bool]
+	overdue undo.Map[kube.Key, bool]
 }
 
 func newQuotas(env Env) *quotas {
 	for _, quota := range store.List[*corev1.ResourceQuota](env, "") {
 		if quota.Status.Used == nil {
-			env.Soon(Task{Key: store.KeyOf(quota)})
+			env.Soon(Task{Key: kube.KeyOf(quota)})
 		}
 	}
-	return &quotas{env, undo.NewMap[string, []*corev1.Pod](env.Journal), undo.NewMap[store.Key, bool](env.Journal)}
+	return &quotas{env, undo.NewMap[string, []*corev1.Pod](env.Journal), undo.NewMap[kube.Key, bool](env.Journal)}
 }
 
 // ChargeQuotas adds a new pod to its namespace's quotas, as admission does.
@@ -60,10 +60,10 @@ func adjust(api API, quota *corev1.ResourceQuota, by func(*resource.Quantity, re
 }
 
 func (q *quotas) Observe(change store.Change) {
-	if change.Key.Kind == store.Quota && specChanged(change) {
+	if change.Key.Kind == kube.ResourceQuota && specChanged(change) {
 		q.Soon(Task{Key: change.Key})
 	}
-	before, after := Versions[*corev1.Pod](change)
+	before, after := store.Versions[*corev1.Pod](change)
 	if before == nil || kube.Finished(before) || after != nil && !kube.Finished(after) && after.DeletionTimestamp == nil ||
 		len(store.List[*corev1.ResourceQuota](q, before.Namespace)) == 0 {
 		return
@@ -81,7 +81,7 @@ func (q *quotas) Observe(change store.Change) {
 
 func (q *quotas) release(pod *corev1.Pod) {
 	q.ended.Set(pod.Namespace, append(q.ended.Get(pod.Namespace), pod))
-	q.Soon(Task{Key: store.Key{Namespace: pod.Namespace}})
+	q.Soon(Task{Key: kube.Key{Namespace: pod.Namespace}})
 }
 
 func (q *quotas) Reconcile(task Task) {
@@ -99,7 +99,7 @@ func (q *quotas) Reconcile(task Task) {
 		quota = new(*quota)
 		quota.Status.Used = nil
 		adjust(q, quota, (*resource.Quantity).Add, slices.DeleteFunc(store.List[*corev1.Pod](q, quota.Namespace), func(pod *corev1.Pod) bool {
-			return kube.Finished(pod) || q.overdue.Get(store.KeyOf(pod))
+			return kube.Finished(pod) || q.overdue.Get(kube.KeyOf(pod))
 		})...)
 	}
 }

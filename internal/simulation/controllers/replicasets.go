@@ -20,7 +20,7 @@ type replicaSets struct {
 	podOwner
 	// models has an admitted pod of each set, which further ones are copies of. Each says what it
 	// was made from, so the journal need not know them, and they outlast a what-if.
-	models map[store.Key]model
+	models map[kube.Key]model
 	// admission stands for the objects that admission goes by. It is another after each change to them.
 	admission *store.Change
 }
@@ -32,11 +32,11 @@ type model struct {
 }
 
 func newReplicaSets(env Env) *replicaSets {
-	return &replicaSets{podOwner: newPodOwner(env, "replicaset-controller"), models: map[store.Key]model{}}
+	return &replicaSets{podOwner: newPodOwner(env, "replicaset-controller"), models: map[kube.Key]model{}}
 }
 
-func replicates(key store.Key) bool {
-	return key.Kind == store.ReplicaSet || key.Kind == store.ReplicationController
+func replicates(key kube.Key) bool {
+	return key.Kind == kube.ReplicaSet || key.Kind == kube.ReplicationController
 }
 
 func (r *replicaSets) Observe(change store.Change) {
@@ -99,7 +99,7 @@ func (r *replicaSets) Reconcile(task Task) {
 	r.writeStatus(task, w.Object, pods, refusal)
 }
 
-func (r *replicaSets) writeStatus(task Task, obj store.Object, pods []*corev1.Pod, refusal error) {
+func (r *replicaSets) writeStatus(task Task, obj kube.Object, pods []*corev1.Pod, refusal error) {
 	total, ready := int32(len(pods)), count(pods, kube.Ready)
 	available := func(minReadySeconds int32) int32 {
 		return count(pods, func(pod *corev1.Pod) bool { return r.available(task, pod, minReadySeconds) })
@@ -134,9 +134,9 @@ func (r *replicaSets) writeStatus(task Task, obj store.Object, pods []*corev1.Po
 
 // sortForDeletion puts first the pods that Kubernetes gives up first: those that
 // have come least far, the cheapest, those on crowded nodes, the youngest.
-func (r *replicaSets) sortForDeletion(owner store.Object, pods []*corev1.Pod) {
+func (r *replicaSets) sortForDeletion(owner kube.Object, pods []*corev1.Pod) {
 	related := pods
-	if above, owned := ControllerOf(owner); owned {
+	if above, owned := kube.ControllerOf(owner); owned {
 		related = nil
 		for sibling := range store.Dependents(r, above) {
 			related = append(related, Controlled[*corev1.Pod](r, sibling)...)

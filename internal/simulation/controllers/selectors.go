@@ -30,11 +30,11 @@ func selectorTerm(namespace string, selector *metav1.LabelSelector) store.Term {
 	return store.Term{namespace, key, value}
 }
 
-func labelTerms(obj store.Object, terms []store.Term) []store.Term {
+func labelTerms(obj kube.Object, terms []store.Term) []store.Term {
 	return append(pairTerms(obj, terms), store.Term{obj.GetNamespace()})
 }
 
-func pairTerms(obj store.Object, terms []store.Term) []store.Term {
+func pairTerms(obj kube.Object, terms []store.Term) []store.Term {
 	namespace := obj.GetNamespace()
 	for key, value := range obj.GetLabels() {
 		terms = append(terms, store.Term{namespace, key, value})
@@ -42,4 +42,4 @@ func pairTerms(obj store.Object, terms []store.Term) []store.Term {
 	return terms
 }
 
-var podsByLabel = &store.Index{Kind: store.Pod, Terms: pairTerms, Same: store.SameMetadata}
+var podsByLabel = &store.Index{Kind: kube.Pod, Terms: pairTerms, Same: store.SameMetadata}

@@ -6,7 +6,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
@@ -20,26 +19,26 @@ import (
 type StandIns struct {
 	podOwner
 	// replicas has how many pods each such owner had at the start.
-	replicas map[store.Key]int32
+	replicas map[kube.Key]int32
 	// vacancies has the pods to make, and waiting the vacancies that wait for a node to take its daemons again.
-	vacancies undo.Map[store.Key, *corev1.Pod]
-	waiting   undo.Map[string, []store.Key]
+	vacancies undo.Map[kube.Key, *corev1.Pod]
+	waiting   undo.Map[string, []kube.Key]
 	// deleted has the owners and namespaces that were, so that their pods go for good.
-	deleted undo.Map[store.Key, bool]
+	deleted undo.Map[kube.Key, bool]
 }
 
 func newStandIns(env Env) *StandIns {
 	return &StandIns{
-		newPodOwner(env, "stand-in"), map[store.Key]int32{},
-		undo.NewMap[store.Key, *corev1.Pod](env.Journal), undo.NewMap[string, []store.Key](env.Journal), undo.NewMap[store.Key, bool](env.Journal),
+		newPodOwner(env, "stand-in"), map[kube.Key]int32{},
+		undo.NewMap[kube.Key, *corev1.Pod](env.Journal), undo.NewMap[string, []kube.Key](env.Journal), undo.NewMap[kube.Key, bool](env.Journal),
 	}
 }
 
 // Adopt takes on the pods whose owner nothing else acts for.
-func (s *StandIns) Adopt(pods []*corev1.Pod) {
-	for _, pod := range pods {
-		owner, owned := ControllerOf(pod)
-		makesPods := replicates(owner) || owner.Kind == store.StatefulSet || owner.Kind == store.DaemonSet || owner.Kind == store.Job
+func (s *StandIns) Adopt() {
+	for pod := range store.Each[*corev1.Pod](s) {
+		owner, owned := kube.ControllerOf(pod)
+		makesPods := replicates(owner) || owner.Kind == kube.StatefulSet || owner.Kind == kube.DaemonSet || owner.Kind == kube.Job
 		if owned && !kube.Static(pod) && (!makesPods || s.Get(owner) == nil) {
 			s.replicas[owner] += oneIf(kube.Active(pod))
 		}
@@ -47,14 +46,14 @@ func (s *StandIns) Adopt(pods []*corev1.Pod) {
 }
 
 // Replicas returns how many pods an owner is taken to want, and whether it is stood in for.
-func (s *StandIns) Replicas(owner store.Key) (int32, bool) {
+func (s *StandIns) Replicas(owner kube.Key) (int32, bool) {
 	replicas, standsIn := s.replicas[owner]
 	return replicas, standsIn
 }
 
-func (s *StandIns) actsFor(owner store.Key) bool {
+func (s *StandIns) actsFor(owner kube.Key) bool {
 	_, standsIn := s.replicas[owner]
-	return standsIn && !s.deleted.Get(owner) && !s.deleted.Get(store.Key{Kind: store.Namespace, Name: owner.Namespace})
+	return standsIn && !s.deleted.Get(owner) && !s.deleted.Get(kube.Key{Kind: kube.Namespace, Name: owner.Namespace})
 }
 
 // Observe implements [Controller].
@@ -62,22 +61,22 @@ func (s *StandIns) Observe(change store.Change) {
 	if len(s.replicas) == 0 {
 		return
 	}
-	if change.New == nil && (change.Key.Kind == store.Namespace || s.actsFor(change.Key)) {
+	if change.New == nil && (change.Key.Kind == kube.Namespace || s.actsFor(change.Key)) {
 		s.deleted.Set(change.Key, true)
 	}
-	if change.Key.Kind == store.Node {
+	if change.Key.Kind == kube.Node {
 		for _, key := range s.waiting.Get(change.Key.Name) {
 			s.Soon(Task{Key: key})
 		}
 		s.waiting.Delete(change.Key.Name)
 	}
 	owner, concerned := s.observe(change, s.actsFor)
-	before, after := Versions[*corev1.Pod](change)
+	before, after := store.Versions[*corev1.Pod](change)
 	if !concerned || before == nil || cmp.Or(after, before).Status.Phase == corev1.PodSucceeded {
 		return
 	}
 	vacated := kube.Active(before) && !kube.Active(after)
-	if owner.Kind == store.StatefulSet || owner.Kind == store.DaemonSet {
+	if owner.Kind == kube.StatefulSet || owner.Kind == kube.DaemonSet {
 		vacated = after == nil
 	}
 	if vacated {
@@ -89,8 +88,8 @@ func (s *StandIns) Observe(change store.Change) {
 // CopyDaemons gives a new node the daemons that are stood in for on another.
 func (s *StandIns) CopyDaemons(from, to string) {
 	for _, pod := range store.PodsOn(s, from) {
-		if owner, _ := ControllerOf(pod); owner.Kind == store.DaemonSet && s.actsFor(owner) && kube.Active(pod) {
-			key := store.Key{Kind: store.Pod, Namespace: pod.Namespace, Name: owner.Name + "@" + to}
+		if owner, _ := kube.ControllerOf(pod); owner.Kind == kube.DaemonSet && s.actsFor(owner) && kube.Active(pod) {
+			key := kube.Key{Kind: kube.Pod, Namespace: pod.Namespace, Name: owner.Name + "@" + to}
 			s.vacancies.Set(key, successor(pod, owner, to))
 			s.Soon(Task{Key: key})
 		}
@@ -103,9 +102,9 @@ func (s *StandIns) Reconcile(task Task) {
 	if pod == nil {
 		return
 	}
-	owner, _ := ControllerOf(pod)
-	if owner.Kind == store.DaemonSet {
-		d, node := daemon{spec: &pod.Spec, affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}, TargetNode(pod)
+	owner, _ := kube.ControllerOf(pod)
+	if owner.Kind == kube.DaemonSet {
+		d, node := daemon{spec: &pod.Spec}, TargetNode(pod)
 		if start, _ := d.fits(store.Get[*corev1.Node](s, "", node)); !start {
 			s.waiting.Set(node, append(s.waiting.Get(node), task.Key))
 			return
@@ -116,33 +115,18 @@ func (s *StandIns) Reconcile(task Task) {
 	}
 	if err := s.Recreate(new(*pod)); err != nil {
 		s.refused.Set(task, true)
-		s.Record(Event{Object: pod, Related: pod, Warning: true, Source: s.source, Reason: FailedCreate, Message: "Error creating: " + err.Error()})
+		s.Record(Event{Object: pod, Related: pod, Warning: true, Source: s.source, Reason: FailedCreate, Message: "Error creating: " + err.Error(), Refusal: err})
 	} else {
 		s.vacancies.Delete(task.Key)
 	}
 }
 
-// Successor returns a new pod like this one, on no node, for [API.Recreate].
-func Successor(pod *corev1.Pod) *corev1.Pod {
-	owner, _ := ControllerOf(pod)
-	next := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			GenerateName: cmp.Or(owner.Name, pod.Name) + "-", Namespace: pod.Namespace,
-			Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences,
-		},
-		Spec:   pod.Spec,
-		Status: corev1.PodStatus{Phase: corev1.PodPending, QOSClass: pod.Status.QOSClass},
-	}
-	next.Spec.NodeName, next.Spec.EphemeralContainers = "", nil
-	return next
-}
-
-func successor(pod *corev1.Pod, owner store.Key, node string) *corev1.Pod {
-	next := Successor(pod)
+func successor(pod *corev1.Pod, owner kube.Key, node string) *corev1.Pod {
+	next := workload.Replacement(pod)
 	switch owner.Kind {
-	case store.StatefulSet:
+	case kube.StatefulSet:
 		next.Name = pod.Name
-	case store.DaemonSet:
+	case kube.DaemonSet:
 		set := &appsv1.DaemonSet{Spec: appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{Spec: next.Spec}}}
 		next.Spec = workload.DaemonPod(set, "", node).Spec
 	}
@@ -150,16 +134,16 @@ func successor(pod *corev1.Pod, owner store.Key, node string) *corev1.Pod {
 }
 
 // ImpliedReplicaSets returns the ReplicaSets that must lie between the pods and the Deployments of a dump that has none of them.
-func ImpliedReplicaSets(r store.Reader, pods []*corev1.Pod) []*appsv1.ReplicaSet {
+func ImpliedReplicaSets(r store.Reader) []*appsv1.ReplicaSet {
 	var sets []*appsv1.ReplicaSet
-	byKey := map[store.Key]*appsv1.ReplicaSet{}
-	for _, pod := range pods {
-		owner, _ := ControllerOf(pod)
-		if owner.Kind != store.ReplicaSet || r.Get(owner) != nil {
+	byKey := map[kube.Key]*appsv1.ReplicaSet{}
+	for pod := range store.Each[*corev1.Pod](r) {
+		owner, _ := kube.ControllerOf(pod)
+		if owner.Kind != kube.ReplicaSet || r.Get(owner) != nil {
 			continue
 		}
 		if byKey[owner] == nil {
-			deployment, _ := r.Get(WorkloadOf(r, pod)).(*appsv1.Deployment)
+			deployment, _ := r.Get(workload.KeyOf(r, pod)).(*appsv1.Deployment)
 			if deployment == nil {
 				continue
 			}

@@ -22,7 +22,7 @@ import (
 type statefulSets struct {
 	podOwner
 	// updates has no entry for a StatefulSet at rest, all of whose pods count as up to date.
-	updates undo.Map[store.Key, update]
+	updates undo.Map[kube.Key, update]
 }
 
 type update struct {
@@ -32,17 +32,17 @@ type update struct {
 }
 
 func newStatefulSets(env Env) *statefulSets {
-	return &statefulSets{newPodOwner(env, "statefulset-controller"), undo.NewMap[store.Key, update](env.Journal)}
+	return &statefulSets{newPodOwner(env, "statefulset-controller"), undo.NewMap[kube.Key, update](env.Journal)}
 }
 
 func (s *statefulSets) Observe(change store.Change) {
-	if owner, concerned := s.observe(change, ofKind(store.StatefulSet)); concerned {
+	if owner, concerned := s.observe(change, ofKind(kube.StatefulSet)); concerned {
 		s.Soon(Task{Key: owner})
 	}
-	if change.Key.Kind != store.StatefulSet {
+	if change.Key.Kind != kube.StatefulSet {
 		return
 	}
-	before, after := Versions[*appsv1.StatefulSet](change)
+	before, after := store.Versions[*appsv1.StatefulSet](change)
 	if after == nil {
 		s.updates.Delete(change.Key)
 	} else if specChanged(change) {
@@ -128,7 +128,7 @@ func (s *statefulSets) createMember(m *members, ordinal int) bool {
 		pod.Labels[appsv1.ControllerRevisionHashLabelKey] = revision
 	}
 	for _, claim := range claims {
-		if s.Get(store.KeyOf(claim)) != nil {
+		if s.Get(kube.KeyOf(claim)) != nil {
 			continue
 		}
 		if policy := m.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
@@ -153,7 +153,7 @@ func (s *statefulSets) shrink(m *members) bool {
 			if policy := m.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
 				_, claims := workload.StatefulPod(m.StatefulSet, ordinal)
 				for _, claim := range claims {
-					s.Delete(store.KeyOf(claim), nil)
+					s.Delete(kube.KeyOf(claim), nil)
 				}
 			}
 		}

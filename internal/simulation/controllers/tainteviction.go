@@ -15,16 +15,16 @@ import (
 // TaintEviction deletes the pods that a NoExecute taint no longer allows on their node. It heeds no budget.
 type TaintEviction struct {
 	Env
-	deadlines undo.Map[store.Key, time.Time]
+	deadlines undo.Map[kube.Key, time.Time]
 }
 
 // NewTaintEviction is for [Add].
 func NewTaintEviction(env Env) *TaintEviction {
-	return &TaintEviction{env, undo.NewMap[store.Key, time.Time](env.Journal)}
+	return &TaintEviction{env, undo.NewMap[kube.Key, time.Time](env.Journal)}
 }
 
 // Deadline returns when a pod will be evicted, if its clock is running.
-func (t *TaintEviction) Deadline(pod store.Key) (time.Time, bool) { return t.deadlines.Lookup(pod) }
+func (t *TaintEviction) Deadline(pod kube.Key) (time.Time, bool) { return t.deadlines.Lookup(pod) }
 
 // Resume starts the clocks of the pods that were under a NoExecute taint from the start,
 // from when the two first met as far as the objects tell.
@@ -44,8 +44,8 @@ func (t *TaintEviction) Resume() {
 					met = pod.CreationTimestamp.Time
 				}
 			}
-			t.deadlines.Set(store.KeyOf(pod), met.Add(deadline.After))
-			t.Soon(Task{Key: store.KeyOf(pod)})
+			t.deadlines.Set(kube.KeyOf(pod), met.Add(deadline.After))
+			t.Soon(Task{Key: kube.KeyOf(pod)})
 		}
 	}
 }
@@ -55,15 +55,15 @@ func noExecute(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEff
 // Observe implements [Controller].
 func (t *TaintEviction) Observe(change store.Change) {
 	switch change.Key.Kind {
-	case store.Node:
-		before, after := Versions[*corev1.Node](change)
+	case kube.Node:
+		before, after := store.Versions[*corev1.Node](change)
 		if !slices.EqualFunc(evictingTaints(before), evictingTaints(after), kube.SameTaint) {
 			for _, pod := range store.PodsOn(t, change.Key.Name) {
-				t.Soon(Task{Key: store.KeyOf(pod)})
+				t.Soon(Task{Key: kube.KeyOf(pod)})
 			}
 		}
-	case store.Pod:
-		before, after := Versions[*corev1.Pod](change)
+	case kube.Pod:
+		before, after := store.Versions[*corev1.Pod](change)
 		if !kube.Active(after) {
 			t.deadlines.Delete(change.Key)
 			t.Cancel(Task{Key: change.Key})
@@ -97,7 +97,7 @@ func (t *TaintEviction) Reconcile(task Task) {
 	if !evicts {
 		if running {
 			t.deadlines.Delete(task.Key)
-			t.record(pod, "Cancelling deletion of Pod ")
+			t.record(pod, true)
 		}
 		return
 	}
@@ -107,7 +107,7 @@ func (t *TaintEviction) Reconcile(task Task) {
 		t.deadlines.Set(task.Key, due)
 	}
 	if t.Reached(task, due) {
-		t.record(pod, "Marking for deletion Pod ")
+		t.record(pod, false)
 		Disrupt(t, pod, ByTaint, "Taint manager: deleting due to NoExecute taint", nil)
 	}
 }
@@ -118,6 +118,10 @@ const (
 	TaintEvictionSource = "taint-eviction-controller"
 )
 
-func (t *TaintEviction) record(pod *corev1.Pod, action string) {
-	t.Record(Event{Object: pod, Source: TaintEvictionSource, Reason: TaintEvictionReason, Message: action + pod.Namespace + "/" + pod.Name})
+func (t *TaintEviction) record(pod *corev1.Pod, cancelled bool) {
+	action := "Marking for deletion Pod "
+	if cancelled {
+		action = "Cancelling deletion of Pod "
+	}
+	t.Record(Event{Object: pod, Source: TaintEvictionSource, Reason: TaintEvictionReason, Message: action + kube.KeyOf(pod).String(), Cancelled: cancelled})
 }

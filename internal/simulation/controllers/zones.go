@@ -44,7 +44,7 @@ func counted(node *corev1.Node) bool {
 	return !excluded
 }
 
-func zoneTask(name string) Task { return Task{Key: store.Key{Kind: "zone", Name: name}} }
+func zoneTask(name string) Task { return Task{Key: kube.Key{Kind: "zone", Name: name}} }
 
 func (h *nodeHealth) count(node *corev1.Node, delta int) {
 	if node == nil || !counted(node) {

@@ -75,11 +75,11 @@ func Program(t testing.TB, name string) string {
 	if prefix == "" {
 		cache, err := os.UserCacheDir()
 		check(t, err)
-		prefix = filepath.Join(cache, "berth-reference", kube.Release)
+		prefix = filepath.Join(cache, "berth-reference", kube.MatchedRelease)
 	}
 	path := filepath.Join(prefix, "bin", name)
 	if _, err := os.Stat(path); err != nil {
-		t.Fatalf("%v: .ci/run installs Kubernetes %s there", err, kube.Release)
+		t.Fatalf("%v: .ci/run installs Kubernetes %s there", err, kube.MatchedRelease)
 	}
 	return path
 }

@@ -34,7 +34,7 @@ metadata:
 spec: {taints: [%[3]s]}
 status:
   capacity: {cpu: "4", memory: 16Gi, pods: "110"}
-  nodeInfo: {kubeletVersion: v` + kube.Release + `, operatingSystem: linux, architecture: amd64}
+  nodeInfo: {kubeletVersion: v` + kube.MatchedRelease + `, operatingSystem: linux, architecture: amd64}
 `
 	const role = "node-role.kubernetes.io/control-plane"
 	nodes := fmt.Sprintf(node, "control-plane", role+`: ""`, "{key: "+role+", effect: NoSchedule}")

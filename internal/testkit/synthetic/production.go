@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 var productionStart = metav1.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -26,12 +26,12 @@ var productionStart = metav1.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 // bulk that real pods carry. One pod in a hundred is Pending, in Deployments of 10, for five kinds of reason.
 //
 // The objects share memory, and are as a dump would have them, less field defaults.
-func Production(size int) iter.Seq[inventory.Object] {
-	return func(yield func(inventory.Object) bool) {
+func Production(size int) iter.Seq[kube.Object] {
+	return func(yield func(kube.Object) bool) {
 		p := production{rng: rand.New(rand.NewPCG(1, 0)), turns: map[[2]string][]string{}}
 		more := true
-		p.emit = func(obj inventory.Object) {
-			obj.GetObjectKind().SetGroupVersionKind(inventory.KindOf(obj).GroupVersionKind)
+		p.emit = func(obj kube.Object) {
+			obj.GetObjectKind().SetGroupVersionKind(kube.KindOf(obj).GroupVersionKind())
 			more = more && yield(obj)
 		}
 		p.nodesAndAgents(size)
@@ -52,7 +52,7 @@ func Production(size int) iter.Seq[inventory.Object] {
 
 type production struct {
 	rng  *rand.Rand
-	emit func(inventory.Object)
+	emit func(kube.Object)
 	// turns holds the nodes of each pool and zone, the next to get a pod first.
 	turns map[[2]string][]string
 }
@@ -180,17 +180,17 @@ func (p *production) deployment(app string, spec corev1.PodSpec, nodes []string)
 	}
 }
 
-func productionMeta(name, namespace string, own labels.Set, owner inventory.Object) metav1.ObjectMeta {
+func productionMeta(name, namespace string, own labels.Set, owner kube.Object) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{
 		Name: name, Namespace: namespace, Labels: own, CreationTimestamp: productionStart, UID: types.UID("uid-" + namespace + "-" + name),
 	}
 	if owner != nil {
-		meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, inventory.KindOf(owner).GroupVersionKind)}
+		meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, kube.KindOf(owner).GroupVersionKind())}
 	}
 	return meta
 }
 
-func productionPod(name string, owner inventory.Object, template *corev1.PodTemplateSpec, node string) *corev1.Pod {
+func productionPod(name string, owner kube.Object, template *corev1.PodTemplateSpec, node string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: productionMeta(name, owner.GetNamespace(), template.Labels, owner), Spec: template.Spec}
 	if pod.Spec.NodeName, pod.Status.Phase = node, corev1.PodPending; node == "" {
 		return pod

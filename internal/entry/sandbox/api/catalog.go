@@ -3,8 +3,6 @@ package api
 import (
 	"reflect"
 	"slices"
-	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/entry/sandbox/columns"
 	"github.com/berth/berth/internal/simulation"
 )
@@ -35,61 +33,12 @@ type resource struct {
 	columns []columns.Custom
 }
 
-// builtIn lists kinds by version, each with its short name if it has one. A kind ends in * if it is cluster-wide,
-// in + if it is part of "kubectl get all", and in ? if it is a review.
-var builtIn = []struct{ version, kinds string }{
-	{"v1", `ConfigMap:cm Endpoints:ep Event:ev LimitRange:limits Namespace*:ns Node*:no PersistentVolumeClaim:pvc PersistentVolume*:pv
-		Pod+:po PodTemplate ReplicationController+:rc ResourceQuota:quota Secret ServiceAccount:sa Service+:svc`},
-	{"apps/v1", "ControllerRevision DaemonSet+:ds Deployment+:deploy ReplicaSet+:rs StatefulSet+:sts"},
-	{"authentication.k8s.io/v1", "SelfSubjectReview?"},
-	{"authorization.k8s.io/v1", "SelfSubjectAccessReview? SelfSubjectRulesReview?"},
-	{"autoscaling/v2", "HorizontalPodAutoscaler+:hpa"},
-	{"batch/v1", "CronJob+:cj Job+"},
-	{"certificates.k8s.io/v1", "CertificateSigningRequest*:csr"},
-	{"networking.k8s.io/v1", "IngressClass* Ingress:ing NetworkPolicy:netpol"},
-	{"policy/v1", "PodDisruptionBudget:pdb"},
-	{"rbac.authorization.k8s.io/v1", "ClusterRoleBinding* ClusterRole* RoleBinding Role"},
-	{"storage.k8s.io/v1", "CSIDriver* CSINode* CSIStorageCapacity StorageClass*:sc VolumeAttachment* VolumeAttributesClass*:vac"},
-	{"admissionregistration.k8s.io/v1", `MutatingWebhookConfiguration* ValidatingAdmissionPolicy* ValidatingAdmissionPolicyBinding*
-		ValidatingWebhookConfiguration*`},
-	{"apiextensions.k8s.io/v1", "CustomResourceDefinition*:crd:crds"},
-	{"apiregistration.k8s.io/v1", "APIService*"},
-	{"scheduling.k8s.io/v1", "PriorityClass*:pc"},
-	{"coordination.k8s.io/v1", "Lease"},
-	{"node.k8s.io/v1", "RuntimeClass*"},
-	{"discovery.k8s.io/v1", "EndpointSlice"},
-	{"resource.k8s.io/v1", "DeviceClass* ResourceClaim ResourceClaimTemplate ResourceSlice*"},
-	{"flowcontrol.apiserver.k8s.io/v1", "FlowSchema* PriorityLevelConfiguration*"},
-}
-
-var builtInResources = sync.OnceValue(readBuiltIn)
-
-func readBuiltIn() (resources []*resource) {
-	for _, group := range builtIn {
-		for entry := range strings.FieldsSeq(group.kinds) {
-			names := strings.Split(entry, ":")
-			kind := strings.TrimRight(names[0], "*+?")
-			mark := names[0][len(kind):]
-			r := newResource(schema.FromAPIVersionAndKind(group.version, kind), mark == "" || mark == "+")
-			r.shortNames, r.review, r.hasStatus = names[1:], mark == "?", true
-			if mark == "+" {
-				r.categories = []string{"all"}
-			}
-			if r.goType = scheme.Scheme.AllKnownTypes()[r.GroupVersionKind]; r.goType != nil {
-				_, r.hasStatus = r.goType.FieldByName("Status")
-			}
-			resources = append(resources, r)
-		}
-	}
-	return resources
-}
-
 func newResource(gvk schema.GroupVersionKind, namespaced bool) *resource {
 	plural, singular := meta.UnsafeGuessKindToResource(gvk)
 	return &resource{GroupVersionKind: gvk, plural: plural.Resource, singular: singular.Resource, namespaced: namespaced}
 }
 
-func (r *resource) storeKind() store.Kind { return store.Kind(r.GroupKind().String()) }
+func (r *resource) storeKind() kube.Kind { return kube.Kind(r.GroupKind().String()) }
 
 func (r *resource) groupResource() schema.GroupResource {
 	return schema.GroupResource{Group: r.Group, Resource: r.plural}
@@ -104,12 +53,12 @@ func (r *resource) path() string {
 }
 
 func (r *resource) scalable() bool {
-	return slices.Contains([]store.Kind{store.Deployment, store.ReplicaSet, store.StatefulSet, store.ReplicationController}, r.storeKind())
+	return slices.Contains([]kube.Kind{kube.Deployment, kube.ReplicaSet, kube.StatefulSet, kube.ReplicationController}, r.storeKind())
 }
 
-func (r *resource) newObject() store.Object {
+func (r *resource) newObject() kube.Object {
 	if r.goType != nil {
-		return reflect.New(r.goType).Interface().(store.Object)
+		return reflect.New(r.goType).Interface().(kube.Object)
 	}
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(r.GroupVersionKind)
@@ -128,7 +77,7 @@ func (r *resource) newList() runtime.Object {
 }
 
 // present returns a stored object as this version shows it. It is a copy, because encoders write to what they are given.
-func (r *resource) present(obj store.Object) store.Object {
+func (r *resource) present(obj kube.Object) kube.Object {
 	if u, is := obj.(*unstructured.Unstructured); is {
 		u = u.DeepCopy()
 		u.SetGroupVersionKind(r.GroupVersionKind)
@@ -141,13 +90,13 @@ func (r *resource) present(obj store.Object) store.Object {
 
 // catalog is all that is served while there are these definitions.
 type catalog struct {
-	definitions []store.Object
+	definitions []kube.Object
 	resources   []*resource
 }
 
 // resources returns what is served now.
 func (s *server) resources() []*resource {
-	var definitions []store.Object
+	var definitions []kube.Object
 	s.cluster.Read(func(sim *simulation.Cluster) { definitions = slices.Collect(sim.List(definitionKind, "")) })
 	if known := s.catalog.Load(); known != nil && slices.Equal(known.definitions, definitions) {
 		return known.resources
@@ -180,7 +129,7 @@ func undefinedResources(objects []*unstructured.Unstructured) (resources []*reso
 }
 
 // Typed returns an object of a dump as its Go type, if its kind is served as one.
-func Typed(obj *unstructured.Unstructured) (store.Object, error) {
+func Typed(obj *unstructured.Unstructured) (kube.Object, error) {
 	for _, r := range builtInResources() {
 		if r.goType != nil && r.GroupKind() == obj.GroupVersionKind().GroupKind() {
 			typed := r.newObject()

@@ -16,14 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // complete checks and fills in what an API server does beyond placement. old is nil for a new object.
-func (st *storage) complete(sim *simulation.Cluster, obj, old store.Object) error {
+func (st *storage) complete(sim *simulation.Cluster, obj, old kube.Object) error {
 	if errs := st.faults(obj, old); len(errs) > 0 {
 		return apierrors.NewInvalid(st.GroupKind(), obj.GetName(), errs)
 	}
@@ -47,7 +47,7 @@ func (st *storage) complete(sim *simulation.Cluster, obj, old store.Object) erro
 	return nil
 }
 
-func (st *storage) faults(obj, old store.Object) field.ErrorList {
+func (st *storage) faults(obj, old kube.Object) field.ErrorList {
 	metadata, validName := field.NewPath("metadata"), apivalidation.NameIsDNSSubdomain
 	if st.Group == "rbac.authorization.k8s.io" || st.Kind == "Event" || st.Kind == "APIService" || old != nil {
 		validName = func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
@@ -98,7 +98,7 @@ func (s *server) address(spec, before *corev1.ServiceSpec) {
 }
 
 // part returns an object's "Spec" or "Status", or nil if it has none.
-func part(name string, obj store.Object) any {
+func part(name string, obj kube.Object) any {
 	if u, is := obj.(*unstructured.Unstructured); is {
 		return u.Object[strings.ToLower(name)]
 	}
@@ -109,7 +109,7 @@ func part(name string, obj store.Object) any {
 }
 
 // copyPart makes one object share another's "Spec" or "Status".
-func copyPart(name string, to, from store.Object) {
+func copyPart(name string, to, from kube.Object) {
 	value := part(name, from)
 	u, isUnstructured := to.(*unstructured.Unstructured)
 	switch {

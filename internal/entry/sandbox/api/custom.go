@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/entry/sandbox/columns"
 	"github.com/berth/berth/internal/simulation"
 )
 
-const definitionKind store.Kind = "CustomResourceDefinition.apiextensions.k8s.io"
+const definitionKind kube.Kind = "CustomResourceDefinition.apiextensions.k8s.io"
 
 // definition is what is read of a CustomResourceDefinition.
 type definition struct {
@@ -46,13 +46,13 @@ type definition struct {
 	} `json:"spec"`
 }
 
-func readDefinition(obj store.Object) (d definition, err error) {
+func readDefinition(obj kube.Object) (d definition, err error) {
 	err = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.(*unstructured.Unstructured).Object, &d)
 	return d, err
 }
 
-func (d *definition) storeKind() store.Kind {
-	return store.Kind(d.Spec.Names.Kind + "." + d.Spec.Group)
+func (d *definition) storeKind() kube.Kind {
+	return kube.Kind(d.Spec.Names.Kind + "." + d.Spec.Group)
 }
 
 func (d *definition) resources() (resources []*resource) {
@@ -71,7 +71,7 @@ func (d *definition) resources() (resources []*resource) {
 }
 
 // establish checks a new or changed definition, and gives it the status that clients wait for.
-func establish(obj, old store.Object, now time.Time) error {
+func establish(obj, old kube.Object, now time.Time) error {
 	d, err := readDefinition(obj)
 	if err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("CustomResourceDefinition %q cannot be read: %v", obj.GetName(), err))
@@ -100,7 +100,7 @@ func establish(obj, old store.Object, now time.Time) error {
 	return nil
 }
 
-func definitionFaults(name string, d *definition, storageVersions int, old store.Object) (errs field.ErrorList) {
+func definitionFaults(name string, d *definition, storageVersions int, old kube.Object) (errs field.ErrorList) {
 	spec := field.NewPath("spec")
 	label := func(path *field.Path, value string) {
 		for _, message := range validation.IsDNS1035Label(strings.ToLower(value)) {
@@ -136,9 +136,9 @@ func definitionFaults(name string, d *definition, storageVersions int, old store
 }
 
 // deleteInstances deletes the objects of a definition that is being deleted.
-func deleteInstances(sim *simulation.Cluster, obj store.Object) {
+func deleteInstances(sim *simulation.Cluster, obj kube.Object) {
 	d, _ := readDefinition(obj)
 	for _, instance := range slices.Collect(sim.List(d.storeKind(), "")) {
-		sim.Delete(store.KeyOf(instance), nil)
+		sim.Delete(kube.KeyOf(instance), nil)
 	}
 }

@@ -14,14 +14,14 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/entry/sandbox/realtime"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 func (st *storage) Delete(ctx context.Context, name string, _ rest.ValidateObjectFunc, options *metav1.DeleteOptions) (runtime.Object, bool, error) {
-	var last, left store.Object
+	var last, left kube.Object
 	err := st.cluster.Write(func(sim *simulation.Cluster) (err error) {
 		key := st.key(ctx, name)
 		if last = sim.Get(key); last == nil {
@@ -41,7 +41,7 @@ func (st *storage) Delete(ctx context.Context, name string, _ rest.ValidateObjec
 
 var permanentNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}
 
-func (st *storage) delete(sim *simulation.Cluster, obj store.Object, options *metav1.DeleteOptions) error {
+func (st *storage) delete(sim *simulation.Cluster, obj kube.Object, options *metav1.DeleteOptions) error {
 	namespace, isNamespace := obj.(*corev1.Namespace)
 	if isNamespace && slices.Contains(permanentNamespaces, namespace.Name) {
 		return apierrors.NewForbidden(st.groupResource(), namespace.Name, errors.New("this namespace may not be deleted"))
@@ -59,13 +59,13 @@ func (st *storage) delete(sim *simulation.Cluster, obj store.Object, options *me
 	if st.storeKind() == definitionKind {
 		deleteInstances(sim, obj)
 	}
-	sim.Delete(store.KeyOf(obj), options.GracePeriodSeconds)
+	sim.Delete(kube.KeyOf(obj), options.GracePeriodSeconds)
 	return nil
 }
 
 func (st *storage) DeleteCollection(ctx context.Context, _ rest.ValidateObjectFunc, options *metav1.DeleteOptions, which *internalversion.ListOptions) (runtime.Object, error) {
 	var (
-		objects  []store.Object
+		objects  []kube.Object
 		revision int64
 	)
 	err := st.cluster.Write(func(sim *simulation.Cluster) error {

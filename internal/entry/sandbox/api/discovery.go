@@ -11,12 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/entry/sandbox/openapi"
 )
 
 // Version is the Kubernetes that the sandbox stands in for.
-const Version = "v" + kube.Release + "+berth"
+const Version = "v" + kube.MatchedRelease + "+berth"
 
 // describe answers the requests that are about the server, not about objects.
 func (s *server) describe(w http.ResponseWriter, req *http.Request) error {
@@ -27,7 +26,7 @@ func (s *server) describe(w http.ResponseWriter, req *http.Request) error {
 		_, _ = io.WriteString(w, "ok")
 		return nil
 	case path == "version":
-		release := strings.Split(kube.Release, ".")
+		release := strings.Split(kube.MatchedRelease, ".")
 		body = version.Info{
 			Major: release[0], Minor: release[1], GitVersion: Version, GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		}
@@ -115,7 +114,7 @@ func (r *resource) discovery() []metav1.APIResource {
 	if r.scalable() {
 		add("scale", scaleKind.Group, scaleKind.Version, scaleKind.Kind, "get", "patch", "update")
 	}
-	if r.storeKind() == store.Pod {
+	if r.storeKind() == kube.Pod {
 		add("binding", "", "", "Binding", "create")
 		add("eviction", "policy", "v1", "Eviction", "create")
 		add("log", "", "", r.Kind, "get")

@@ -15,7 +15,6 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
-	"github.com/berth/berth/internal/cluster/store"
 )
 
 type logLine struct {
@@ -25,9 +24,9 @@ type logLine struct {
 
 // serveLog writes the simulated life of one of a pod's containers.
 func (st *storage) serveLog(w http.ResponseWriter, req *http.Request, namespace, name string) error {
-	pods, _, feed := st.cluster.FollowFromNow(store.Pod, namespace)
+	pods, _, feed := st.cluster.FollowFromNow(kube.Pod, namespace)
 	defer feed.Close()
-	i := slices.IndexFunc(pods, func(pod store.Object) bool { return pod.GetName() == name })
+	i := slices.IndexFunc(pods, func(pod kube.Object) bool { return pod.GetName() == name })
 	if i < 0 {
 		return st.notFound(name)
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/entry/sandbox/columns"
 	"github.com/berth/berth/internal/entry/sandbox/realtime"
 	"github.com/berth/berth/internal/simulation"
@@ -29,8 +29,8 @@ func (st *storage) New() runtime.Object     { return st.newObject() }
 func (st *storage) NewList() runtime.Object { return st.newList() }
 func (st *storage) Destroy()                {}
 
-func (st *storage) key(ctx context.Context, name string) store.Key {
-	return store.Key{Kind: st.storeKind(), Namespace: request.NamespaceValue(ctx), Name: name}
+func (st *storage) key(ctx context.Context, name string) kube.Key {
+	return kube.Key{Kind: st.storeKind(), Namespace: request.NamespaceValue(ctx), Name: name}
 }
 
 func (st *storage) notFound(name string) error {
@@ -47,7 +47,7 @@ func (st *storage) Get(ctx context.Context, name string, _ *metav1.GetOptions) (
 // List ignores a limit, as the API allows: all is in memory already.
 func (st *storage) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
 	var (
-		objects  []store.Object
+		objects  []kube.Object
 		revision int64
 	)
 	st.cluster.Read(func(sim *simulation.Cluster) {
@@ -56,11 +56,11 @@ func (st *storage) List(ctx context.Context, options *internalversion.ListOption
 	return st.listOf(slices.DeleteFunc(objects, not(st.selection(options))), revision)
 }
 
-func not(test func(store.Object) bool) func(store.Object) bool {
-	return func(obj store.Object) bool { return !test(obj) }
+func not(test func(kube.Object) bool) func(kube.Object) bool {
+	return func(obj kube.Object) bool { return !test(obj) }
 }
 
-func (st *storage) listOf(objects []store.Object, revision int64) (runtime.Object, error) {
+func (st *storage) listOf(objects []kube.Object, revision int64) (runtime.Object, error) {
 	items := make([]runtime.Object, len(objects))
 	for i, obj := range objects {
 		if items[i] = obj; st.goType == nil { // SetList copies typed items itself

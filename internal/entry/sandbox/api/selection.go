@@ -12,20 +12,20 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // selection returns the test for a request's label and field selectors. It is false of nil.
-func (r *resource) selection(options *internalversion.ListOptions) func(store.Object) bool {
+func (r *resource) selection(options *internalversion.ListOptions) func(kube.Object) bool {
 	byLabel, byField := options.LabelSelector, fields.Requirements(nil)
 	if options.FieldSelector != nil {
 		byField = options.FieldSelector.Requirements()
 	}
-	readers := make([]func(store.Object) string, len(byField))
+	readers := make([]func(kube.Object) string, len(byField))
 	for i, term := range byField {
 		readers[i] = fieldReader(string(r.storeKind()), term.Field)
 	}
-	return func(obj store.Object) bool {
+	return func(obj kube.Object) bool {
 		if obj == nil || byLabel != nil && !byLabel.Matches(labels.Set(obj.GetLabels())) {
 			return false
 		}
@@ -39,21 +39,21 @@ func (r *resource) selection(options *internalversion.ListOptions) func(store.Ob
 }
 
 // fieldReader returns nil for a field that Kubernetes does not let one select by.
-func fieldReader(kind, field string) func(store.Object) string {
+func fieldReader(kind, field string) func(kube.Object) string {
 	switch field {
 	case "metadata.name":
-		return store.Object.GetName
+		return kube.Object.GetName
 	case "metadata.namespace":
-		return store.Object.GetNamespace
+		return kube.Object.GetNamespace
 	}
 	return selectable[kind+" "+field]
 }
 
-func of[T store.Object](read func(T) string) func(store.Object) string {
-	return func(obj store.Object) string { return read(obj.(T)) }
+func of[T kube.Object](read func(T) string) func(kube.Object) string {
+	return func(obj kube.Object) string { return read(obj.(T)) }
 }
 
-var selectable = map[string]func(store.Object) string{
+var selectable = map[string]func(kube.Object) string{
 	"Pod spec.nodeName":                    of(func(p *corev1.Pod) string { return p.Spec.NodeName }),
 	"Pod spec.restartPolicy":               of(func(p *corev1.Pod) string { return string(p.Spec.RestartPolicy) }),
 	"Pod spec.schedulerName":               of(func(p *corev1.Pod) string { return p.Spec.SchedulerName }),

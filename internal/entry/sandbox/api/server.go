@@ -30,7 +30,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/entry/sandbox/realtime"
 )
 
@@ -89,13 +89,13 @@ func (s *server) serve(w http.ResponseWriter, req *http.Request) error {
 		return errNoSuchPath
 	}
 	st := &storage{resource: resources[i], server: s, cluster: s.cluster}
-	if st.storeKind() == store.Namespace {
+	if st.storeKind() == kube.Namespace {
 		info.Namespace = "" // its own name
 	}
 	if !st.namespaced && info.Namespace != "" {
 		return errNoSuchPath
 	}
-	if st.storeKind() == store.Pod && info.Subresource == "log" && info.Verb == "get" {
+	if st.storeKind() == kube.Pod && info.Subresource == "log" && info.Verb == "get" {
 		return st.serveLog(w, req, info.Namespace, info.Name)
 	}
 	handler, err := st.route(info)
@@ -111,7 +111,7 @@ var errNoSuchPath = apierrors.NewGenericServerResponse(http.StatusNotFound, "", 
 
 func (st *storage) route(info *request.RequestInfo) (http.HandlerFunc, error) {
 	var target rest.Storage
-	kind, isPod := st.GroupVersionKind, st.storeKind() == store.Pod
+	kind, isPod := st.GroupVersionKind, st.storeKind() == kube.Pod
 	switch sub := info.Subresource; {
 	case st.review:
 		target = reviews{st.resource}

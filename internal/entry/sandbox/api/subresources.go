@@ -20,7 +20,6 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation"
@@ -55,10 +54,10 @@ func (s scales) Get(ctx context.Context, name string, options *metav1.GetOptions
 	if err != nil {
 		return nil, err
 	}
-	return scaleOf(obj.(store.Object)), nil
+	return scaleOf(obj.(kube.Object)), nil
 }
 
-func scaleOf(obj store.Object) *autoscalingv1.Scale {
+func scaleOf(obj kube.Object) *autoscalingv1.Scale {
 	w, _ := workload.Of(obj)
 	return &autoscalingv1.Scale{
 		ObjectMeta: metav1.ObjectMeta{
@@ -77,7 +76,7 @@ func (s scales) Update(ctx context.Context, name string, info rest.UpdatedObject
 ) (runtime.Object, bool, error) {
 	version := s.parent.GroupVersion()
 	scaled, err := s.parent.modify(ctx, name, false, options, func(ctx context.Context, in runtime.Object) (runtime.Object, error) {
-		obj := in.(store.Object)
+		obj := in.(kube.Object)
 		owners := managedfields.NewScaleHandler(obj.GetManagedFields(), version,
 			managedfields.ResourcePathMappings{version.String(): fieldpath.MakePathOrDie("spec", "replicas")})
 		scale := scaleOf(obj)
@@ -99,7 +98,7 @@ func (s scales) Update(ctx context.Context, name string, info rest.UpdatedObject
 	if err != nil {
 		return nil, false, err
 	}
-	return scaleOf(scaled.(store.Object)), false, nil
+	return scaleOf(scaled.(kube.Object)), false, nil
 }
 
 // onPod carries out a request about one pod.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/entry/sandbox/realtime"
 )
@@ -25,7 +26,7 @@ type watcher struct {
 	ctx       context.Context
 	stop      func()
 	events    chan watch.Event
-	selects   func(store.Object) bool
+	selects   func(kube.Object) bool
 	bookmarks bool
 }
 

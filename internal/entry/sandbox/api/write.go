@@ -16,16 +16,17 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/simulation"
 )
 
 func (st *storage) Create(_ context.Context, in runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	obj := in.(store.Object)
+	obj := in.(kube.Object)
 	if err := st.checkKind(obj); err != nil {
 		return nil, err
 	}
-	if st.hasStatus && st.storeKind() != store.Node { // a node registers with its capacity
+	if st.hasStatus && st.storeKind() != kube.Node { // a node registers with its capacity
 		copyPart("Status", obj, st.newObject())
 	}
 	err := st.cluster.Write(func(sim *simulation.Cluster) error {
@@ -38,7 +39,7 @@ func (st *storage) Create(_ context.Context, in runtime.Object, _ rest.ValidateO
 		if err := st.complete(sim, obj, nil); err != nil {
 			return err
 		}
-		if sim.Get(store.KeyOf(obj)) != nil {
+		if sim.Get(kube.KeyOf(obj)) != nil {
 			return apierrors.NewAlreadyExists(st.groupResource(), obj.GetName())
 		}
 		if isDryRun(options.DryRun) {
@@ -53,9 +54,9 @@ func (st *storage) Create(_ context.Context, in runtime.Object, _ rest.ValidateO
 }
 
 // checkKind refuses an object of another kind, and takes the label off a typed one, which is stored without.
-func (st *storage) checkKind(obj store.Object) error {
-	if store.KindOf(obj) != st.storeKind() {
-		return apierrors.NewBadRequest(fmt.Sprintf("the object is a %s, not a %s", store.KindOf(obj), st.storeKind()))
+func (st *storage) checkKind(obj kube.Object) error {
+	if kube.KindOf(obj) != st.storeKind() {
+		return apierrors.NewBadRequest(fmt.Sprintf("the object is a %s, not a %s", kube.KindOf(obj), st.storeKind()))
 	}
 	if st.goType != nil {
 		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
@@ -63,7 +64,7 @@ func (st *storage) checkKind(obj store.Object) error {
 	return nil
 }
 
-func (st *storage) checkNamespace(sim *simulation.Cluster, obj store.Object) error {
+func (st *storage) checkNamespace(sim *simulation.Cluster, obj kube.Object) error {
 	if !st.namespaced {
 		return nil
 	}
@@ -116,7 +117,7 @@ func (st *storage) modify(ctx context.Context, name string, status bool, options
 		if err != nil {
 			return nil, err
 		}
-		next := edited.(store.Object)
+		next := edited.(kube.Object)
 		if err := st.succeed(old, next, status); err != nil {
 			return nil, err
 		}
@@ -136,7 +137,7 @@ func (st *storage) modify(ctx context.Context, name string, status bool, options
 }
 
 // succeed gives a new version what a client cannot change.
-func (st *storage) succeed(old, next store.Object, status bool) error {
+func (st *storage) succeed(old, next kube.Object, status bool) error {
 	if err := cmp.Or(st.checkKind(old), st.checkKind(next)); err != nil {
 		return err
 	}
@@ -157,12 +158,12 @@ func (st *storage) succeed(old, next store.Object, status bool) error {
 	if status {
 		copyPart("Spec", next, old)
 	} else if st.hasStatus {
-		copyPart("Status", next, old.DeepCopyObject().(store.Object)) // defaults are filled in in place
+		copyPart("Status", next, old.DeepCopyObject().(kube.Object)) // defaults are filled in in place
 	}
 	return nil
 }
 
-func (st *storage) replace(ctx context.Context, sim *simulation.Cluster, old, next store.Object, status, dryRun bool) error {
+func (st *storage) replace(ctx context.Context, sim *simulation.Cluster, old, next kube.Object, status, dryRun bool) error {
 	if !status {
 		if err := sim.AdmitChange(old, next); err != nil {
 			return err
@@ -183,12 +184,12 @@ func (st *storage) replace(ctx context.Context, sim *simulation.Cluster, old, ne
 	sim.Put(next)
 	released := len(old.GetFinalizers()) > 0 && len(next.GetFinalizers()) == 0
 	if released && next.GetDeletionTimestamp() != nil && ptr.Deref(next.GetDeletionGracePeriodSeconds(), 0) == 0 {
-		sim.Remove(store.KeyOf(next))
+		sim.Remove(kube.KeyOf(next))
 	}
 	return nil
 }
 
-func (st *storage) checkPreconditions(obj store.Object, wanted *metav1.Preconditions) error {
+func (st *storage) checkPreconditions(obj kube.Object, wanted *metav1.Preconditions) error {
 	var err error
 	switch {
 	case wanted == nil:

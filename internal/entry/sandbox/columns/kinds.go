@@ -22,11 +22,10 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
-func layoutOf(kind store.Kind) layout {
+func layoutOf(kind kube.Kind) layout {
 	if l, known := layouts[kind]; known {
 		return l
 	}
@@ -35,28 +34,28 @@ func layoutOf(kind store.Kind) layout {
 
 const templateHeadings = "||Containers|Images|Selector"
 
-var layouts = map[store.Kind]layout{
-	store.Pod:  of("Name|Ready|Status|Restarts|Age||IP|Node|Nominated Node|Readiness Gates", podCells),
-	store.Node: of("Name|Status|Roles|Age|Version||Internal-IP|External-IP|OS-Image|Kernel-Version|Container-Runtime", nodeCells),
-	store.Deployment: of("Name|Ready|Up-to-date|Available|Age"+templateHeadings, func(d *appsv1.Deployment) []any {
+var layouts = map[kube.Kind]layout{
+	kube.Pod:  of("Name|Ready|Status|Restarts|Age||IP|Node|Nominated Node|Readiness Gates", podCells),
+	kube.Node: of("Name|Status|Roles|Age|Version||Internal-IP|External-IP|OS-Image|Kernel-Version|Container-Runtime", nodeCells),
+	kube.Deployment: of("Name|Ready|Up-to-date|Available|Age"+templateHeadings, func(d *appsv1.Deployment) []any {
 		return workloadCells(d, ratio(d.Status.ReadyReplicas, workload.Replicas(d)), d.Status.UpdatedReplicas, d.Status.AvailableReplicas)
 	}),
-	store.ReplicaSet: of("Name|Desired|Current|Ready|Age"+templateHeadings, func(s *appsv1.ReplicaSet) []any {
+	kube.ReplicaSet: of("Name|Desired|Current|Ready|Age"+templateHeadings, func(s *appsv1.ReplicaSet) []any {
 		return workloadCells(s, workload.Replicas(s), s.Status.Replicas, s.Status.ReadyReplicas)
 	}),
-	store.ReplicationController: of("Name|Desired|Current|Ready|Age"+templateHeadings, func(c *corev1.ReplicationController) []any {
+	kube.ReplicationController: of("Name|Desired|Current|Ready|Age"+templateHeadings, func(c *corev1.ReplicationController) []any {
 		return workloadCells(c, workload.Replicas(c), c.Status.Replicas, c.Status.ReadyReplicas)
 	}),
-	store.StatefulSet: of("Name|Ready|Age||Containers|Images", func(s *appsv1.StatefulSet) []any {
+	kube.StatefulSet: of("Name|Ready|Age||Containers|Images", func(s *appsv1.StatefulSet) []any {
 		return workloadCells(s, ratio(s.Status.ReadyReplicas, workload.Replicas(s)))[:5]
 	}),
-	store.DaemonSet: of("Name|Desired|Current|Ready|Up-to-date|Available|Node Selector|Age"+templateHeadings, func(d *appsv1.DaemonSet) []any {
+	kube.DaemonSet: of("Name|Desired|Current|Ready|Up-to-date|Available|Node Selector|Age"+templateHeadings, func(d *appsv1.DaemonSet) []any {
 		s := &d.Status
 		return workloadCells(d, s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.NumberReady, s.UpdatedNumberScheduled, s.NumberAvailable,
 			labels.FormatLabels(d.Spec.Template.Spec.NodeSelector))
 	}),
-	store.Job: {"Name|Status|Completions|Duration|Age" + templateHeadings, jobCells},
-	store.CronJob: of("Name|Schedule|Timezone|Suspend|Active|Last Schedule|Age"+templateHeadings, func(c *batchv1.CronJob) []any {
+	kube.Job: {"Name|Status|Completions|Duration|Age" + templateHeadings, jobCells},
+	kube.CronJob: of("Name|Schedule|Timezone|Suspend|Active|Last Schedule|Age"+templateHeadings, func(c *batchv1.CronJob) []any {
 		var last any = "<none>"
 		if c.Status.LastScheduleTime != nil {
 			last = *c.Status.LastScheduleTime
@@ -64,22 +63,22 @@ var layouts = map[store.Kind]layout{
 		suspended := map[bool]string{true: "True", false: "False"}[ptr.Deref(c.Spec.Suspend, false)]
 		return workloadCells(c, c.Spec.Schedule, ptr.Deref(c.Spec.TimeZone, "<none>"), suspended, len(c.Status.Active), last)
 	}),
-	store.Budget: of("Name|Min Available|Max Unavailable|Allowed Disruptions|Age", func(b *policyv1.PodDisruptionBudget) []any {
+	kube.PodDisruptionBudget: of("Name|Min Available|Max Unavailable|Allowed Disruptions|Age", func(b *policyv1.PodDisruptionBudget) []any {
 		amount := func(value *intstr.IntOrString) string { return cmp.Or(value, new(intstr.FromString("N/A"))).String() }
 		return aged(b, amount(b.Spec.MinAvailable), amount(b.Spec.MaxUnavailable), b.Status.DisruptionsAllowed)
 	}),
-	store.Namespace: of("Name|Status|Age", func(n *corev1.Namespace) []any { return aged(n, n.Status.Phase) }),
-	store.Quota:     of("Name|Request|Limit|Age", quotaCells),
-	store.Claim: of("Name|Status|Volume|Capacity|Access Modes|StorageClass|VolumeAttributesClass|Age", func(c *corev1.PersistentVolumeClaim) []any {
+	kube.Namespace:     of("Name|Status|Age", func(n *corev1.Namespace) []any { return aged(n, n.Status.Phase) }),
+	kube.ResourceQuota: of("Name|Request|Limit|Age", quotaCells),
+	kube.PersistentVolumeClaim: of("Name|Status|Volume|Capacity|Access Modes|StorageClass|VolumeAttributesClass|Age", func(c *corev1.PersistentVolumeClaim) []any {
 		return aged(c, unlessTerminating(c, c.Status.Phase), c.Spec.VolumeName, size(c.Status.Capacity), modes(c.Status.AccessModes),
 			ptr.Deref(c.Spec.StorageClassName, ""), ptr.Deref(c.Spec.VolumeAttributesClassName, "<unset>"))
 	}),
-	store.Volume: of("Name|Capacity|Access Modes|Reclaim Policy|Status|Claim|StorageClass|VolumeAttributesClass|Reason|Age", func(v *corev1.PersistentVolume) []any {
+	kube.PersistentVolume: of("Name|Capacity|Access Modes|Reclaim Policy|Status|Claim|StorageClass|VolumeAttributesClass|Reason|Age", func(v *corev1.PersistentVolume) []any {
 		claim := ptr.Deref(v.Spec.ClaimRef, corev1.ObjectReference{})
 		return aged(v, size(v.Spec.Capacity), modes(v.Spec.AccessModes), v.Spec.PersistentVolumeReclaimPolicy, unlessTerminating(v, v.Status.Phase),
-			store.Key{Namespace: claim.Namespace, Name: claim.Name}.String(), v.Spec.StorageClassName, ptr.Deref(v.Spec.VolumeAttributesClassName, "<unset>"), v.Status.Reason)
+			kube.Key{Namespace: claim.Namespace, Name: claim.Name}.String(), v.Spec.StorageClassName, ptr.Deref(v.Spec.VolumeAttributesClassName, "<unset>"), v.Status.Reason)
 	}),
-	store.StorageClass: of("Name|Provisioner|ReclaimPolicy|VolumeBindingMode|AllowVolumeExpansion|Age", func(c *storagev1.StorageClass) []any {
+	kube.StorageClass: of("Name|Provisioner|ReclaimPolicy|VolumeBindingMode|AllowVolumeExpansion|Age", func(c *storagev1.StorageClass) []any {
 		cells := aged(c, c.Provisioner, c.ReclaimPolicy, c.VolumeBindingMode, ptr.Deref(c.AllowVolumeExpansion, false))
 		if slices.ContainsFunc(admission.DefaultClassAnnotations, func(key string) bool { return c.Annotations[key] == "true" }) {
 			cells[0] = c.Name + " (default)"
@@ -97,18 +96,18 @@ var layouts = map[store.Kind]layout{
 }
 
 // aged puts cells between the object's name and its age.
-func aged(obj store.Object, cells ...any) []any {
+func aged(obj kube.Object, cells ...any) []any {
 	return slices.Concat([]any{obj.GetName()}, cells, []any{obj.GetCreationTimestamp()})
 }
 
-func unlessTerminating[T ~string](obj store.Object, status T) string {
+func unlessTerminating[T ~string](obj kube.Object, status T) string {
 	if obj.GetDeletionTimestamp() != nil {
 		return "Terminating"
 	}
 	return string(status)
 }
 
-func workloadCells(obj store.Object, cells ...any) []any {
+func workloadCells(obj kube.Object, cells ...any) []any {
 	w, _ := workload.Of(obj)
 	containers := cmp.Or(w.Template, &corev1.PodTemplateSpec{}).Spec.Containers
 	return append(aged(obj, cells...), joined(containers, func(c corev1.Container) string { return c.Name }),
@@ -186,7 +185,7 @@ func nodeCells(node *corev1.Node) []any {
 		cmp.Or(info.OSImage, "<unknown>"), cmp.Or(info.KernelVersion, "<unknown>"), cmp.Or(info.ContainerRuntimeVersion, "<unknown>"))
 }
 
-func jobCells(obj store.Object, now time.Time) []any {
+func jobCells(obj kube.Object, now time.Time) []any {
 	job, lasted := obj.(*batchv1.Job), ""
 	status := unlessTerminating(job, "Running")
 	if end := workload.JobEnd(job); end != nil {

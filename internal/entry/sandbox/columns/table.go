@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/util/jsonpath"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // Custom is one of a CustomResourceDefinition's printer columns.
@@ -28,17 +28,17 @@ type Custom struct {
 // A cell that is a time is shown as an age.
 type layout struct {
 	headings string
-	cells    func(obj store.Object, now time.Time) []any
+	cells    func(obj kube.Object, now time.Time) []any
 }
 
-func of[T store.Object](headings string, cells func(T) []any) layout {
-	return layout{headings, func(obj store.Object, _ time.Time) []any { return cells(obj.(T)) }}
+func of[T kube.Object](headings string, cells func(T) []any) layout {
+	return layout{headings, func(obj kube.Object, _ time.Time) []any { return cells(obj.(T)) }}
 }
 
-var plain = of("Name|Age", func(obj store.Object) []any { return []any{obj.GetName(), obj.GetCreationTimestamp()} })
+var plain = of("Name|Age", func(obj kube.Object) []any { return []any{obj.GetName(), obj.GetCreationTimestamp()} })
 
 // Table returns the table of objects of one kind.
-func Table(kind store.Kind, custom []Custom, objects []runtime.Object, now time.Time) *metav1.Table {
+func Table(kind kube.Kind, custom []Custom, objects []runtime.Object, now time.Time) *metav1.Table {
 	l := layoutOf(kind)
 	if len(custom) > 0 {
 		l = customLayout(custom)
@@ -57,7 +57,7 @@ func Table(kind store.Kind, custom []Custom, objects []runtime.Object, now time.
 		table.ColumnDefinitions = append(table.ColumnDefinitions, column)
 	}
 	for i, obj := range objects {
-		cells := l.cells(obj.(store.Object), now)
+		cells := l.cells(obj.(kube.Object), now)
 		for j, cell := range cells {
 			if t, is := cell.(metav1.Time); is {
 				cells[j] = age(t.Time, now)
@@ -77,7 +77,7 @@ func customLayout(columns []Custom) layout {
 		}
 		headings += "|" + cmp.Or(strings.ReplaceAll(column.Name, "|", " "), " ")
 	}
-	return of(headings, func(obj store.Object) []any {
+	return of(headings, func(obj kube.Object) []any {
 		cells := []any{obj.GetName()}
 		for _, column := range columns {
 			cells = append(cells, column.cell(obj.(runtime.Unstructured).UnstructuredContent()))

@@ -13,10 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/store"
-	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
@@ -30,21 +29,21 @@ const (
 
 // Options are what the objects do not say.
 type Options struct {
-	Admission *admission.Chain
-	Profiles  []engine.Profile
+	cluster.Settings
 	// Speed is how many seconds pass in the cluster in one of ours.
 	Speed float64
 	// Narrate is told what happens, a line at a time. It must not block, and may be nil.
 	Narrate func(at time.Time, line string)
-	// Settled is called after each change, while nothing else uses Admission. It must not block, and may be nil.
-	Settled func()
+	// Warn is told each of admission's assumptions when it first matters. It must not block, and may be nil.
+	Warn func(warning string)
 }
 
 // Cluster is a simulation that keeps time by itself.
 type Cluster struct {
-	began   time.Time
-	speed   float64
-	settled func()
+	began  time.Time
+	speed  float64
+	warn   func(string)
+	warned int
 
 	mu     sync.Mutex
 	sim    *simulation.Cluster
@@ -54,19 +53,19 @@ type Cluster struct {
 	events    events
 	keeper    housekeeper
 	narrator  narrator
-	followers map[store.Kind]map[*Feed]struct{}
+	followers map[kube.Kind]map[*Feed]struct{}
 }
 
 // Start returns a running cluster that owns the inventory's objects and some more. Its clock starts at the
 // inventory's time, which must be a reading of [time.Now].
-func Start(inv *inventory.Inventory, more []store.Object, options Options) *Cluster {
-	c := &Cluster{began: inv.Now, speed: options.Speed, settled: options.Settled, followers: map[store.Kind]map[*Feed]struct{}{}}
-	c.sim = simulation.New(inv, simulation.Options{
-		Admission: options.Admission, Profiles: options.Profiles, WordRefusals: true, Finalizers: true, History: history,
+func Start(inv *inventory.Inventory, more []kube.Object, options Options) *Cluster {
+	c := &Cluster{began: inv.Now, speed: options.Speed, warn: options.Warn, followers: map[kube.Kind]map[*Feed]struct{}{}}
+	c.sim = simulation.New(cluster.New(inv, options.Settings), simulation.Options{
+		WordRefusals: true, Finalizers: true, History: history,
 		StartsIn: func(*corev1.Pod) time.Duration { return podStartsIn }, JobsRunFor: jobsRunFor,
 	})
 	c.events, c.keeper = newEvents(c.sim), newHousekeeper(c.sim)
-	c.narrator = narrator{sim: c.sim, say: options.Narrate, speed: options.Speed, announced: map[store.Key]time.Time{}}
+	c.narrator = narrator{sim: c.sim, say: options.Narrate, speed: options.Speed, announced: map[kube.Key]time.Time{}}
 	c.sim.Watch(observer{c})
 	c.alarm = time.AfterFunc(time.Hour, c.wake)
 	_ = c.Write(func(sim *simulation.Cluster) error {
@@ -87,7 +86,7 @@ func Start(inv *inventory.Inventory, more []store.Object, options Options) *Clus
 		}
 		for _, pod := range inv.Pods {
 			if condition := kube.Condition(pod, corev1.PodScheduled); condition != nil && condition.Reason == corev1.PodReasonUnschedulable {
-				c.events.refused = append(c.events.refused, store.KeyOf(pod))
+				c.events.tried = append(c.events.tried, kube.KeyOf(pod))
 			}
 		}
 		sim.TaintEviction.Resume()
@@ -121,7 +120,7 @@ func (c *Cluster) Read(look func(sim *simulation.Cluster)) {
 }
 
 // Get returns the object under a key, or nil.
-func (c *Cluster) Get(key store.Key) store.Object {
+func (c *Cluster) Get(key kube.Key) kube.Object {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.sim.Get(key)
@@ -138,8 +137,8 @@ func (c *Cluster) Write(change func(sim *simulation.Cluster) error) error {
 	c.events.flush(c.narrator.refused)
 	c.sim.Settle()
 	c.narrator.flush()
-	if c.settled != nil {
-		c.settled()
+	for warnings := c.sim.Admission.Warnings(); c.warn != nil && c.warned < len(warnings); c.warned++ {
+		c.warn(warnings[c.warned])
 	}
 	c.setAlarm()
 	return err

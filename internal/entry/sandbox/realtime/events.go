@@ -7,17 +7,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/store"
-	"github.com/berth/berth/internal/question/why"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 const (
-	eventKind store.Kind = "Event"
 	// maxEvents is how many events are kept. The oldest go first.
 	maxEvents = 10_000
 
@@ -27,19 +27,20 @@ const (
 // events stores what the simulation records as Event objects, and adds a diagnosis to each refusal of the scheduler.
 type events struct {
 	sim *simulation.Cluster
-	// recorded and refused wait for flush, as an observer may not write.
+	// recorded, and the pods that the scheduler has tried, wait for flush, as an observer may not write.
 	recorded []timedEvent
-	refused  []store.Key
+	tried    []kube.Key
 
-	oldestFirst []store.Key
-	bySubject   map[subject]store.Key
+	oldestFirst []kube.Key
+	bySubject   map[subject]kube.Key
 	// serial ends the names of events, so that those of one object are listed in order.
 	serial int64
 }
 
 type timedEvent struct {
 	controllers.Event
-	at time.Time
+	at          time.Time
+	annotations map[string]string
 }
 
 // subject is what the repetitions of an event share.
@@ -53,21 +54,21 @@ func subjectOf(event *corev1.Event) subject {
 }
 
 func newEvents(sim *simulation.Cluster) events {
-	return events{sim: sim, bySubject: map[subject]store.Key{}}
+	return events{sim: sim, bySubject: map[subject]kube.Key{}}
 }
 
 func (e *events) record(event controllers.Event) {
-	e.recorded = append(e.recorded, timedEvent{event, e.sim.Now()})
-	if event.Reason == kube.FailedScheduling {
-		e.refused = append(e.refused, store.KeyOf(event.Object))
+	e.recorded = append(e.recorded, timedEvent{Event: event, at: e.sim.Now()})
+	if event.Reason == kube.FailedScheduling || event.Reason == kube.Scheduled {
+		e.tried = append(e.tried, kube.KeyOf(event.Object))
 	}
 }
 
 func (e *events) changed(change store.Change) {
-	if change.Key.Kind != eventKind {
+	if change.Key.Kind != kube.Event {
 		return
 	}
-	before, after := controllers.Versions[*corev1.Event](change)
+	before, after := store.Versions[*corev1.Event](change)
 	if before == nil {
 		e.oldestFirst = append(e.oldestFirst, change.Key)
 	} else {
@@ -78,7 +79,7 @@ func (e *events) changed(change store.Change) {
 	}
 }
 
-func (e *events) flush(diagnosed func(pod *corev1.Pod, cause string)) {
+func (e *events) flush(diagnosed func(*corev1.Pod, diagnose.Cause)) {
 	e.diagnose(diagnosed)
 	recorded := e.recorded
 	e.recorded = nil
@@ -90,27 +91,24 @@ func (e *events) flush(diagnosed func(pod *corev1.Pod, cause string)) {
 	}
 }
 
-func (e *events) diagnose(diagnosed func(pod *corev1.Pod, cause string)) {
-	if len(e.refused) == 0 {
-		return
-	}
-	explainer := why.New(e.sim.Engine(), &inventory.Inventory{Now: e.sim.Now()}, why.Options{})
-	done := map[store.Key]bool{}
-	for _, key := range e.refused {
-		pod, _ := e.sim.Get(key).(*corev1.Pod)
-		if done[key] || !kube.Unplaced(pod) {
-			continue
-		}
-		done[key] = true
-		if cause := explainer.Cause(pod); cause != "" {
-			diagnosed(pod, cause)
-			e.record(controllers.Event{
-				Object: pod, Warning: true, Source: diagnosisSource, Reason: kube.Diagnosis,
-				Message: kube.DiagnosisMessage(pod, cause),
-			})
+func (e *events) diagnose(diagnosed func(*corev1.Pod, diagnose.Cause)) {
+	var pods []*corev1.Pod
+	done := sets.New[kube.Key]()
+	for _, key := range e.tried {
+		if pod, _ := e.sim.Get(key).(*corev1.Pod); kube.Active(pod) && !done.Has(key) {
+			done.Insert(key)
+			pods = append(pods, pod)
 		}
 	}
-	e.refused = nil
+	e.tried = nil
+	for _, alike := range cluster.Alike(pods) {
+		diagnosis := diagnose.EventFor(e.sim.View, alike[0], false)
+		for i := 0; diagnosis != nil && i < len(alike); i++ {
+			diagnosed(alike[i], diagnosis.Cause)
+			event := controllers.Event{Object: alike[i], Warning: true, Source: diagnosisSource, Reason: kube.Diagnosis, Message: diagnosis.Message(alike[i])}
+			e.recorded = append(e.recorded, timedEvent{event, e.sim.Now(), diagnosis.Annotations})
+		}
+	}
 }
 
 func (e *events) store(recorded timedEvent) {
@@ -127,6 +125,7 @@ func (e *events) store(recorded timedEvent) {
 		e.sim.Put(event)
 		return
 	}
+	event.Annotations = recorded.annotations
 	if recorded.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
@@ -136,15 +135,15 @@ func (e *events) store(recorded timedEvent) {
 	e.serial = max(e.serial+1, recorded.at.UnixNano())
 	event.Namespace = cmp.Or(recorded.Object.GetNamespace(), metav1.NamespaceDefault)
 	event.Name = fmt.Sprintf("%.236s.%x", recorded.Object.GetName(), e.serial)
-	if e.sim.Get(store.Key{Kind: store.Namespace, Name: event.Namespace}) != nil {
+	if e.sim.Get(kube.Key{Kind: kube.Namespace, Name: event.Namespace}) != nil {
 		_ = e.sim.Add(event) // its name is new, and no quota counts it
 	}
 }
 
-func referenceTo(obj store.Object) corev1.ObjectReference {
+func referenceTo(obj kube.Object) corev1.ObjectReference {
 	gvk := obj.GetObjectKind().GroupVersionKind()
-	if kind := inventory.KindOf(obj); kind != nil {
-		gvk = kind.GroupVersionKind
+	if kind := kube.KindOf(obj); kind.Typed() {
+		gvk = kind.GroupVersionKind()
 	}
 	return corev1.ObjectReference{
 		APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),

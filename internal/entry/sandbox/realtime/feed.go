@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 )
 
@@ -16,7 +17,7 @@ var ErrTooOld = errors.New("too old resource version")
 // Feed is the changes to one kind, queued for one reader.
 type Feed struct {
 	cluster   *Cluster
-	kind      store.Kind
+	kind      kube.Kind
 	namespace string
 	ready     chan struct{}
 	// backlog and overrun are under the cluster's lock.
@@ -26,14 +27,14 @@ type Feed struct {
 
 // FollowFromNow returns the objects of a kind in a namespace, or in all if that is empty, their revision, and a feed
 // of what happens next.
-func (c *Cluster) FollowFromNow(kind store.Kind, namespace string) ([]store.Object, int64, *Feed) {
+func (c *Cluster) FollowFromNow(kind kube.Kind, namespace string) ([]kube.Object, int64, *Feed) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Collect(c.sim.List(kind, namespace)), c.sim.Revision(), c.follow(kind, namespace)
 }
 
 // FollowSince returns a feed of the changes after a revision.
-func (c *Cluster) FollowSince(kind store.Kind, namespace string, revision int64) *Feed {
+func (c *Cluster) FollowSince(kind kube.Kind, namespace string, revision int64) *Feed {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	feed := c.follow(kind, namespace)
@@ -49,7 +50,7 @@ func (c *Cluster) FollowSince(kind store.Kind, namespace string, revision int64)
 	return feed
 }
 
-func (c *Cluster) follow(kind store.Kind, namespace string) *Feed {
+func (c *Cluster) follow(kind kube.Kind, namespace string) *Feed {
 	feed := &Feed{cluster: c, kind: kind, namespace: namespace, ready: make(chan struct{}, 1)}
 	if c.followers[kind] == nil {
 		c.followers[kind] = map[*Feed]struct{}{}

@@ -28,34 +28,34 @@ const (
 type housekeeper struct {
 	sim *simulation.Cluster
 	// arrived has the objects that others come with.
-	arrived []store.Object
+	arrived []kube.Object
 	// departed has the nodes whose leases are left.
 	departed []string
 	// due has namespaces to be finished off and controllers to be woken.
-	due    map[store.Key]time.Time
-	futile map[store.Key]int
+	due    map[kube.Key]time.Time
+	futile map[kube.Key]int
 }
 
 func newHousekeeper(sim *simulation.Cluster) housekeeper {
-	return housekeeper{sim: sim, due: map[store.Key]time.Time{}, futile: map[store.Key]int{}}
+	return housekeeper{sim: sim, due: map[kube.Key]time.Time{}, futile: map[kube.Key]int{}}
 }
 
 func (h *housekeeper) changed(change store.Change) {
 	switch change.Key.Kind {
-	case store.Node:
+	case kube.Node:
 		if change.Old == nil {
 			h.arrived = append(h.arrived, change.New)
 		} else if change.New == nil {
 			h.departed = append(h.departed, change.Key.Name)
 		}
-	case store.Namespace:
+	case kube.Namespace:
 		if change.Old == nil {
 			h.arrived = append(h.arrived, change.New)
 		} else if change.Old.GetDeletionTimestamp() == nil && change.New != nil && change.New.GetDeletionTimestamp() != nil {
 			h.due[change.Key] = h.sim.Now().Add(namespaceLingers)
 		}
-	case store.Pod:
-		before, after := controllers.Versions[*corev1.Pod](change)
+	case kube.Pod:
+		before, after := store.Versions[*corev1.Pod](change)
 		if kube.Active(before) && !kube.Active(after) && before.CreationTimestamp.Time.Equal(h.sim.Now()) {
 			h.lostAtBirth(before)
 		}
@@ -67,7 +67,7 @@ func (h *housekeeper) changed(change store.Change) {
 }
 
 func (h *housekeeper) lostAtBirth(pod *corev1.Pod) {
-	owner, owned := controllers.ControllerOf(pod)
+	owner, owned := kube.ControllerOf(pod)
 	if !owned {
 		return
 	}
@@ -90,7 +90,7 @@ func (h *housekeeper) work() {
 		h.furnish(obj)
 	}
 	for _, node := range h.departed {
-		h.sim.Remove(store.Key{Kind: "Lease.coordination.k8s.io", Namespace: corev1.NamespaceNodeLease, Name: node})
+		h.sim.Remove(kube.Key{Kind: "Lease.coordination.k8s.io", Namespace: corev1.NamespaceNodeLease, Name: node})
 	}
 	h.arrived, h.departed = nil, nil
 	for key, due := range h.due {
@@ -99,8 +99,8 @@ func (h *housekeeper) work() {
 		}
 		delete(h.due, key)
 		switch {
-		case key.Kind != store.Namespace:
-			h.sim.Release(key)
+		case key.Kind != kube.Namespace:
+			h.sim.Unhold(key)
 		case empty(h.sim, key.Name):
 			h.sim.Remove(key)
 		default:
@@ -111,12 +111,12 @@ func (h *housekeeper) work() {
 }
 
 // furnish adds what an object comes with, unless that is there already.
-func (h *housekeeper) furnish(obj store.Object) {
+func (h *housekeeper) furnish(obj kube.Object) {
 	switch obj := obj.(type) {
 	case *corev1.Namespace:
 		_ = h.sim.Add(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: obj.Name, Name: "default"}})
 		if obj.DeletionTimestamp != nil {
-			h.due[store.KeyOf(obj)] = h.sim.Now().Add(namespaceLingers)
+			h.due[kube.KeyOf(obj)] = h.sim.Now().Add(namespaceLingers)
 		}
 	case *corev1.Node:
 		_ = h.sim.Add(&coordinationv1.Lease{
@@ -131,8 +131,8 @@ func (h *housekeeper) furnish(obj store.Object) {
 }
 
 var byNamespace = &store.Index{
-	Same: func(_, _ store.Object) bool { return true },
-	Terms: func(obj store.Object, terms []store.Term) []store.Term {
+	Same: func(_, _ kube.Object) bool { return true },
+	Terms: func(obj kube.Object, terms []store.Term) []store.Term {
 		return append(terms, store.Term{obj.GetNamespace()})
 	},
 }
@@ -151,9 +151,9 @@ func TerminateNamespace(sim *simulation.Cluster, namespace *corev1.Namespace) {
 
 // empty deletes what is in a namespace, and reports whether nothing is left.
 func empty(sim *simulation.Cluster, namespace string) bool {
-	contents := func() []store.Object { return slices.Collect(sim.Find(byNamespace, store.Term{namespace})) }
+	contents := func() []kube.Object { return slices.Collect(sim.Find(byNamespace, store.Term{namespace})) }
 	for _, obj := range contents() {
-		sim.Delete(store.KeyOf(obj), nil)
+		sim.Delete(kube.KeyOf(obj), nil)
 	}
 	return len(contents()) == 0
 }

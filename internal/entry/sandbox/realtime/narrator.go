@@ -2,11 +2,11 @@ package realtime
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
@@ -27,8 +27,8 @@ type narrator struct {
 	topics []string
 	told   map[string]int
 	// suspects are the pods whose eviction clock may have started, and announced those whose clock is known to run.
-	suspects  []store.Key
-	announced map[store.Key]time.Time
+	suspects  []kube.Key
+	announced map[kube.Key]time.Time
 }
 
 func (n *narrator) tell(topic, format string, args ...any) {
@@ -58,15 +58,15 @@ func (n *narrator) flush() {
 func (n *narrator) changed(change store.Change) {
 	switch {
 	case n.say == nil:
-	case change.Key.Kind == store.Pod:
+	case change.Key.Kind == kube.Pod:
 		n.podChanged(change)
-	case change.Key.Kind == store.Node:
+	case change.Key.Kind == kube.Node:
 		n.nodeChanged(change)
 	}
 }
 
 func (n *narrator) podChanged(change store.Change) {
-	before, after := controllers.Versions[*corev1.Pod](change)
+	before, after := store.Versions[*corev1.Pod](change)
 	if !kube.Active(after) {
 		delete(n.announced, change.Key)
 	}
@@ -106,7 +106,7 @@ func (n *narrator) evictingTaint(pod *corev1.Pod) string {
 	return "a taint"
 }
 
-func (n *narrator) announceEviction(key store.Key) {
+func (n *narrator) announceEviction(key kube.Key) {
 	due, runs := n.sim.TaintEviction.Deadline(key)
 	pod, _ := n.sim.Get(key).(*corev1.Pod)
 	if !runs {
@@ -129,7 +129,7 @@ func (n *narrator) announceEviction(key store.Key) {
 
 func (n *narrator) nodeChanged(change store.Change) {
 	const topic = "changes to nodes"
-	before, after := controllers.Versions[*corev1.Node](change)
+	before, after := store.Versions[*corev1.Node](change)
 	name := change.Key.Name
 	if before == nil {
 		n.tell(topic, "%s joins the cluster", name)
@@ -143,7 +143,7 @@ func (n *narrator) nodeChanged(change store.Change) {
 		case "":
 			n.tell(topic, "%s recovers", name)
 		case controllers.SilentFailure:
-			n.tell(topic, "%s goes silent, which takes %s to be noticed", name, controllers.DefaultNodeGracePeriod)
+			n.tell(topic, "%s goes silent, which takes %s to be noticed", name, n.sim.Release.NodeGracePeriod())
 		default:
 			n.tell(topic, "%s reports %s", name, is)
 		}
@@ -157,21 +157,25 @@ func (n *narrator) nodeChanged(change store.Change) {
 	}
 	if len(gained)+len(lost) > 0 {
 		for _, pod := range store.PodsOn(n.sim, name) {
-			n.suspects = append(n.suspects, store.KeyOf(pod))
+			n.suspects = append(n.suspects, kube.KeyOf(pod))
 		}
 	}
 }
 
 func (n *narrator) recorded(event controllers.Event) {
-	switch key := store.KeyOf(event.Object); {
+	switch key := kube.KeyOf(event.Object); {
 	case event.Reason == kube.Preempted:
-		n.tell("preempted", "%s is preempted to make room for %s", key, store.KeyOf(event.Related))
+		n.tell("preempted", "%s is preempted to make room for %s", key, kube.KeyOf(event.Related))
 	case event.Reason == kube.FailedScheduling || event.Reason == "NodeNotReady": // told in other words
 	case event.Warning || event.Reason == controllers.EvictionHeldBack:
-		n.tell("warnings", "%s %s: %s", strings.ToLower(key.Kind.GroupKind().Kind), key, event.Message)
+		n.tell("warnings", "%s %s: %s", key.Type(), key, event.Message)
 	}
 }
 
-func (n *narrator) refused(pod *corev1.Pod, cause string) {
-	n.tell("that fit no node", "%s fits no node: %s", store.KeyOf(pod), cause)
+func (n *narrator) refused(pod *corev1.Pod, cause diagnose.Cause) {
+	if cause.Code == diagnose.NotJudged {
+		n.tell("that were not judged in full", "%s was not judged in full: see its events", kube.KeyOf(pod))
+	} else {
+		n.tell("that fit no node", "%s fits no node: %s", kube.KeyOf(pod), cause.Clause)
+	}
 }

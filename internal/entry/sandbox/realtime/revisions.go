@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
@@ -20,12 +20,12 @@ import (
 
 const revisionsKept = 11
 
-func hasRevisions(kind store.Kind) bool { return kind == store.DaemonSet || kind == store.StatefulSet }
+func hasRevisions(kind kube.Kind) bool { return kind == kube.DaemonSet || kind == kube.StatefulSet }
 
 // recordRevision keeps a workload's template as a ControllerRevision, for kubectl rollout history and undo.
-func recordRevision(sim *simulation.Cluster, obj store.Object) {
+func recordRevision(sim *simulation.Cluster, obj kube.Object) {
 	w, _ := workload.Of(obj)
-	if sim.Get(store.KeyOf(obj)) == nil {
+	if sim.Get(kube.KeyOf(obj)) == nil {
 		return
 	}
 	revisions := controllers.Controlled[*appsv1.ControllerRevision](sim, obj)
@@ -42,7 +42,7 @@ func recordRevision(sim *simulation.Cluster, obj store.Object) {
 	}
 	for i, older := range revisions {
 		if i+1 >= revisionsKept || bytes.Equal(older.Data.Raw, revision.Data.Raw) {
-			sim.Remove(store.KeyOf(older))
+			sim.Remove(kube.KeyOf(older))
 		}
 	}
 	_ = sim.Add(revision) // its name is generated

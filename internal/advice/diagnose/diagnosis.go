@@ -1,0 +1,174 @@
+// Package diagnose says what is wrong with a pod that has no node, and proposes the changes that may lift each obstacle.
+// Package fix combines those into fixes. Each obstacle has one file, with its wording and its remedies.
+//
+// Everything here leaves the cluster as it found it.
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/engine"
+)
+
+// Subject is a pod that has no node, with what a fix needs to know about it.
+type Subject struct {
+	Pod *corev1.Pod
+	// Replicas are the pending pods that are just like it, itself among them. Owner is looked up if it is nil.
+	Replicas []*corev1.Pod
+	Owner    *Owner
+	// Node limits the question to one node, and Only to some.
+	Node string
+	Only func(*corev1.Node) bool
+	// Discreet keeps taints and other namespaces' pods out of the cause.
+	Discreet bool
+
+	// byDaemonSet asks where a DaemonSet's controller makes pods, not where a scheduler puts them.
+	byDaemonSet bool
+}
+
+// Diagnosis is the engine's verdict on a subject, with the nodes that refuse it sorted into groups.
+type Diagnosis struct {
+	// Subject's pods lack the volumes that cannot be judged.
+	Subject
+	View    *cluster.View
+	Verdict *engine.Verdict
+	// Feasible has the best node first.
+	Feasible  []*engine.NodeVerdict
+	NotJudged []fact.Unjudged
+
+	engine *engine.Engine
+	// groups has the nearest miss first.
+	groups []*group
+	// spread counts the nodes on which each obstacle stands.
+	spread map[obstacleKey]int
+	met    map[obstacleKey]bool
+
+	// These are worked out on first use.
+	folded    []*group
+	prospects []prospect
+	refusal   *Cause
+}
+
+// Pod diagnoses a pod against the cluster as it stands. One that names its node is judged as its kubelet would.
+func Pod(view *cluster.View, s Subject) *Diagnosis {
+	d := &Diagnosis{Subject: s, View: view, NotJudged: view.NotJudged(s.Pod), engine: view.Engine(), spread: map[obstacleKey]int{}, met: map[obstacleKey]bool{}}
+	if s.Owner == nil {
+		d.Owner = OwnerOf(view, s.Pod)
+	}
+	if s.Node != "" {
+		d.Only = func(node *corev1.Node) bool { return node.Name == s.Node }
+	}
+	d.Pod, d.Replicas = view.Judgeable(s.Pod), nil
+	for _, replica := range s.Replicas {
+		d.Replicas = append(d.Replicas, view.Judgeable(replica))
+	}
+	if len(d.Replicas) == 0 {
+		d.Replicas = []*corev1.Pod{d.Pod}
+	}
+	d.Verdict = d.engine.Explain(d.Pod)
+	d.sortNodes()
+	return d
+}
+
+func (d *Diagnosis) sortNodes() {
+	var sorter groupSorter
+	var obstacles []obstacle
+	for i := range d.Verdict.Nodes {
+		n := &d.Verdict.Nodes[i]
+		if d.Only != nil && !d.Only(n.Node) {
+			continue
+		}
+		if !d.byScheduler() {
+			n.Blockers = d.blockers(d.Pod, n.Node)
+		}
+		if n.Feasible() {
+			d.Feasible = append(d.Feasible, n)
+			continue
+		}
+		obstacles = appendObstacles(d, obstacles[:0], n.Blockers)
+		sorter.add(n, obstacles)
+	}
+	slices.SortStableFunc(d.Feasible, func(a, b *engine.NodeVerdict) int { return cmp.Compare(b.Total, a.Total) })
+	d.groups = sorter.groups
+	for _, g := range d.groups {
+		for _, o := range g.obstacles {
+			d.spread[o[0].key()] += len(g.nodes)
+		}
+	}
+	for _, g := range d.groups {
+		for _, o := range g.obstacles {
+			g.distance += o[0].distance(d)
+			g.ruledOut = g.ruledOut || d.rulesOut(o[0])
+		}
+	}
+	slices.SortStableFunc(d.groups, nearestFirst)
+}
+
+func (d *Diagnosis) byScheduler() bool { return !d.byDaemonSet && d.Pod.Spec.NodeName == "" }
+
+// blockers returns what keeps a pod off a node, in the eyes of whatever puts it there.
+func (d *Diagnosis) blockers(pod *corev1.Pod, node *corev1.Node) []engine.Blocker {
+	if d.byDaemonSet {
+		return engine.DaemonBlockers(&pod.Spec, node)
+	}
+	return slices.DeleteFunc(d.engine.Blockers(pod, node.Name), func(b engine.Blocker) bool { return !d.byScheduler() && !engine.HeededByKubelets(b) })
+}
+
+func (d *Diagnosis) everywhere(o obstacle) bool { return d.spread[o.key()] == len(d.Verdict.Nodes) }
+
+// rulesOut reports whether the obstacle is the pod choosing other nodes over these.
+func (d *Diagnosis) rulesOut(o obstacle) bool { return o.distance(d) >= byChoice && !d.everywhere(o) }
+
+// shown returns the groups as a reader should see them. While the pod's choice leaves any node, it does not matter
+// what else is wrong with the others, so they are folded by that choice alone.
+func (d *Diagnosis) shown() []*group {
+	if d.folded != nil {
+		return d.folded
+	}
+	first := slices.IndexFunc(d.groups, func(g *group) bool { return g.ruledOut })
+	if d.folded = d.groups; first < 0 || first == 0 && len(d.Feasible) == 0 {
+		return d.folded
+	}
+	var sorter groupSorter
+	for _, g := range d.groups[first:] {
+		choice := slices.IndexFunc(g.obstacles, func(o []obstacle) bool { return d.rulesOut(o[0]) })
+		for j, n := range g.nodes {
+			folded := sorter.add(n, g.obstacles[choice][j:j+1])
+			folded.ruledOut, folded.more = true, folded.more || len(g.obstacles) > 1
+		}
+	}
+	d.folded = slices.Concat(d.groups[:first], sorter.groups)
+	return d.folded
+}
+
+// wordingsOf words a group's obstacles.
+func (d *Diagnosis) wordingsOf(g *group) []wording {
+	if g.wordings == nil {
+		for _, all := range g.obstacles {
+			g.wordings = append(g.wordings, all[0].describe(d, g, all))
+		}
+	}
+	return g.wordings
+}
+
+// anyNode reports whether some node passes a test, whose result is remembered under key.
+func (d *Diagnosis) anyNode(key obstacleKey, test func(*corev1.Node) bool) bool {
+	found, known := d.met[key]
+	if !known {
+		found = slices.ContainsFunc(d.Verdict.Nodes, func(n engine.NodeVerdict) bool { return test(n.Node) })
+		d.met[key] = found
+	}
+	return found
+}
+
+func (d *Diagnosis) someNodeHas(label string) bool {
+	return d.anyNode(obstacleKey{kind: "label", subject: label}, func(node *corev1.Node) bool {
+		_, labelled := node.Labels[label]
+		return labelled
+	})
+}

@@ -1,0 +1,138 @@
+package fix
+
+import (
+	"context"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/steps"
+)
+
+// maxToPrepare is how many workloads or nodes a safer way may ask to be seen to by hand.
+const maxToPrepare = 12
+
+// Safer is another way to the same end that was played too, and does less harm.
+type Safer struct {
+	Code    fact.Code `json:"code"`
+	Summary string    `json:"summary"`
+	// InsteadOf is the step that the commands replace.
+	InsteadOf string       `json:"insteadOf"`
+	Commands  []string     `json:"commands"`
+	Verdict   harm.Verdict `json:"verdict"`
+	// Outcome words the harm that is left.
+	Outcome string    `json:"outcome"`
+	Harm    harm.Harm `json:"harm"`
+	Seconds float64   `json:"seconds"`
+}
+
+// Way is a [Safer] that has yet to be played, from the very commands that are shown.
+type Way struct {
+	Code     fact.Code
+	summary  string
+	replaces int
+	// byHand are steps that kubectl cannot do. They go first.
+	byHand, commands []kube.Command
+}
+
+// HasOtherWays reports whether [OtherWays] may propose any for a step.
+func HasOtherWays(step steps.Step) bool {
+	switch step.Action.(type) {
+	case *steps.Taint, *steps.Drain, *steps.Deletion:
+		return true
+	}
+	return false
+}
+
+// OtherWays proposes other ways to do the last step that has any, on the cluster as the steps have left it.
+func OtherWays(r store.Reader, list []steps.Step, o *harm.Outcome) (ways []Way) {
+	for i, step := range slices.Backward(list) {
+		if o.Steps[i].Status == steps.NotReached {
+			continue
+		}
+		switch a := step.Action.(type) {
+		case *steps.Taint:
+			ways = append(drainInsteadOfEvicting(r, o, a, step.Args), tolerateFirst(harmed(r, o), a, step.Args)...)
+		case *steps.Drain:
+			ways = append(restartFirst(harmed(r, o), a, step.Args), addNodesFirst(r, o, a, step.Args)...)
+		case *steps.Deletion:
+			if a.Keys[0].Kind == kube.Node {
+				ways = []Way{{Code: "DrainFirst", summary: "Drain first", commands: []kube.Command{drainCommand(o, &a.Selection), step.Args}}}
+			}
+		}
+		for j := range ways {
+			ways[j].replaces = i
+		}
+		if len(ways) > 0 {
+			break
+		}
+	}
+	return ways
+}
+
+// SaferWays plays each way from the start, and keeps those that do less harm than the steps, the best first.
+func SaferWays(ctx context.Context, judge *harm.Judge, list []steps.Step, ways []Way, than harm.Harm, opts Options) (safer []Safer) {
+	for _, w := range ways {
+		instead, err := w.steps()
+		if err != nil {
+			continue
+		}
+		o, err := judge.Try(ctx, slices.Concat(list[:w.replaces], instead, list[w.replaces+1:]), harm.Detail{})
+		if err != nil || o.Harm.Compare(than) >= 0 || o.Harm.Findings[harm.BlockedStep] > 0 {
+			continue
+		}
+		var lines []string
+		for _, step := range w.byHand {
+			lines = append(lines, "# "+shellescape.QuoteCommand(step))
+		}
+		for _, command := range w.commands {
+			lines = append(lines, command.Line(opts.KubectlFlags))
+		}
+		safer = append(safer, Safer{w.Code, w.summary, list[w.replaces].Command(), lines, o.Verdict, o.Harm.String(), o.Harm, o.Seconds})
+	}
+	slices.SortStableFunc(safer, func(a, b Safer) int { return a.Harm.Compare(b.Harm) })
+	return safer
+}
+
+func (w Way) steps() (list []steps.Step, err error) {
+	for _, command := range slices.Concat(w.byHand, w.commands) {
+		step, err := steps.Parse(command, steps.Scope{})
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, step)
+	}
+	return list, nil
+}
+
+// harmed returns the workloads that the bad news is about, or nothing if they are too many to see to by hand.
+func harmed(r store.Reader, o *harm.Outcome) (found []workload.Workload) {
+	keys := sets.New(o.OverBudget...)
+	for _, w := range o.Workloads {
+		if w.BadNews {
+			keys.Insert(w.Key)
+		}
+	}
+	for _, f := range o.Findings {
+		if f.BadNews {
+			keys.Insert(f.Key)
+		}
+	}
+	for _, kind := range [...]kube.Kind{kube.DaemonSet, kube.Deployment, kube.StatefulSet, kube.CronJob} {
+		for obj := range r.List(kind, "") {
+			if w, _ := workload.Of(obj); keys.Has(w.Key) {
+				found = append(found, w)
+			}
+		}
+	}
+	if len(found) > maxToPrepare {
+		return nil
+	}
+	return found
+}

@@ -1,0 +1,74 @@
+package harm
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+)
+
+// Finding is trouble beyond a workload's numbers.
+type Finding struct {
+	Type fact.Code `json:"type"`
+	// Subject is "namespace/kind/name", or "kind/name".
+	Subject string    `json:"subject"`
+	Key     kube.Key  `json:"-"`
+	Data    fact.Data `json:"data,omitempty"`
+	Message string    `json:"message"`
+	BadNews bool      `json:"badNews"`
+	// Anyway says that it comes about without the steps, too.
+	Anyway bool `json:"anyway,omitempty"`
+
+	// extent says how bad it is, and part tells apart the findings of one type about one subject.
+	extent int
+	part   string
+}
+
+// The kinds of findings, the gravest first.
+const (
+	BlockedDrain     fact.Code = "BlockedDrain"
+	BlockedStep      fact.Code = "BlockedStep"
+	EvictionLoop     fact.Code = "EvictionLoop"
+	StuckRollout     fact.Code = "StuckRollout"
+	NotReplaced      fact.Code = "NotReplaced"
+	JobFailed        fact.Code = "JobFailed"
+	PodLost          fact.Code = "PodLost"
+	DataLost         fact.Code = "DataLost"
+	BudgetBroken     fact.Code = "BudgetBroken"
+	NotPlaceable     fact.Code = "NotPlaceable"
+	DaemonSetMisses  fact.Code = "DaemonSetMisses"
+	EvictionHeldBack fact.Code = "EvictionHeldBack"
+	JobInterrupted   fact.Code = "JobInterrupted"
+)
+
+var findingOrder = []fact.Code{
+	BlockedDrain, BlockedStep, EvictionLoop, StuckRollout, NotReplaced, JobFailed, PodLost, DataLost,
+	BudgetBroken, NotPlaceable, DaemonSetMisses, EvictionHeldBack, JobInterrupted,
+}
+
+// sortedFindings also marks those that the control has too, and at least as badly.
+func sortedFindings(findings, control []Finding) []Finding {
+	type topic struct {
+		kind    fact.Code
+		subject kube.Key
+		part    string
+	}
+	without := map[topic]Finding{}
+	for _, f := range control {
+		without[topic{f.Type, f.Key, f.part}] = f
+	}
+	for i := range findings {
+		f := &findings[i]
+		f.Subject = f.Key.Path()
+		if same, found := without[topic{f.Type, f.Key, f.part}]; found && same.extent >= f.extent && (same.BadNews || !f.BadNews) {
+			f.Anyway, f.BadNews = true, false
+		}
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(slices.Index(findingOrder, a.Type), slices.Index(findingOrder, b.Type)), strings.Compare(a.Subject, b.Subject))
+	})
+	return slices.CompactFunc(findings, func(a, b Finding) bool { return reflect.DeepEqual(a, b) }) // a controller may repeat itself
+}

@@ -1,0 +1,90 @@
+package harm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/simulation/steps"
+)
+
+type dip struct {
+	budget *policyv1.PodDisruptionBudget
+	at     float64
+}
+
+// brokenBudgets leaves out the dips of a rollout or a scaling, which budgets are not about.
+func brokenBudgets(r *recorder) (found []Finding) {
+	for _, key := range slices.SortedFunc(maps.Keys(r.dips), kube.Key.Compare) {
+		budget, at := r.dips[key].budget, r.dips[key].at
+		covered, why := controllers.SelectedPods(r, budget.Namespace, budget.Spec.Selector), ""
+		for _, pod := range covered {
+			if t := r.tracks[r.workloadOf(pod)]; t != nil && t.struck {
+				why, t.overBudget = " (a node dies)", true
+			} else if t != nil && t.disrupted > 0 {
+				why, t.overBudget = " ("+t.lastCause+")", true
+			}
+		}
+		if why == "" && (len(covered) > 0 || !anyPodLost(r, budget.Namespace)) {
+			continue
+		}
+		needed, healthy := int(budget.Status.DesiredHealthy), int(budget.Status.CurrentHealthy)
+		found = append(found, Finding{
+			Type: BudgetBroken, Key: key, BadNews: true, Data: fact.Data{"needed": needed, "healthy": healthy, "atSeconds": at},
+			extent: needed - healthy, part: fmt.Sprint(at), // a dip at another time is another dip
+			Message: fmt.Sprintf("It needs %s and falls to %d%s. Only a drain's evictions are held to it.", words.Count(needed, "healthy pod"), healthy, why),
+		})
+	}
+	return found
+}
+
+func anyPodLost(r *recorder, namespace string) bool {
+	for key, t := range r.tracks {
+		if key.Namespace == namespace && t.disrupted > 0 && t.ready == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// blockedStep adds to a step's own words why a budget that holds it does not recover.
+func blockedStep(r *recorder, block steps.Block) Finding {
+	f := Finding{Type: BlockedStep, Key: block.Subject, BadNews: true, Data: block.Data, Message: block.Message}
+	if block.Drain {
+		f.Type = BlockedDrain
+	}
+	for _, pod := range block.Refused {
+		r.trackOf(pod).overBudget = true
+	}
+	if len(block.Refused) > 0 {
+		f.Message += whyBudgetStays(r, block.Refused[0])
+	}
+	return f
+}
+
+// whyBudgetStays says in a sentence why a pod's budget does not recover, if that can be told.
+func whyBudgetStays(r *recorder, pod *corev1.Pod) string {
+	budgets := controllers.BudgetsOf(r, pod)
+	if len(budgets) != 1 {
+		return ""
+	}
+	budget := budgets[0]
+	covered := controllers.SelectedPods(r, budget.Namespace, budget.Spec.Selector)
+	if at := slices.IndexFunc(covered, kube.Unplaced); at >= 0 {
+		return fmt.Sprintf(" %s would make up for it, but is Pending. %s", covered[at].Name, r.reasons.For(covered[at]).Message)
+	}
+	if at := slices.IndexFunc(covered, func(p *corev1.Pod) bool { return kube.Active(p) && !kube.Ready(p) }); at >= 0 {
+		return " " + covered[at].Name + " is not Ready."
+	}
+	if s := budget.Status; s.DesiredHealthy >= s.ExpectedPods && s.ExpectedPods > 0 {
+		return " That budget allows no eviction even when every pod is healthy."
+	}
+	return ""
+}

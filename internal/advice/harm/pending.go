@@ -1,0 +1,88 @@
+package harm
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+// Pending is a pod that is left without a node.
+type Pending struct {
+	Pod      *corev1.Pod
+	Workload kube.Key
+	// Anyway says that it, or a pod in its place, is Pending without the steps, too.
+	Anyway bool
+}
+
+func leftPending(r store.Reader, control []Pending) (pending []Pending) {
+	spare, same := map[kube.Key]int{}, map[kube.Key]bool{}
+	for _, w := range control {
+		spare[w.Workload]++
+		same[kube.KeyOf(w.Pod)] = true
+	}
+	for _, pod := range cluster.Pending(r) {
+		w := Pending{pod, workload.KeyOf(r, pod), same[kube.KeyOf(pod)]}
+		if w.Anyway {
+			spare[w.Workload]--
+		}
+		pending = append(pending, w)
+	}
+	for i := range pending {
+		if w := &pending[i]; !w.Anyway && spare[w.Workload] > 0 {
+			w.Anyway = true
+			spare[w.Workload]--
+		}
+	}
+	return pending
+}
+
+// NotDiagnosed is the cause of a pod that [Reasons] has no effort left for.
+const NotDiagnosed fact.Code = "NotDiagnosed"
+
+// diagnosisEffort bounds the nodes that one run looks at, since a diagnosis looks at all.
+const diagnosisEffort = 25_000
+
+// Reasons says why pods have no node: by a diagnosis, and past a bound in kube-scheduler's words. A nil one says nothing.
+type Reasons struct {
+	View  *cluster.View
+	asked int
+}
+
+// Reason is why a pod has no node, with the sentence that says so.
+type Reason struct {
+	Code    fact.Code
+	Data    fact.Data
+	Message string
+}
+
+// For gives the reason for one pod.
+func (r *Reasons) For(pod *corev1.Pod) Reason {
+	switch gates := kube.Gates(pod); {
+	case len(gates) > 0:
+		return Reason{diagnose.SchedulingGated, fact.Data{"gates": gates}, "It waits for its scheduling gates: " + strings.Join(gates, ", ") + "."}
+	case r == nil:
+		return Reason{Code: NotDiagnosed}
+	}
+	if r.asked++; r.asked > max(5, diagnosisEffort/max(1, r.View.Count(kube.Node))) {
+		return Reason{Code: NotDiagnosed, Message: r.View.Engine().Message(r.View.Judgeable(pod))}
+	}
+	d := diagnose.Pod(r.View, diagnose.Subject{Pod: pod})
+	reason := Reason{Code: d.Cause().Code, Data: d.Cause().Data}
+	if d.Fits() {
+		return reason
+	}
+	// A plan has no table of nodes, so it tells what is in the way on them also where the cause lies deeper.
+	onNodes := diagnose.NodesCause(d)
+	if reason.Message = "It fits no node: " + onNodes.Clause + "."; d.Refusal().Code != onNodes.Code {
+		reason.Message += " " + words.Capital(d.Refusal().Clause) + "."
+	}
+	return reason
+}

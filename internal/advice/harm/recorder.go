@@ -1,0 +1,211 @@
+package harm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/simulation/steps"
+)
+
+// recorder listens to one playing of steps, and keeps what the verdict is made from.
+type recorder struct {
+	*steps.Player
+	start   map[kube.Key]simulation.Replicas
+	reasons *Reasons
+
+	events []Event
+	tracks map[kube.Key]*track
+	nodes  *nodeLog
+	// findings has those that show only while they happen.
+	findings []Finding
+	// dips has each budget at its lowest, if that was below what it asks for.
+	dips map[kube.Key]dip
+	// doubts counts, by workload, the pods for which something that was not judged could change what happens.
+	doubts  map[kube.Key]doubt
+	placed  int
+	assumed Assumed
+
+	// formerOwners has the workload of each ReplicaSet or Job that is gone, as its pods outlast it.
+	formerOwners      map[kube.Key]kube.Key
+	removedNamespaces map[string]bool
+	// held has the objects that are kept still because they are in a loop.
+	held []kube.Key
+	// created has the pods of this instant, and preemptor is the pod for which others are being preempted.
+	created   []kube.Key
+	preemptor kube.Key
+}
+
+// doubt counts pods that may fare worse than they seem to, and better.
+type doubt struct{ worse, better int }
+
+func newRecorder(ctx context.Context, c *simulation.Cluster, start map[kube.Key]simulation.Replicas) *recorder {
+	r := &recorder{
+		start: start, events: []Event{}, tracks: map[kube.Key]*track{}, dips: map[kube.Key]dip{},
+		doubts: map[kube.Key]doubt{}, formerOwners: map[kube.Key]kube.Key{}, removedNamespaces: map[string]bool{},
+	}
+	r.Player = steps.NewPlayer(ctx, c, r)
+	return r
+}
+
+func (r *recorder) note(event Event) {
+	event.AtSeconds = r.Elapsed()
+	r.events = append(r.events, event)
+}
+
+func (r *recorder) notePod(kind EventType, t *track, pod *corev1.Pod, reason string) {
+	r.note(Event{Type: kind, Pod: pod.Namespace + "/" + pod.Name, Node: pod.Spec.NodeName, Reason: reason, Workload: t.name, Bare: t.key.Kind == kube.Pod})
+}
+
+// end is when the last thing happened.
+func (r *recorder) end() float64 {
+	if len(r.events) == 0 {
+		return 0
+	}
+	return r.events[len(r.events)-1].AtSeconds
+}
+
+func (r *recorder) workloadOf(pod *corev1.Pod) kube.Key {
+	if len(r.formerOwners) > 0 {
+		if controller, _ := kube.ControllerOf(pod); r.formerOwners[controller].Name != "" {
+			return r.formerOwners[controller]
+		}
+	}
+	return workload.KeyOf(r, pod)
+}
+
+func (r *recorder) track(key kube.Key) *track {
+	t := r.tracks[key]
+	if t == nil {
+		before := r.start[key]
+		t = &track{key: key, name: key.Path(), before: before, ready: before.Ready, worst: before.Ready}
+		t.series = [][2]float64{{0, float64(t.ready)}}
+		r.tracks[key] = t
+	}
+	return t
+}
+
+func (r *recorder) trackOf(pod *corev1.Pod) *track { return r.track(r.workloadOf(pod)) }
+
+func (r *recorder) sortedTracks() []*track {
+	return slices.SortedFunc(maps.Values(r.tracks), func(a, b *track) int { return strings.Compare(a.name, b.name) })
+}
+
+// StepBegins implements [steps.Listener].
+func (r *recorder) StepBegins(step steps.Step) {
+	r.note(Event{Type: StepBegun, Reason: step.Command()})
+	if !step.Waits() {
+		releaseLoops(r)
+	}
+}
+
+// EvictionRefused implements [steps.Listener].
+func (r *recorder) EvictionRefused(pod *corev1.Pod, cause string) {
+	r.notePod(EvictionRefused, r.trackOf(pod), pod, cause)
+}
+
+// Blocked implements [steps.Listener].
+func (r *recorder) Blocked(block steps.Block) { r.findings = append(r.findings, blockedStep(r, block)) }
+
+// Changed implements [simulation.Observer].
+func (r *recorder) Changed(change store.Change) {
+	switch change.Key.Kind {
+	case kube.Pod:
+		before, after := store.Versions[*corev1.Pod](change)
+		podChanged(r, before, after)
+	case kube.Node:
+		before, after := store.Versions[*corev1.Node](change)
+		nodeChanged(r, before, after)
+	case kube.Namespace:
+		r.removedNamespaces[change.Key.Name] = change.New == nil
+	case kube.PodDisruptionBudget:
+		before, after := store.Versions[*policyv1.PodDisruptionBudget](change)
+		if before == nil || after == nil {
+			return
+		}
+		healthy, lowest := after.Status.CurrentHealthy, r.dips[change.Key]
+		if healthy < before.Status.CurrentHealthy && healthy < after.Status.DesiredHealthy && (lowest.budget == nil || healthy < lowest.budget.Status.CurrentHealthy) {
+			r.dips[change.Key] = dip{after, r.Elapsed()}
+		}
+	case kube.Deployment, kube.StatefulSet, kube.DaemonSet, kube.Job, kube.ReplicaSet, kube.ReplicationController:
+		if change.Old == nil || change.New == nil || change.Old.GetGeneration() != change.New.GetGeneration() {
+			workloadChanged(r, change)
+		}
+	case kube.CronJob:
+		if change.New == nil {
+			r.track(change.Key).gone = true
+		}
+	}
+}
+
+func workloadChanged(r *recorder, change store.Change) {
+	switch key := workload.KeyOf(r, cmp.Or(change.New, change.Old)); {
+	case key == change.Key:
+		t := r.track(key)
+		t.gone = change.New == nil
+		t.rolled = t.rolled || change.Old != nil && change.New != nil && controllers.TemplateChanged(change)
+	case change.New == nil:
+		r.formerOwners[change.Key] = key
+	case change.Key.Kind == kube.Job:
+		r.track(key) // its CronJob may want other pods now
+	}
+}
+
+// Recorded implements [simulation.Observer].
+func (r *recorder) Recorded(event controllers.Event) {
+	switch {
+	case event.Reason == kube.Preempted:
+		r.preemptor = kube.KeyOf(event.Related)
+	case event.Cancelled:
+		pod := event.Object.(*corev1.Pod)
+		r.notePod(EvictionCancelled, r.trackOf(pod), pod, "")
+	case event.Reason == controllers.FailedCreate:
+		key := kube.KeyOf(event.Object)
+		if pod, is := event.Related.(*corev1.Pod); is {
+			key = r.workloadOf(pod)
+		}
+		t := r.track(key)
+		refusal := event.Refusal.Error()
+		if forbidden, is := errors.AsType[*admission.Forbidden](event.Refusal); is {
+			refusal = forbidden.Cause.Error() // each try is for a pod of another name
+		}
+		if t.refusal == "" {
+			r.note(Event{Type: NotCreated, Reason: refusal, Workload: t.name})
+		}
+		t.refusal = refusal
+	case event.Reason == controllers.EvictionHeldBack:
+		zone := kube.Key{Kind: "zone", Name: cmp.Or(event.Object.GetLabels()[corev1.LabelTopologyZone], "(none)")}
+		r.findings = append(r.findings, Finding{Type: EvictionHeldBack, Key: zone, Message: words.Capital(event.Message) + ". Pods that stay on a dead node are not replaced."})
+	}
+}
+
+// InstantEnds implements [steps.Listener]. Only now does it show which new pods stay Pending.
+func (r *recorder) InstantEnds() (events int) {
+	for _, key := range r.created {
+		switch pod, _ := r.Get(key).(*corev1.Pod); {
+		case !kube.Unplaced(pod):
+		case kube.Gated(pod):
+			r.notePod(Unschedulable, r.trackOf(pod), pod, "scheduling gates")
+		case pod.Status.NominatedNodeName != "":
+			r.notePod(Unschedulable, r.trackOf(pod), pod, "until its victims have left "+pod.Status.NominatedNodeName)
+		default:
+			r.notePod(Unschedulable, r.trackOf(pod), pod, "")
+		}
+	}
+	r.created = r.created[:0]
+	r.nodes.flush(r)
+	return len(r.events)
+}

@@ -1,0 +1,61 @@
+package harm
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/simulation"
+)
+
+// track follows one workload through a run.
+type track struct {
+	key    kube.Key
+	name   string
+	before simulation.Replicas
+	ready  int
+	worst  int
+	series [][2]float64
+
+	// gone says that the workload itself was deleted, and rolled that a step changed its template.
+	gone, rolled bool
+	// disrupted counts the pods that were taken from it: evicted, preempted or deleted by hand.
+	disrupted  int
+	lastCause  string
+	lastLossAt float64
+	// struck says that a node died under it.
+	struck bool
+	// overBudget says that its budget was broken, or blocks a drain.
+	overBudget bool
+	emptyDirs  dataLoss
+	hostPaths  dataLoss
+	// refusal is why its latest pod was not created.
+	refusal string
+	// standIn is its pods' controller, if that was not read or is not known.
+	standIn kube.Key
+	// jobs counts, for each of its Jobs that has lost a pod, those that were taken from it.
+	jobs map[kube.Key]int
+	succession
+}
+
+func (t *track) isBatch() bool { return t.key.Kind == kube.Job || t.key.Kind == kube.CronJob }
+
+func (t *track) jobLoses(pod *corev1.Pod, taken int) {
+	if job, _ := kube.ControllerOf(pod); job.Kind == kube.Job {
+		if t.jobs == nil {
+			t.jobs = map[kube.Key]int{}
+		}
+		t.jobs[job] += taken
+	}
+}
+
+func (t *track) countReady(at float64, delta int) {
+	t.ready += delta
+	t.worst = min(t.worst, t.ready)
+	// Within an instant only the turning points are kept.
+	point, n := [2]float64{at, float64(t.ready)}, len(t.series)
+	if n > 1 && t.series[n-1][0] == point[0] && (t.series[n-1][1] < t.series[n-2][1]) == (delta < 0) {
+		t.series[n-1] = point
+	} else {
+		t.series = append(t.series, point)
+	}
+}

@@ -1,0 +1,165 @@
+package harm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/simulation"
+)
+
+// Workload is how a workload fares. A pod counts as ready while it is Ready, not told to stop, and on a node that is alive.
+type Workload struct {
+	// Workload is "namespace/kind/name".
+	Workload     string   `json:"workload"`
+	Key          kube.Key `json:"-"`
+	ReadyBefore  int      `json:"readyBefore"`
+	ReadyAtWorst int      `json:"readyAtWorst"`
+	ReadyAfter   int      `json:"readyAfter"`
+	// Wanted is how many replicas it should have in the end.
+	Wanted int `json:"wanted"`
+	// DownSeconds is the time with no pod ready, up to the end of the plan. StaysDown says that it goes on.
+	DownSeconds float64 `json:"downSeconds"`
+	StaysDown   bool    `json:"staysDown"`
+	// DegradedSeconds is the time with fewer pods ready than both before and wanted.
+	DegradedSeconds float64 `json:"degradedSeconds"`
+	// Outcome is all that in a few words.
+	Outcome string `json:"outcome"`
+	BadNews bool   `json:"badNews"`
+	// Anyway says that it fares the same without the steps.
+	Anyway bool `json:"anyway,omitempty"`
+	// Ready has the number of ready pods from each time on, as [seconds, count].
+	Ready [][2]float64 `json:"ready"`
+}
+
+// workloadsOf has a row for each workload that something happened to. Without any steps, a bare pod that is merely placed has none.
+func workloadsOf(r *recorder, control []Workload, stepless bool) []Workload {
+	without := map[kube.Key]*Workload{}
+	for i := range control {
+		without[control[i].Key] = &control[i]
+	}
+	rows := []Workload{}
+	for _, t := range r.sortedTracks() {
+		merelyPlaced := stepless && t.key.Kind == kube.Pod && t.before.Ready == 0
+		row := rowOf(r, t)
+		if !merelyPlaced && (len(t.series) > 1 || row.Wanted != t.before.Wanted) {
+			row.judge(t, without[t.key])
+			rows = append(rows, row)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(b.DownSeconds, a.DownSeconds), cmp.Compare(b.missing(), a.missing()))
+	})
+	return rows
+}
+
+// wanted is how many replicas a workload should have in the end.
+func wanted(r *recorder, t *track) int {
+	switch asked, known := simulation.Wanted(r.Cluster, t.key); {
+	case known:
+		return asked
+	case t.gone || r.removedNamespaces[t.key.Namespace]:
+		return 0
+	case t.key.Kind == kube.Pod:
+		pod, _ := r.Get(t.key).(*corev1.Pod)
+		if kube.Active(pod) || t.disrupted > 0 || t.struck || len(t.vacancies) > 0 {
+			return 1
+		}
+		return 0
+	case t.key.Kind == kube.DaemonSet: // stood in for, so it is not known where it belongs
+		return t.ready + len(slices.DeleteFunc(store.Only[*corev1.Pod](store.Dependents(r, t.key)), func(pod *corev1.Pod) bool { return !kube.Unplaced(pod) }))
+	case t.key.Kind == kube.Job && r.Options().JobsRunFor > 0:
+		return t.ready
+	}
+	return t.before.Wanted
+}
+
+func rowOf(r *recorder, t *track) Workload {
+	w := Workload{
+		Workload: t.name, Key: t.key, ReadyBefore: t.before.Ready, ReadyAtWorst: t.worst, ReadyAfter: t.ready, Wanted: wanted(r, t), Ready: t.series,
+	}
+	usual := float64(min(w.ReadyBefore, w.Wanted))
+	for i, point := range t.series {
+		until := r.end()
+		if i+1 < len(t.series) {
+			until = t.series[i+1][0]
+		}
+		if point[1] < usual {
+			w.DegradedSeconds += until - point[0]
+		}
+		if point[1] == 0 && usual > 0 {
+			w.DownSeconds += until - point[0]
+		}
+	}
+	w.StaysDown = usual > 0 && w.ReadyAfter == 0
+	return w
+}
+
+func (w *Workload) missing() int { return max(0, w.Wanted-w.ReadyAfter) }
+
+func (w *Workload) goesDown() bool { return w.ReadyAtWorst == 0 && min(w.ReadyBefore, w.Wanted) > 0 }
+
+func (w *Workload) judge(t *track, without *Workload) {
+	missingAnyway, downAnyway := max(0, t.before.Wanted-t.before.Ready), false
+	if without != nil {
+		missingAnyway = without.missing()
+		downAnyway = without.goesDown() && (without.StaysDown || !w.StaysDown && w.DownSeconds <= without.DownSeconds)
+		w.Anyway = without.Wanted == w.Wanted && slices.Equal(without.Ready, w.Ready)
+	}
+	// Nobody waits on a Job's pod as on a server's, and a daemon serves only its own node.
+	isService := !t.isBatch() && t.key.Kind != kube.DaemonSet
+	w.BadNews = !w.Anyway && (w.missing() > missingAnyway || isService && w.goesDown() && !downAnyway)
+
+	var parts []string
+	switch {
+	case w.StaysDown:
+		parts = append(parts, "stays down")
+	case w.goesDown():
+		parts = append(parts, "down for "+words.Span(w.DownSeconds))
+	case w.DegradedSeconds > 0 && w.ReadyAfter >= min(w.ReadyBefore, w.Wanted):
+		parts = append(parts, "below strength for "+words.Span(w.DegradedSeconds))
+	}
+	switch {
+	case t.loop != nil:
+		parts = append(parts, "again and again")
+	case w.StaysDown:
+	case w.missing() > 0 && w.missing() == missingAnyway:
+		parts = append(parts, fmt.Sprintf("%d short of %d, as before", w.missing(), w.Wanted))
+	case w.missing() > 0:
+		parts = append(parts, fmt.Sprintf("stays %d short of %d", w.missing(), w.Wanted))
+	case t.gone:
+		parts = append(parts, "deleted")
+	case t.rolled && len(parts) == 0:
+		parts = append(parts, "never below strength")
+	case len(parts) == 0 && w.ReadyAfter > w.ReadyBefore:
+		parts = append(parts, fmt.Sprintf("%d more ready after %s", w.ReadyAfter-w.ReadyBefore, words.Span(w.Ready[len(w.Ready)-1][0])))
+	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore && t.key.Kind == kube.DaemonSet:
+		parts = append(parts, "on "+words.Count(w.ReadyBefore-w.ReadyAfter, "node")+" fewer")
+	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore:
+		parts = append(parts, fmt.Sprintf("%d fewer wanted", w.ReadyBefore-w.ReadyAfter))
+	}
+	w.Outcome = cmp.Or(strings.Join(parts, ", "), "never below strength")
+}
+
+// gravity ranks a workload's fate.
+func (w *Workload) gravity() int {
+	switch {
+	case w.Anyway:
+		return 0
+	case !w.BadNews && w.ReadyAtWorst >= w.ReadyBefore:
+		return 1
+	case !w.BadNews:
+		return 2
+	case w.StaysDown:
+		return 5
+	case w.goesDown():
+		return 4
+	}
+	return 3
+}

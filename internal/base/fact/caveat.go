@@ -1,0 +1,62 @@
+package fact
+
+import "github.com/berth/berth/internal/base/kube"
+
+// This is the one list of what Berth does not model, or did not see.
+const (
+	// These bear on where one pod goes.
+	OtherScheduler     Code = "OtherScheduler"
+	ResourceClaim      Code = "ResourceClaim"
+	SchedulingGroup    Code = "SchedulingGroup"
+	TolerationOperator Code = "TolerationOperator"
+	DeclaredFeature    Code = "DeclaredFeature"
+	InvalidSelector    Code = "InvalidSelector"
+	NamespacesUnseen   Code = "NamespacesUnseen"
+	NodesUnseen        Code = "NodesUnseen"
+	PodsUnseen         Code = "PodsUnseen"
+	VolumeUnseen       Code = "VolumeUnseen"
+	NodePoolUnreadable Code = "NodePoolUnreadable"
+
+	// These bear on what follows from a step.
+	OwnerUnseen     Code = "OwnerUnseen"
+	OwnerUnknown    Code = "OwnerUnknown"
+	BudgetsUnseen   Code = "BudgetsUnseen"
+	Autoscaler      Code = "Autoscaler"
+	CustomResource  Code = "CustomResource"
+	KubeletEviction Code = "KubeletEviction"
+	NodeUnwell      Code = "NodeUnwell"
+	CutShort        Code = "CutShort"
+)
+
+// Caveat is something that was not modelled or not seen, and that bears on an answer.
+type Caveat struct {
+	Code Code `json:"code"`
+	// Subject is "namespace/kind/name", or empty for the whole answer.
+	Subject string `json:"subject"`
+	Message string `json:"message"`
+}
+
+// Unjudged is something that bears on where a pod goes, and that was left out of the verdict.
+type Unjudged struct {
+	Code Code
+	// What follows "Not judged:".
+	What string
+	// MayRefuse says that it could keep the pod off a node that it seems to fit, and MayAdmit the opposite.
+	MayRefuse, MayAdmit bool
+}
+
+// Overturns reports whether it could change the answer to whether the pod fits.
+func (u Unjudged) Overturns(fits bool) bool { return fits && u.MayRefuse || !fits && u.MayAdmit }
+
+// About makes it a caveat about the pod's workload.
+func (u Unjudged) About(workload kube.Key) Caveat {
+	return Caveat{u.Code, workload.Path(), "Not judged for " + workload.Path() + ": " + u.What + "."}
+}
+
+// Whats lists what was left out, in words.
+func Whats(unjudged []Unjudged) (whats []string) {
+	for _, u := range unjudged {
+		whats = append(whats, u.What)
+	}
+	return whats
+}

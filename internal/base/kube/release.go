@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"cmp"
+	"time"
+)
+
+// MatchedRelease is the Kubernetes that Berth's answers are held against.
+const MatchedRelease = "1.34.3"
+
+const matchedMinor = 34
+
+// Release is a Kubernetes release with its feature gates. The zero value is [MatchedRelease] with its defaults.
+type Release struct {
+	Minor int
+	// Gates has the features that are not as the release has them by default.
+	Gates map[Feature]bool
+}
+
+// Feature is something in which releases differ, under the name of its feature gate if it has one.
+type Feature string
+
+// The features.
+const (
+	DynamicResourceAllocation Feature = "DynamicResourceAllocation"
+	// SpreadSelectorMerge has the API server merge a spread's matchLabelKeys into its selector.
+	SpreadSelectorMerge Feature = "MatchLabelKeysInPodTopologySpreadSelectorMerge"
+	// LongerNodeGracePeriod has no gate.
+	LongerNodeGracePeriod Feature = "LongerNodeGracePeriod"
+)
+
+// defaultFrom has the minor release from which each feature is on.
+var defaultFrom = map[Feature]int{
+	LongerNodeGracePeriod:     32,
+	DynamicResourceAllocation: 34,
+	SpreadSelectorMerge:       34,
+}
+
+// Has reports whether a feature is on.
+func (r Release) Has(feature Feature) bool {
+	if on, chosen := r.Gates[feature]; chosen {
+		return on
+	}
+	from, everOn := defaultFrom[feature]
+	return everOn && cmp.Or(r.Minor, matchedMinor) >= from
+}
+
+// NodeGracePeriod is the default of kube-controller-manager's --node-monitor-grace-period.
+func (r Release) NodeGracePeriod() time.Duration {
+	if r.Has(LongerNodeGracePeriod) {
+		return 50 * time.Second
+	}
+	return 40 * time.Second
+}

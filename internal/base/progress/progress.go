@@ -1,0 +1,22 @@
+// Package progress lets long work say how far it has come, to whoever put a listener into its context.
+package progress
+
+import "context"
+
+// Listener hears that so many of some things are done. Total is 0 if it is not known. Calls never overlap.
+type Listener func(things string, done, total int)
+
+type contextKey struct{}
+
+// With returns a context whose work reports to a listener.
+func With(ctx context.Context, listener Listener) context.Context {
+	return context.WithValue(ctx, contextKey{}, listener)
+}
+
+// Report tells the context's listener, if it has one, and returns an error if the work is to stop.
+func Report(ctx context.Context, things string, done, total int) error {
+	if listener, listens := ctx.Value(contextKey{}).(Listener); listens {
+		listener(things, done, total)
+	}
+	return ctx.Err()
+}

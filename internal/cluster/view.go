@@ -1,0 +1,104 @@
+// Package cluster is the one view of a cluster that every command works on: its objects, the engine and the admission
+// that judge by them, and what was not seen.
+//
+// Objects are shared and never changed. A View belongs to one goroutine at a time; [View.Fork] gives another its own.
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/engine"
+)
+
+// Settings are what a cluster's objects do not say. The zero value is Kubernetes' defaults.
+type Settings struct {
+	Release  kube.Release
+	Profiles []engine.Profile
+	// Admission is what new objects go through.
+	Admission *admission.Chain
+}
+
+// View is a cluster as Berth knows it.
+type View struct {
+	*store.Store
+	Settings
+	Unseen inventory.Gaps
+	// ReadAt is the present for a live cluster, and the newest timestamp for a dump.
+	ReadAt time.Time
+
+	// unreadClaims are those that pods are known to have, but that were not read.
+	unreadClaims map[kube.Key]bool
+	// engine is built on first use.
+	engine   *engine.Engine
+	inEngine time.Duration
+	// unlike is the last answer of PendingUnlike, for these pods.
+	pending, unlike []*corev1.Pod
+}
+
+// New returns a view of the objects that were read. It leaves the inventory as it is.
+func New(inv *inventory.Inventory, settings Settings) *View {
+	v := &View{Store: store.New(inv.All()), Settings: settings, Unseen: inv.Unseen, ReadAt: inv.Now, unreadClaims: unreadClaims(inv)}
+	if v.Admission == nil {
+		v.Admission = admission.New(v.Store)
+	}
+	v.Admission.Release = v.Release
+	return v
+}
+
+// Fork returns a view of the same objects that can be changed, or be used by another goroutine, without this one
+// knowing. Several goroutines may fork a view at once, while none uses it otherwise.
+func (v *View) Fork() *View {
+	fork := &View{Store: v.Clone(), Settings: v.Settings, Unseen: v.Unseen, ReadAt: v.ReadAt, unreadClaims: v.unreadClaims}
+	fork.Admission = v.Admission.Fork(fork.Store)
+	return fork
+}
+
+// Engine returns the engine, which holds the view's objects. Whoever changes it directly must take that back.
+func (v *View) Engine() *engine.Engine {
+	if v.engine == nil {
+		defer v.TimeEngine()()
+		v.engine = engine.New(v.Release, v.Profiles...)
+		v.engine.Reserve(v.Count(kube.Node), v.Count(kube.Pod))
+		for _, kind := range kube.Kinds {
+			for obj := range v.All(kind) {
+				v.engine.Set(obj)
+			}
+		}
+	}
+	return v.engine
+}
+
+// Put adds or replaces an object.
+func (v *View) Put(obj kube.Object) store.Change {
+	if v.engine != nil {
+		stop := v.TimeEngine()
+		v.engine.Set(obj)
+		stop()
+	}
+	return v.Store.Put(obj)
+}
+
+// Remove takes away the object under a key, and reports whether there was one.
+func (v *View) Remove(key kube.Key) (store.Change, bool) {
+	change, existed := v.Store.Remove(key)
+	if existed && v.engine != nil {
+		defer v.TimeEngine()()
+		v.engine.Remove(change.Old)
+	}
+	return change, existed
+}
+
+// TimeEngine adds the real time until stop is called to [View.TimeInEngine].
+func (v *View) TimeEngine() (stop func()) {
+	began := time.Now()
+	return func() { v.inEngine += time.Since(began) }
+}
+
+// TimeInEngine is the real time spent so far on placing pods and on keeping the engine's indexes.
+func (v *View) TimeInEngine() time.Duration { return v.inEngine }

@@ -1,0 +1,124 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
+)
+
+// KeyOf returns the workload of a pod or of a pod's controller: what counts its replicas, and goes down when they do.
+// That is the owner of a ReplicaSet, the CronJob of a Job, any other controller, or else the object itself. It need not
+// have been read.
+func KeyOf(r store.Reader, obj kube.Object) kube.Key {
+	key := kube.KeyOf(obj)
+	for depth := 0; obj != nil && depth < maxDepth; depth++ {
+		above, owner, owned := stepUp(r, obj)
+		if !owned || key.Kind != kube.Pod && key.Kind != kube.ReplicaSet && above.Kind != kube.CronJob {
+			break
+		}
+		if pod, isPod := obj.(*corev1.Pod); isPod && owner == nil {
+			above = cmp.Or(deploymentBehind(pod), above)
+		}
+		key, obj = above, owner
+		if key.Kind != kube.ReplicaSet && key.Kind != kube.Job {
+			break
+		}
+	}
+	return key
+}
+
+// Outermost goes on from a workload to what owns that in the end, such as an operator's object. That is where a person
+// writes the pod's spec.
+func Outermost(r store.Reader, key kube.Key) kube.Key {
+	for obj, depth := r.Get(key), 0; obj != nil && depth < maxDepth; depth++ {
+		above, owner, owned := stepUp(r, obj)
+		if !owned {
+			break
+		}
+		key, obj = above, owner
+	}
+	return key
+}
+
+// OwnerOf is [Outermost] for a pod's workload.
+func OwnerOf(r store.Reader, pod *corev1.Pod) kube.Key { return Outermost(r, KeyOf(r, pod)) }
+
+// maxDepth ends the walk where owners form a ring.
+const maxDepth = 8
+
+// stepUp returns an object's controller, which is nil if it was not read. A static pod has none, and neither has an
+// object that stays on while a namesake has taken its owner's place.
+func stepUp(r store.Reader, obj kube.Object) (key kube.Key, owner kube.Object, owned bool) {
+	ref := metav1.GetControllerOfNoCopy(obj)
+	if ref == nil {
+		return kube.Key{}, nil, false
+	}
+	key = kube.OwnerKey(obj.GetNamespace(), ref)
+	owner = r.Get(key)
+	orphaned := owner != nil && !kube.RefersTo(ref, owner) && obj.GetDeletionTimestamp() == nil
+	return key, owner, key.Kind != kube.Node && !orphaned
+}
+
+// deploymentBehind tells a pod's Deployment from the name of its ReplicaSet, which is the Deployment's and the pod's
+// hash. It is zero for any other pod.
+func deploymentBehind(pod *corev1.Pod) kube.Key {
+	set, _ := kube.ControllerOf(pod)
+	if name, hashed := strings.CutSuffix(set.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed && set.Kind == kube.ReplicaSet {
+		return kube.Key{Kind: kube.Deployment, Namespace: pod.Namespace, Name: name}
+	}
+	return kube.Key{}
+}
+
+// Controller returns the workload that directly controls an object, if that was read.
+func Controller(r store.Reader, obj kube.Object) (Workload, bool) {
+	if _, owner, owned := stepUp(r, obj); owned {
+		return Of(owner)
+	}
+	return Workload{}, false
+}
+
+// Pods returns the pods that an object controls, directly or not, whether or not it was read. A pod's key gives that pod.
+func Pods(r store.Reader, key kube.Key) []*corev1.Pod {
+	if pod, isPod := r.Get(key).(*corev1.Pod); isPod {
+		return []*corev1.Pod{pod}
+	}
+	pods := podsBelow(r, key, 0)
+	if key.Kind == kube.Deployment && len(pods) == 0 { // its ReplicaSets may not have been read
+		pods = store.Only[*corev1.Pod](r.Find(podsByDeploymentName, store.Term{key.Namespace, key.Name}))
+		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return KeyOf(r, pod) != key })
+	}
+	return pods
+}
+
+func podsBelow(r store.Reader, key kube.Key, depth int) (pods []*corev1.Pod) {
+	for obj := range store.Dependents(r, key) {
+		if above, _, owned := stepUp(r, obj); !owned || above != key {
+			continue
+		}
+		if pod, isPod := obj.(*corev1.Pod); isPod {
+			pods = append(pods, pod)
+		} else if dependent := kube.KeyOf(obj); depth < maxDepth && dependent != key {
+			pods = append(pods, podsBelow(r, dependent, depth+1)...)
+		}
+	}
+	return pods
+}
+
+var podsByDeploymentName = &store.Index{Kind: kube.Pod, Same: store.SameMetadata, Terms: func(obj kube.Object, terms []store.Term) []store.Term {
+	if key := deploymentBehind(obj.(*corev1.Pod)); key.Name != "" {
+		terms = append(terms, store.Term{key.Namespace, key.Name})
+	}
+	return terms
+}}
+
+// CountPlaced counts an object's pods that have a node and have not ended.
+func CountPlaced(r store.Reader, key kube.Key) int {
+	return len(slices.DeleteFunc(Pods(r, key), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" || kube.Finished(pod) }))
+}

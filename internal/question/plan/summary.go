@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/words"
+)
+
+func summaryOf(o *harm.Outcome, onlyPlaces bool) string {
+	counts, motion := map[harm.EventType]int{}, "No pod moves."
+	for _, event := range o.Events {
+		if !event.Anyway {
+			counts[event.Type]++
+		} else if event.Pod != "" {
+			motion = "No pod moves that would not have anyway."
+		}
+	}
+	if onlyPlaces {
+		return placementSummary(counts, len(o.Pending))
+	}
+	var moves []string
+	for _, kind := range [...]harm.EventType{harm.Evicted, harm.Preempted, harm.Deleted, harm.Scheduled} {
+		verb := strings.ToLower(string(kind))
+		if kind == harm.Scheduled {
+			verb = "placed"
+		}
+		if n := counts[kind]; n > 0 && len(moves) == 0 {
+			moves = append(moves, words.Count(n, "pod")+words.Agree(n, " is ", " are ")+verb)
+		} else if n > 0 {
+			moves = append(moves, fmt.Sprintf("%d %s", n, verb))
+		}
+	}
+	if len(moves) > 0 {
+		motion = words.And(moves) + "; all is at rest after " + words.Span(o.Seconds) + "."
+		if o.Harm.Findings[harm.EvictionLoop] > 0 {
+			motion = words.And(moves) + " in the first " + words.Span(o.Seconds) + "."
+		}
+	}
+	switch {
+	case o.Verdict == harm.Harmless:
+		return "No bad news. " + motion
+	case o.Verdict == harm.Unknown:
+		return "Cannot tell, as not all could be judged. By the rest: " + o.Harm.String() + ". " + motion
+	}
+	return "Bad news: " + o.Harm.String() + ". " + motion
+}
+
+func placementSummary(counts map[harm.EventType]int, left int) string {
+	placed, preempted := counts[harm.Scheduled], counts[harm.Preempted]
+	if placed+left == 0 {
+		return "No pod is Pending."
+	}
+	summary := words.Count(placed, "pod") + words.Agree(placed, " is", " are") + " placed"
+	if placed == 0 {
+		summary = "No pod can be placed"
+	}
+	if preempted > 0 {
+		summary += fmt.Sprintf(", for which %d %s preempted", preempted, words.Agree(preempted, "is", "are"))
+	}
+	if left == 0 {
+		return summary + "; none stays Pending."
+	}
+	return fmt.Sprintf("%s; %d %s Pending.", summary, left, words.Agree(left, "stays", "stay"))
+}

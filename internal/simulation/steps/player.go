@@ -1,0 +1,208 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/progress"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+// maxEvents and maxDuration end a run that no other guard has.
+const (
+	maxEvents   = 3_000_000
+	maxDuration = 100 * 365 * 24 * time.Hour
+)
+
+// Player plays steps once, on a cluster's virtual clock.
+type Player struct {
+	*simulation.Cluster
+	Notes fact.Notes
+	// Doing is what the present step itself does to the pods and nodes that change.
+	Doing Doing
+	// NodesBefore has each node that changed as it was at first, or for a new one the node that it is like.
+	// A listener hears of a change before these two show it.
+	NodesBefore  map[string]*corev1.Node
+	RemovedNodes map[string]bool
+	// Silenced says that a node was made to go silent, and CutShort that the cluster never came to rest.
+	Silenced, CutShort bool
+
+	ctx      context.Context
+	began    time.Time
+	listener Listener
+	// rewritten has the workloads whose status is no longer the dump's.
+	rewritten map[kube.Key]bool
+}
+
+// Doing is something that a step does itself, as against what controllers do about it.
+type Doing int
+
+// What a step may be doing.
+const (
+	Nothing Doing = iota
+	Deleting
+	Draining
+	// DrainingEmptyDirs is a drain whose user has agreed to lose that data.
+	DrainingEmptyDirs
+	// Joining keeps a new node closed until its daemons are there.
+	Joining
+)
+
+// Listener hears of all that happens. It must not write to the cluster, but for holding and releasing objects.
+type Listener interface {
+	simulation.Observer
+	StepBegins(step Step)
+	// InstantEnds says that all that is due has been done. It returns how many events there have been.
+	InstantEnds() (events int)
+	EvictionRefused(pod *corev1.Pod, cause string)
+	Blocked(block Block)
+}
+
+// Block is why a step would wait for ever, or gives up.
+type Block struct {
+	Drain   bool
+	Subject kube.Key
+	Data    fact.Data
+	Message string
+	// Refused has the pods that one budget, or one set of them, keeps from being evicted.
+	Refused []*corev1.Pod
+}
+
+// errBlocked is returned by a step that has told the listener of a [Block].
+var errBlocked = errors.New("blocked")
+
+// Result says when a step ran.
+type Result struct {
+	Command    string  `json:"command"`
+	AtSeconds  float64 `json:"atSeconds"`
+	EndSeconds float64 `json:"endSeconds"`
+	// Status is "Done", "Blocked" or, after one that is blocked, "NotReached".
+	Status string `json:"status"`
+}
+
+// The statuses of a step.
+const (
+	Done       = "Done"
+	Blocked    = "Blocked"
+	NotReached = "NotReached"
+)
+
+// NewPlayer returns a player whose time begins now.
+func NewPlayer(ctx context.Context, c *simulation.Cluster, listener Listener) *Player {
+	return &Player{
+		Cluster: c, NodesBefore: map[string]*corev1.Node{}, RemovedNodes: map[string]bool{},
+		ctx: ctx, began: c.Now(), listener: listener, rewritten: map[kube.Key]bool{},
+	}
+}
+
+// Play runs the steps one after another, and then lets the cluster come to rest. The error is the context's, or that of
+// a step that kubectl or the API server would refuse.
+func (p *Player) Play(steps []Step) ([]Result, error) {
+	defer p.Watch(observer{p})()
+	results, status := []Result{}, Done
+	for _, step := range steps {
+		if status != Done {
+			results = append(results, Result{Command: step.Command(), Status: NotReached})
+			continue
+		}
+		at := p.Elapsed()
+		p.listener.StepBegins(step)
+		err := step.Action.play(p)
+		p.Doing = Nothing
+		if errors.Is(err, errBlocked) {
+			status = Blocked
+		} else if err != nil {
+			return nil, step.failed(err)
+		}
+		p.settle()
+		results = append(results, Result{step.Command(), at, p.Elapsed(), status})
+	}
+	p.waitFor(func() bool { return false }, forever)
+	return results, p.ctx.Err()
+}
+
+// PlayDue does only what is due in this instant.
+func (p *Player) PlayDue() {
+	defer p.Watch(observer{p})()
+	p.settle()
+}
+
+// Elapsed is the seconds since the player began, to the millisecond.
+func (p *Player) Elapsed() float64 {
+	return float64(p.Now().Sub(p.began).Round(time.Millisecond).Milliseconds()) / 1000
+}
+
+// NodeAlive reports whether a node's pods can serve.
+func (p *Player) NodeAlive(name string) bool {
+	return !p.RemovedNodes[name] && simulation.Alive(store.Get[*corev1.Node](p, "", name))
+}
+
+func (p *Player) settle() {
+	p.Settle()
+	p.endInstant()
+}
+
+func (p *Player) endInstant() {
+	events := p.listener.InstantEnds()
+	if !p.CutShort && (events >= maxEvents || p.Now().Sub(p.began) > maxDuration) {
+		p.CutShort = true
+		p.Notes.Caveat(fact.CutShort, "", "The cluster had not come to rest after %d events in %s: this plan stops there, and is incomplete.", events, words.Span(p.Elapsed()))
+	}
+	p.CutShort = progress.Report(p.ctx, "events played", events, 0) != nil || p.CutShort
+}
+
+// advanceTo goes from one instant in which something happens to the next.
+func (p *Player) advanceTo(t time.Time) {
+	for next, more := p.Next(); more && !next.After(t) && !p.CutShort; next, more = p.Next() {
+		p.AdvanceTo(next)
+		p.endInstant()
+	}
+	if !p.CutShort {
+		p.AdvanceTo(t)
+	}
+}
+
+// forever is the timeout of a wait that has none.
+const forever = 0
+
+// waitFor lets time pass until something holds, and reports whether it came to.
+func (p *Player) waitFor(done func() bool, timeout time.Duration) bool {
+	deadline := p.Now().Add(timeout)
+	for p.settle(); !done(); {
+		next, more := p.Next()
+		if timeout != forever && (!more || next.After(deadline)) {
+			p.advanceTo(deadline)
+			return false
+		}
+		if !more || p.CutShort {
+			return false
+		}
+		p.advanceTo(next)
+	}
+	return true
+}
+
+type observer struct{ *Player }
+
+func (o observer) Recorded(event controllers.Event) { o.listener.Recorded(event) }
+
+func (o observer) Changed(change store.Change) {
+	o.listener.Changed(change)
+	switch name := change.Key.Name; change.Key.Kind {
+	case kube.Node:
+		o.RemovedNodes[name] = change.New == nil
+		if change.Old != nil && o.NodesBefore[name] == nil {
+			o.NodesBefore[name] = change.Old.(*corev1.Node)
+		}
+	case kube.Deployment, kube.StatefulSet, kube.DaemonSet:
+		o.rewritten[change.Key] = true
+	}
+}

@@ -1,0 +1,97 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+// Deletion is "delete".
+type Deletion struct {
+	Selection
+	grace                        *int64
+	orphan, wait, ignoreNotFound bool
+}
+
+func defineDelete(flags *pflag.FlagSet) builder {
+	d := &Deletion{}
+	d.addFlags(flags, true)
+	files := addFileFlag(flags)
+	grace := flags.Int64("grace-period", -1, "`seconds` that a pod gets to stop; if negative, its own")
+	force := flags.Bool("force", false, "remove pods at once, without waiting for their kubelet")
+	now := flags.Bool("now", false, "the same as --grace-period=1")
+	cascade := flags.String("cascade", "background", "`what` becomes of dependents: background, foreground or orphan")
+	flags.BoolVar(&d.wait, "wait", true, "wait until the objects are gone")
+	flags.BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "do not mind an object that is not there")
+	return func(args []string, scope Scope) (Action, error) {
+		switch {
+		case *now || *grace == 0 && !*force:
+			d.grace = new(int64(1))
+		case *force || *grace > 0:
+			d.grace = new(max(*grace, 0))
+		}
+		if !slices.Contains([]string{"background", "foreground", "orphan"}, *cascade) {
+			return nil, fmt.Errorf(`invalid cascade value (%s). Must be "background", "foreground", or "orphan"`, *cascade)
+		}
+		if d.orphan = *cascade == "orphan"; len(*files) == 0 {
+			return d, d.parse(args, scope.Namespace)
+		}
+		if len(args) > 0 {
+			return nil, errors.New("when paths, URLs, or stdin is provided as input, you may not specify resource arguments as well")
+		}
+		manifests, err := scope.Manifests(*files, scope.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		for obj := range manifests.All() {
+			if kube.KindOf(obj).Typed() && obj.GetName() != "" {
+				d.Keys = append(d.Keys, kube.KeyOf(obj))
+			}
+		}
+		if len(d.Keys) == 0 {
+			return nil, errors.New("the manifests have nothing that bears on placement")
+		}
+		return d, nil
+	}
+}
+
+func (d *Deletion) play(p *Player) error {
+	var objects []kube.Object
+	for _, ref := range d.Keys {
+		one := Selection{[]kube.Key{ref}, d.Selector, d.all}
+		found, err := one.objects(p)
+		if _, none := errors.AsType[*nothingSelected](err); err != nil && (!d.ignoreNotFound || !none && !apierrors.IsNotFound(err)) {
+			return err
+		}
+		objects = append(objects, found...)
+	}
+	p.Doing = Deleting
+	for _, obj := range objects {
+		if d.orphan {
+			controllers.Orphan(p, obj)
+		}
+		p.Delete(kube.KeyOf(obj), d.grace)
+	}
+	p.Doing = Nothing
+	if !d.wait {
+		return nil
+	}
+	for _, obj := range objects {
+		key := kube.KeyOf(obj)
+		gone := func() bool {
+			now := p.Get(key)
+			return now == nil || now.GetUID() != obj.GetUID() || now.GetDeletionTimestamp() == nil
+		}
+		if !p.waitFor(gone, forever) {
+			p.listener.Blocked(Block{Subject: key, Message: "`kubectl delete` never returns: the pod stays Terminating, because its node is dead. --force would remove it."})
+			return errBlocked
+		}
+	}
+	return nil
+}

@@ -1,0 +1,242 @@
+package steps
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+// evictionRetry is how long kubectl waits after the Eviction API has refused.
+const evictionRetry = 5 * time.Second
+
+// Drain is "drain".
+type Drain struct {
+	Selection
+	force, ignoreDaemonSets, deleteEmptyDirData, disableEviction bool
+	gracePeriod, skipWaitAfter                                   int64
+	timeout                                                      time.Duration
+	podSelector                                                  labels.Selector
+}
+
+func defineDrain(flags *pflag.FlagSet) builder {
+	d := &Drain{}
+	d.addFlags(flags, false)
+	flags.BoolVar(&d.force, "force", false, "go on even if there are pods with no controller")
+	flags.BoolVar(&d.ignoreDaemonSets, "ignore-daemonsets", false, "leave DaemonSets' pods where they are")
+	flags.BoolVar(&d.deleteEmptyDirData, "delete-emptydir-data", false, "go on even if there are pods with emptyDir volumes")
+	flags.BoolVar(&d.disableEviction, "disable-eviction", false, "delete the pods, which passes by the budgets")
+	flags.Int64Var(&d.gracePeriod, "grace-period", -1, "`seconds` that each pod gets to stop; if negative, its own")
+	flags.Int64Var(&d.skipWaitAfter, "skip-wait-for-delete-timeout", 0, "do not wait for a pod that should have been gone this many `seconds` ago")
+	flags.DurationVar(&d.timeout, "timeout", 0, "how long to wait for each node; 0 means for ever")
+	podSelector := flags.String("pod-selector", "", "only the pods with these `labels`")
+	return func(args []string, _ Scope) (_ Action, err error) {
+		if d.podSelector, err = labels.Parse(*podSelector); err != nil {
+			return nil, errors.New("--pod-selector=<pod_selector> must be a valid label selector")
+		}
+		d.timeout = max(0, d.timeout)
+		return d, d.parseNodeNames(args)
+	}
+}
+
+// play cordons all the nodes and then empties one after another, as kubectl does.
+func (d *Drain) play(p *Player) error {
+	nodes, err := d.Nodes(p)
+	if err != nil {
+		return err
+	}
+	setUnschedulable(p, nodes, true)
+	for _, node := range nodes {
+		if err := d.empty(p, node); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// podsToEvict returns the pods that must leave a node, or kubectl's refusal to begin.
+func (d *Drain) podsToEvict(p *Player, node string) (pods []*corev1.Pod, err error) {
+	objections := []string{
+		"DaemonSet-managed Pods (use --ignore-daemonsets to ignore)",
+		"Pods with local storage (use --delete-emptydir-data to override)",
+		"Pods that declare no controller (use --force to override)",
+	}
+	objectedTo := make([][]string, len(objections))
+	for _, pod := range store.PodsOn(p, node) {
+		owner, owned := kube.ControllerOf(pod)
+		running, objection := !kube.Finished(pod), -1
+		switch {
+		case !d.podSelector.Matches(labels.Set(pod.Labels)) || d.overdue(p, pod) || kube.Static(pod):
+		case running && owner.Kind == kube.DaemonSet && d.ignoreDaemonSets:
+		case running && owner.Kind == kube.DaemonSet:
+			objection = 0
+		case running && !d.deleteEmptyDirData && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }):
+			objection = 1
+		case running && !d.force && !owned:
+			objection = 2
+		default:
+			pods = append(pods, pod)
+		}
+		if objection >= 0 {
+			objectedTo[objection] = append(objectedTo[objection], kube.KeyOf(pod).String())
+		}
+	}
+	var lines []string
+	for i, names := range objectedTo {
+		if len(names) > 0 {
+			lines = append(lines, "cannot delete "+objections[i]+": "+strings.Join(names, ", "))
+		}
+	}
+	if len(lines) > 0 {
+		return nil, fmt.Errorf("unable to drain node %q:\n%s", node, strings.Join(lines, "\n"))
+	}
+	return pods, nil
+}
+
+func (d *Drain) overdue(p *Player, pod *corev1.Pod) bool {
+	return d.skipWaitAfter > 0 && pod.DeletionTimestamp != nil && p.Now().Sub(pod.DeletionTimestamp.Time) > kube.Seconds(d.skipWaitAfter)
+}
+
+// empty evicts the pods of some nodes all at once, tries again while budgets refuse, and waits until they are gone.
+func (d *Drain) empty(p *Player, nodes ...*corev1.Node) error {
+	var left []*corev1.Pod
+	for _, node := range nodes {
+		pods, err := d.podsToEvict(p, node.Name)
+		if err != nil {
+			return err
+		}
+		left = append(left, pods...)
+	}
+	began, refusals := p.Now(), map[kube.Key]error{}
+	for retry := began; ; {
+		evicted := false
+		if !p.Now().Before(retry) {
+			evicted = d.evict(p, left, refusals)
+			retry = p.Now().Add(evictionRetry)
+		}
+		if left = d.stillThere(p, left); len(left) == 0 {
+			return nil
+		}
+		next, more := p.Next()
+		if slices.ContainsFunc(left, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }) {
+			// Asking again is of no use before something else has changed.
+			if evicted || slices.ContainsFunc(left, func(pod *corev1.Pod) bool { return mayEvict(p, pod) }) {
+				next, more = retry, true
+			} else if more && next.After(retry) {
+				retry = retry.Add((next.Sub(retry) + evictionRetry - 1) / evictionRetry * evictionRetry)
+			}
+		} else if !more && d.skipWaitAfter > 0 {
+			latest := slices.MaxFunc(left, func(a, b *corev1.Pod) int { return a.DeletionTimestamp.Compare(b.DeletionTimestamp.Time) })
+			next, more = latest.DeletionTimestamp.Add(kube.Seconds(d.skipWaitAfter)+time.Second), true
+		}
+		if timedOut := d.timeout != forever && (!more || next.Sub(began) > d.timeout); timedOut || !more || p.CutShort {
+			if timedOut {
+				p.advanceTo(began.Add(d.timeout))
+			}
+			return d.blocked(p, d.stillThere(p, left), refusals, timedOut)
+		}
+		p.advanceTo(next)
+	}
+}
+
+func mayEvict(p *Player, pod *corev1.Pod) bool {
+	_, err := controllers.CheckEviction(p, pod)
+	return pod.DeletionTimestamp == nil && err == nil
+}
+
+func (d *Drain) evict(p *Player, pods []*corev1.Pod, refusals map[kube.Key]error) (evicted bool) {
+	var grace *int64
+	if d.gracePeriod >= 0 {
+		grace = &d.gracePeriod
+	}
+	if p.Doing = Draining; d.deleteEmptyDirData {
+		p.Doing = DrainingEmptyDirs
+	}
+	for _, pod := range d.stillThere(p, pods) {
+		key := kube.KeyOf(pod)
+		var err error
+		switch {
+		case pod.DeletionTimestamp != nil:
+			continue
+		case d.disableEviction:
+			p.Delete(key, grace)
+		default:
+			err = controllers.Evict(p, pod, grace)
+		}
+		if err != nil && refusals[key] == nil {
+			p.listener.EvictionRefused(pod, causeOf(err))
+		}
+		refusals[key], evicted = err, evicted || err == nil
+	}
+	p.Doing = Nothing
+	p.settle()
+	return evicted
+}
+
+// stillThere returns the present versions of the pods that kubectl would still wait for.
+func (d *Drain) stillThere(p *Player, pods []*corev1.Pod) (left []*corev1.Pod) {
+	for _, pod := range pods {
+		if now, _ := p.Get(kube.KeyOf(pod)).(*corev1.Pod); now != nil && now.UID == pod.UID && !d.overdue(p, now) {
+			left = append(left, now)
+		}
+	}
+	return left
+}
+
+func causeOf(err error) string {
+	if refusal, is := errors.AsType[*controllers.EvictionRefusal](err); is {
+		return refusal.Cause
+	}
+	return err.Error()
+}
+
+// blocked tells of each thing that holds pods back once, by the first such pod.
+func (d *Drain) blocked(p *Player, left []*corev1.Pod, refusals map[kube.Key]error, timedOut bool) error {
+	ending := "The drain never ends"
+	if timedOut {
+		ending = "The drain gives up after " + words.Span(d.timeout.Seconds())
+	}
+	var blocks []*Block
+	byHold := map[string]*Block{}
+	for _, pod := range left {
+		key, budgets := kube.KeyOf(pod), []string{}
+		hold, why := "Stopping", "is still stopping."
+		if _, err := controllers.CheckEviction(p, pod); pod.DeletionTimestamp == nil && (err != nil || refusals[key] != nil) {
+			hold, why = "Budget", "cannot be evicted, because "+causeOf(cmp.Or(err, refusals[key]))+"."
+			for _, budget := range controllers.BudgetsOf(p, pod) {
+				budgets = append(budgets, kube.KeyOf(budget).String())
+			}
+		} else if !p.NodeAlive(pod.Spec.NodeName) {
+			hold, why = "DeadNode", "stays Terminating, because the node is dead. --skip-wait-for-delete-timeout would not wait for it."
+		} else if !timedOut {
+			hold, why = "Stuck", "was stuck Terminating before this plan, as a finalizer can cause."
+		}
+		id := fmt.Sprint(hold, budgets)
+		if byHold[id] == nil {
+			byHold[id] = &Block{
+				Drain: true, Subject: kube.NodeKey(pod.Spec.NodeName), Data: fact.Data{"pod": key.String(), "heldBy": hold, "budgets": budgets},
+				Message: fmt.Sprintf("%s: %s %s", ending, key, why),
+			}
+			blocks = append(blocks, byHold[id])
+		}
+		if hold == "Budget" {
+			byHold[id].Refused = append(byHold[id].Refused, pod)
+		}
+	}
+	for _, block := range blocks {
+		p.listener.Blocked(*block)
+	}
+	return errBlocked
+}

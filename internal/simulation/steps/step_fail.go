@@ -1,0 +1,125 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/simulation"
+)
+
+type fail struct {
+	Selection
+	failure simulation.Failure
+}
+
+func defineFail(flags *pflag.FlagSet) builder {
+	f := &fail{}
+	f.addFlags(flags, true)
+	condition := flags.String("condition", string(simulation.Silent), "how they fail: "+words.Or(simulation.Failures))
+	each := flags.String("each", "", "try each `node`, zone or value of a label in turn, and rank the harm")
+	return func(args []string, _ Scope) (Action, error) {
+		// "NotReady" and "MemoryPressure", as kubectl shows them, will do too.
+		at := slices.IndexFunc(simulation.Failures, func(failure simulation.Failure) bool {
+			return strings.EqualFold(strings.ReplaceAll(string(failure), "-", ""), strings.ReplaceAll(*condition, "-", ""))
+		})
+		if at < 0 {
+			return nil, fmt.Errorf("unknown --condition %q: choose %s", *condition, words.Or(simulation.Failures))
+		}
+		f.failure = simulation.Failures[at]
+		if *each == "" {
+			return f, f.parseNodes(args)
+		}
+		f.all = f.all || f.Selector == "" && len(args) == 1 && !strings.Contains(args[0], "/")
+		return &Sweep{f, *each}, f.parseNodes(args)
+	}
+}
+
+func (f *fail) play(p *Player) error {
+	nodes, err := f.Nodes(p)
+	for _, node := range nodes {
+		p.Fail(node, f.failure)
+	}
+	switch f.failure {
+	case simulation.Silent:
+		p.Silenced = true
+	case simulation.NotReady, simulation.NetworkUnavailable:
+		p.Notes.Caveat(fact.NodeUnwell, "", "Pods on a node that reports %s are counted as ready for as long as Kubernetes does, though they may not be serving.", f.failure)
+	default:
+		p.Notes.Caveat(fact.KubeletEviction, "", "A kubelet under pressure also evicts pods itself, by what they really use. That is not modelled.")
+	}
+	return err
+}
+
+// Sweep is "fail nodes --each": a failure that is tried on one part of the cluster after another.
+type Sweep struct {
+	*fail
+	// Each is "node", "zone" or a label's key.
+	Each string
+}
+
+func (*Sweep) play(*Player) error { return errors.New("fail nodes --each must be the last step") }
+
+// Part is some nodes that a sweep fails together, and the step that does it.
+type Part struct {
+	Name  string
+	Nodes int
+	Step  Step
+}
+
+// Parts splits the selected nodes, and warns of those that belong to no part.
+func (s *Sweep) Parts(r store.Reader, warnings *fact.Warnings) ([]Part, error) {
+	nodes, err := s.Nodes(r)
+	if err != nil {
+		return nil, err
+	}
+	label, members, unlabelled := s.Each, map[string][]kube.Key{}, 0
+	if label == "zone" {
+		label = corev1.LabelTopologyZone
+	}
+	for _, node := range nodes {
+		if value, has := node.Labels[label]; s.Each == "node" {
+			members[node.Name] = []kube.Key{kube.KeyOf(node)}
+		} else if has {
+			members[value] = append(members[value], kube.KeyOf(node))
+		} else {
+			unlabelled++
+		}
+	}
+	if len(members) == 0 {
+		return nil, fmt.Errorf("--each %s: no node has the label %s", s.Each, label)
+	}
+	if unlabelled > 0 {
+		warnings.Add("%s no label %s, and never failed.", words.Count(unlabelled, "node")+words.Agree(unlabelled, " has", " have"), label)
+	}
+	var parts []Part
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		parts = append(parts, Part{name, len(members[name]), Step{Action: &fail{Selection{Keys: members[name]}, s.failure}}})
+	}
+	return parts, nil
+}
+
+type recovery struct{ Selection }
+
+func defineRecover(flags *pflag.FlagSet) builder {
+	rec := &recovery{}
+	rec.addFlags(flags, true)
+	return func(args []string, _ Scope) (Action, error) { return rec, rec.parseNodes(args) }
+}
+
+func (rec *recovery) play(p *Player) error {
+	nodes, err := rec.Nodes(p)
+	for _, node := range nodes {
+		p.Recover(node)
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+package steps
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
+)
+
+type replacement struct {
+	Selection
+	surge, unavailable int
+	bootTime           time.Duration
+}
+
+func defineReplace(flags *pflag.FlagSet) builder {
+	rep := &replacement{}
+	rep.addFlags(flags, true)
+	flags.IntVar(&rep.surge, "max-surge", 1, "how many new nodes may come before old ones go")
+	flags.IntVar(&rep.unavailable, "max-unavailable", 0, "how many old nodes may go before new ones come")
+	flags.DurationVar(&rep.bootTime, "boot-time", 2*time.Minute, "how long a new node takes to be Ready")
+	return func(args []string, _ Scope) (Action, error) {
+		if rep.surge < 0 || rep.unavailable < 0 || rep.bootTime < 0 || rep.surge == 0 && rep.unavailable == 0 {
+			return nil, errors.New("--max-surge, --max-unavailable and --boot-time cannot be negative, and one of the first two must be above 0")
+		}
+		return rep, rep.parseNodes(args)
+	}
+}
+
+func (rep *replacement) play(p *Player) error {
+	nodes, err := rep.Nodes(p)
+	if err != nil {
+		return err
+	}
+	d := &Drain{force: true, ignoreDaemonSets: true, deleteEmptyDirData: true, gracePeriod: -1, skipWaitAfter: 60, podSelector: labels.Everything()}
+	boot := func(old []*corev1.Node) error {
+		if len(old) == 0 {
+			return nil
+		}
+		p.advanceTo(p.Now().Add(rep.bootTime))
+		var models []*corev1.Node
+		for _, node := range old {
+			// A managed pool makes its nodes as it always has.
+			if cluster.PoolOf(node).Managed {
+				node = cmp.Or(p.NodesBefore[node.Name], node)
+			}
+			models = append(models, freshCopy(node))
+		}
+		return addNodes(p, models)
+	}
+	for batch := range slices.Chunk(nodes, min(rep.surge, len(nodes))+min(rep.unavailable, len(nodes))) {
+		surged := min(rep.surge, len(batch))
+		if err := boot(batch[:surged]); err != nil {
+			return err
+		}
+		setUnschedulable(p, batch, true)
+		if err := d.empty(p, batch...); err != nil {
+			return err
+		}
+		for _, node := range batch {
+			p.Remove(kube.KeyOf(node))
+		}
+		p.settle()
+		if err := boot(batch[surged:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+// Package steps reads kubectl's commands, and Berth's own such as "fail nodes", and plays them on a simulated cluster as
+// a shell would. What comes of them is for package harm to judge.
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/pflag"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/inventory"
+)
+
+// Step is one thing that is done to the cluster.
+type Step struct {
+	// Args is the step in kubectl's words.
+	Args   kube.Command
+	Action Action
+	// origin is its file and line, if it has one.
+	origin string
+}
+
+// Command writes the step, without "kubectl", so that a shell would read it back the same.
+func (s Step) Command() string { return shellescape.QuoteCommand(s.Args) }
+
+// Action is what a step does. Each kind has a file of its own, and a line in [Verbs].
+type Action interface{ play(p *Player) error }
+
+// Waits reports whether the step only lets time pass.
+func (s Step) Waits() bool {
+	_, waits := s.Action.(wait)
+	return waits
+}
+
+func (s Step) failed(err error) error {
+	if s.origin == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", s.origin, err)
+}
+
+// Scope is what a step takes from its surroundings.
+type Scope struct {
+	Namespace string
+	// Manifests reads the files of -f, as they are written.
+	Manifests func(paths []string, namespace string) (*inventory.Inventory, error)
+}
+
+// Verb is a kind of step.
+type Verb struct {
+	// Usage begins with its name.
+	Usage, Short, Example string
+	// define adds its flags, and returns what makes the action once they are parsed.
+	define func(flags *pflag.FlagSet) builder
+}
+
+type builder func(args []string, scope Scope) (Action, error)
+
+// Verbs lists every kind of step.
+var Verbs = []Verb{
+	{"taint nodes (NAME... | -l SELECTOR | --all) KEY[=VALUE]:EFFECT[-]...", "Add, change or remove taints", "taint nodes -l pool=spot spot=true:NoExecute", defineTaint},
+	{"label TYPE (NAME... | -l SELECTOR | --all) KEY=VALUE... KEY-...", "Add, change or remove labels", "label node worker-1 pool=gpu --overwrite", defineLabel},
+	{"cordon (NODE... | -l SELECTOR)", "Keep new pods off nodes", "cordon worker-1", defineCordon(true)},
+	{"uncordon (NODE... | -l SELECTOR)", "Let new pods onto nodes again", "uncordon worker-1", defineCordon(false)},
+	{"drain (NODE... | -l SELECTOR)", "Cordon nodes and evict their pods, within the budgets", "drain worker-1 --ignore-daemonsets", defineDrain},
+	{"apply -f FILE", "Create or update objects", "apply -f api.yaml", defineApply},
+	{"patch TYPE NAME -p PATCH", "Change an object", `patch deploy api -p '{"spec":{"template":{"spec":{"nodeSelector":{"pool":"spot"}}}}}'`, definePatch},
+	{"delete (TYPE (NAME... | -l SELECTOR | --all) | -f FILE)", "Delete objects", "delete node worker-1", defineDelete},
+	{"scale TYPE/NAME... --replicas=N", "Change the number of replicas", "scale deploy/api --replicas=20", defineScale},
+	{"rollout (restart | status) TYPE/NAME...", "Replace a workload's pods, or wait for its rollout", "rollout restart deploy/api", defineRollout},
+	{"fail nodes (NAME... | -l SELECTOR | --all | --each node|zone|LABEL)", "Let nodes go silent, or report a condition", "fail nodes -l topology.kubernetes.io/zone=zone-a", defineFail},
+	{"recover nodes (NAME... | -l SELECTOR | --all)", "Make nodes healthy again", "recover nodes worker-1", defineRecover},
+	{"add nodes --like NODE", "Add nodes like one that is there", "add nodes --like worker-1 --count 2 --zone zone-b", defineAdd},
+	{"replace nodes (NAME... | -l SELECTOR | --all)", "Drain and replace nodes, as a pool upgrade does", "replace nodes -l pool=general --max-surge 1 --max-unavailable 0", defineReplace},
+	{"wait [DURATION]", "Let time pass; with no duration, until nothing more happens", "wait 5m", defineWait},
+}
+
+// name is the step's first word.
+func (v Verb) name() string {
+	name, _, _ := strings.Cut(v.Usage, " ")
+	return name
+}
+
+// Flags returns the verb's flags, and what makes a step of the arguments once the flags are parsed.
+func (v Verb) Flags() (*pflag.FlagSet, func(args []string, scope Scope) (Step, error)) {
+	flags := pflag.NewFlagSet(v.name(), pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	build := v.define(flags)
+	return flags, func(args []string, scope Scope) (Step, error) {
+		action, err := build(args, scope)
+		if err != nil {
+			return Step{}, err
+		}
+		return Step{Args: spell(slices.Concat([]string{v.name()}, args), flags), Action: action}, nil
+	}
+}
+
+// spell puts the flags that were given back among the arguments.
+func spell(args []string, flags *pflag.FlagSet) kube.Command {
+	// Taints and labels read best after the flags that choose their objects.
+	var changes []string
+	if args[0] == "taint" || args[0] == "label" {
+		objects, rest, _ := splitChanges(args, "", "=:")
+		args, changes = objects, rest
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Changed {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, is := flag.Value.(pflag.SliceValue); is {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			switch {
+			case flag.Value.Type() == "bool" && value == "true":
+				args = append(args, "--"+flag.Name)
+			case flag.Shorthand != "":
+				args = append(args, "-"+flag.Shorthand, value)
+			default:
+				args = append(args, "--"+flag.Name+"="+value)
+			}
+		}
+	})
+	return append(args, changes...)
+}
+
+// Apply returns the step "apply -f" for these files.
+func Apply(files []string, scope Scope) (Step, error) {
+	args := []string{"apply"}
+	for _, file := range files {
+		args = append(args, "-f", file)
+	}
+	return Parse(args, scope)
+}
+
+// UnknownStep is the error for a word that begins no step.
+func UnknownStep(name string) error {
+	if name == "kubectl" {
+		return errors.New(`leave out "kubectl": "berth plan" stands in its place`)
+	}
+	var names []string
+	for _, verb := range Verbs {
+		names = append(names, verb.name())
+	}
+	return fmt.Errorf("unknown step %q: the steps are %s", name, words.And(names))
+}
