@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -214,15 +215,13 @@ func allowPolicies(list allowList) {
 	allow[policyv1.PodDisruptionBudgetStatus](list, "ObservedGeneration DisruptedPods DisruptionsAllowed CurrentHealthy DesiredHealthy ExpectedPods")
 }
 
-var allowedAnnotations = slices.Concat(admission.DefaultClassAnnotations, []string{
+var allowedAnnotations = slices.Concat(admission.DefaultClassAnnotations, wellknown.Annotations(), []string{
 	admission.NodeSelectorAnnotation, admission.DefaultTolerationsAnnotation, admission.AllowedTolerationsAnnotation,
 	admission.TemplateGenerationAnnotation, workload.RevisionAnnotation,
 	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt", "berth/ignore",
 	corev1.MigratedPluginsAnnotationKey, corev1.BetaStorageClassAnnotation,
 	storagevolume.AnnBindCompleted, storagevolume.AnnBoundByController, storagevolume.AnnSelectedNode,
 	storagevolume.AnnStorageProvisioner, storagevolume.AnnBetaStorageProvisioner,
-	"cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt",
-	"meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id",
 })
 
 // allowedOthers holds the paths that are kept of kinds without a Go type. All below a path is kept.

@@ -1,6 +1,7 @@
 package wellknown
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,14 +10,14 @@ import (
 
 // ManagerOf names the tool that applies an object again and again, and so undoes a patch.
 func ManagerOf(obj metav1.Object) string {
-	labels, annotations := obj.GetLabels(), obj.GetAnnotations()
-	switch {
-	case labels["kustomize.toolkit.fluxcd.io/name"] != "" || labels["helm.toolkit.fluxcd.io/name"] != "":
-		return "Flux"
-	case annotations["argocd.argoproj.io/tracking-id"] != "" || labels["argocd.argoproj.io/instance"] != "":
-		return "Argo CD"
-	case annotations["meta.helm.sh/release-name"] != "" || labels["app.kubernetes.io/managed-by"] == "Helm":
-		return "Helm"
+	marked := func(m mark) bool {
+		value := obj.GetLabels()[m.label] + obj.GetAnnotations()[m.annotation]
+		return value != "" && (m.value == "" || m.value == value)
+	}
+	for _, s := range table {
+		if slices.ContainsFunc(s.applies, marked) {
+			return s.name
+		}
 	}
 	return ""
 }

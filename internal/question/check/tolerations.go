@@ -124,9 +124,7 @@ func checkDrawn(c *checker, s *subject) {
 		drawn = drawn || draws(d.Key) && !kube.Excludes(d.NodeSelectorRequirement)
 	})
 	at := slices.IndexFunc(s.spec.Tolerations, func(t corev1.Toleration) bool {
-		text := strings.ToLower(t.Key + t.Value)
-		spot := strings.Contains(text, "spot") || strings.Contains(text, "preemptible")
-		return t.Key != "" && wellknown.AboutTaint(t.Key).Class <= wellknown.Dedicated && draws(t.Key) && !spot &&
+		return t.Key != "" && wellknown.AboutTaint(t.Key).Class <= wellknown.Dedicated && draws(t.Key) && !wellknown.NamesSpot(t.Key+t.Value) &&
 			t.TolerationSeconds == nil && t.Effect != corev1.TaintEffectPreferNoSchedule && (c.fleet == nil || c.fleet.matches(t) && c.fleet.hasOpenNode(s, t))
 	})
 	if at >= 0 && !drawn {
