@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -86,7 +88,10 @@ func stateOf(e *engine.Engine) string {
 
 var berthProgram = sync.OnceValue(func() string {
 	path := filepath.Join(programDir, "berth")
-	if output, err := exec.Command("go", "build", "-o", path, "../../../cmd/berth").CombinedOutput(); err != nil {
+	// Under the race detector, so is the program, whose log then tells of any race.
+	build, _ := debug.ReadBuildInfo()
+	race := fmt.Sprint("-race=", slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+	if output, err := exec.Command("go", "build", race, "-o", path, "../../../cmd/berth").CombinedOutput(); err != nil {
 		panic(string(output))
 	}
 	return path
@@ -205,7 +210,11 @@ func (c *controlPlane) start(program string, args ...string) *process {
 		c.t.Fatal(err)
 	}
 	c.t.Cleanup(func() {
-		if p.kill(); c.t.Failed() {
+		p.kill()
+		if _, race, found := strings.Cut(p.log(), "WARNING: DATA RACE"); found {
+			c.t.Errorf("the replica has a data race:%s", race)
+		}
+		if c.t.Failed() {
 			text := p.log()
 			c.t.Logf("the end of the replica's log:\n%s", text[max(0, len(text)-4000):])
 		}
