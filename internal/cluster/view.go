@@ -43,6 +43,7 @@ type View struct {
 
 // New returns a view of the objects that were read. It leaves the inventory as it is.
 func New(inv *inventory.Inventory, settings Settings) *View {
+	settings.Release = ReleaseOf(inv, settings.Release)
 	v := &View{Store: store.New(inv.All()), Settings: settings, Unseen: inv.Unseen, ReadAt: inv.Now, unreadClaims: unreadClaims(inv)}
 	if v.Admission == nil {
 		v.Admission = admission.New(v.Store)

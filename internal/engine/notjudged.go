@@ -33,7 +33,7 @@ func (e *Engine) NotJudged(pod *corev1.Pod) (found []fact.Unjudged) {
 			"scheduling group %q: whether its pods fit all together", ptr.Deref(group.PodGroupName, ""))
 	}
 	for _, t := range pod.Spec.Tolerations {
-		if Compares(t) && e.hasTaintKey(t.Key) {
+		if kube.Compares(t) && e.hasTaintKey(t.Key) {
 			add(fact.Unjudged{Code: fact.TolerationOperator, MayAdmit: true}, "the toleration %s %s %s: it was taken to match no taint", t.Key, t.Operator, t.Value)
 		}
 	}

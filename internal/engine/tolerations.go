@@ -63,8 +63,3 @@ func Eviction(tolerations []corev1.Toleration, taints []corev1.Taint) (deadline 
 	}
 	return deadline, evicts
 }
-
-// Compares reports whether a toleration has the operator Gt or Lt, which is not judged.
-func Compares(t corev1.Toleration) bool {
-	return t.Operator == corev1.TolerationOpGt || t.Operator == corev1.TolerationOpLt
-}

@@ -26,7 +26,7 @@ func editConstraint(key string, code fact.Code, summary string, cost float64, ed
 }
 
 func softenSpread(key string) Change {
-	c := editConstraint(key, "SoftenSpread", "make the spread over "+key+" a preference, with ScheduleAnyway", costSoften,
+	c := editConstraint(key, fact.Code("SoftenSpread"), "make the spread over "+key+" a preference, with ScheduleAnyway", costSoften,
 		func(c *corev1.TopologySpreadConstraint) {
 			c.WhenUnsatisfiable, c.MinDomains = corev1.ScheduleAnyway, nil
 		},
@@ -74,7 +74,7 @@ func (o noTopologyLabel) describe(d *Diagnosis, g *group, _ []obstacle) wording 
 func (o noTopologyLabel) remedies(t *trial) []Change {
 	key := o.Constraint.TopologyKey
 	if meant := o.meant(t.node); meant != "" && t.everywhere(o) {
-		return []Change{editConstraint(key, "CorrectTopologyKey", "spread over "+meant+" in place of "+key, costSlip,
+		return []Change{editConstraint(key, fact.Code("CorrectTopologyKey"), "spread over "+meant+" in place of "+key, costSlip,
 			func(c *corev1.TopologySpreadConstraint) { c.TopologyKey = meant })}
 	}
 	if t.fresh {
@@ -157,22 +157,22 @@ func (o tooSkewed) remedies(t *trial) []Change {
 	key := c.TopologyKey
 	remedies := []Change{
 		softenSpread(key),
-		editConstraint(key, "HonorNodeTaints", "set nodeTaintsPolicy: Honor, so that the spread leaves out nodes that the pod cannot use", costHonorTaints,
+		editConstraint(key, fact.Code("HonorNodeTaints"), "set nodeTaintsPolicy: Honor, so that the spread leaves out nodes that the pod cannot use", costHonorTaints,
 			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = honor }),
 	}
 	if ptr.Deref(c.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore {
-		remedies = append(remedies, editConstraint(key, "HonorNodeAffinity", "set nodeAffinityPolicy: Honor, so that the spread leaves out nodes that the pod does not select", costPlain,
+		remedies = append(remedies, editConstraint(key, fact.Code("HonorNodeAffinity"), "set nodeAffinityPolicy: Honor, so that the spread leaves out nodes that the pod does not select", costPlain,
 			func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = honor }))
 	}
 	if c.MinDomains != nil {
-		remedies = append(remedies, editConstraint(key, "DropMinDomains", "remove minDomains from the spread", costLoosen,
+		remedies = append(remedies, editConstraint(key, fact.Code("DropMinDomains"), "remove minDomains from the spread", costLoosen,
 			func(c *corev1.TopologySpreadConstraint) { c.MinDomains = nil }, "An autoscaler then no longer adds nodes for the missing domains."))
 	}
 	if key == corev1.LabelHostname && c.MinDomains != nil {
 		remedies = append(remedies, t.addNode()...)
 	}
 	skew := o.Count - o.Fewest
-	raise := editConstraint(key, "RaiseMaxSkew", fmt.Sprintf("raise maxSkew from %d to %d", c.MaxSkew, skew), costRaiseMaxSkew,
+	raise := editConstraint(key, fact.Code("RaiseMaxSkew"), fmt.Sprintf("raise maxSkew from %d to %d", c.MaxSkew, skew), costRaiseMaxSkew,
 		func(c *corev1.TopologySpreadConstraint) { c.MaxSkew = skew }, "More replicas will meet the new limit in turn.")
 	raise.Data, raise.variantOf = fact.Data{"from": c.MaxSkew, "to": skew}, remedies[0].Code
 	return slices.Concat(remedies, t.makeRoom(t.engine.PodsOn(t.node.Name)...), []Change{raise})

@@ -107,7 +107,7 @@ func admissible(d *diagnose.Diagnosis, changes []diagnose.Change) bool {
 		return true
 	}
 	// Full admission announces what it assumes, which is noise unless the namespace sets limits.
-	check := admission.Validate
+	check := d.View.Admission.Validate
 	if namespace := store.Get[*corev1.Namespace](d.View, "", d.Pod.Namespace); len(store.List[*corev1.LimitRange](d.View, d.Pod.Namespace)) > 0 ||
 		namespace != nil && namespace.Annotations[admission.AllowedTolerationsAnnotation] != "" {
 		check = d.View.Admission.Admit

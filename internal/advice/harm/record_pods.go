@@ -95,7 +95,7 @@ func departure(r *recorder, t *track, pod *corev1.Pod) (kind EventType, code fac
 			reason += ", tolerated for " + words.Span(deadline.After.Seconds())
 		}
 		lost(r, t, pod, reason)
-		if slices.ContainsFunc(pod.Spec.Tolerations, engine.Compares) {
+		if slices.ContainsFunc(pod.Spec.Tolerations, kube.Compares) {
 			checkJudged(r, t.key, pod, false)
 		}
 	case mark == corev1.PodReasonPreemptionByScheduler:

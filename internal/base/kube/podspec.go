@@ -60,3 +60,8 @@ func RequiredNodeTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
 func Excludes(r corev1.NodeSelectorRequirement) bool {
 	return r.Operator == corev1.NodeSelectorOpNotIn || r.Operator == corev1.NodeSelectorOpDoesNotExist
 }
+
+// Compares reports whether a toleration has the operator Gt or Lt.
+func Compares(t corev1.Toleration) bool {
+	return t.Operator == corev1.TolerationOpGt || t.Operator == corev1.TolerationOpLt
+}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"maps"
 	"time"
 )
 
@@ -25,6 +26,8 @@ const (
 	DynamicResourceAllocation Feature = "DynamicResourceAllocation"
 	// SpreadSelectorMerge has the API server merge a spread's matchLabelKeys into its selector.
 	SpreadSelectorMerge Feature = "MatchLabelKeysInPodTopologySpreadSelectorMerge"
+	// ComparisonOperators lets tolerations have the operators Gt and Lt.
+	ComparisonOperators Feature = "TaintTolerationComparisonOperators"
 	// LongerNodeGracePeriod has no gate.
 	LongerNodeGracePeriod Feature = "LongerNodeGracePeriod"
 )
@@ -43,6 +46,13 @@ func (r Release) Has(feature Feature) bool {
 	}
 	from, everOn := defaultFrom[feature]
 	return everOn && cmp.Or(r.Minor, matchedMinor) >= from
+}
+
+// With returns the release with a feature on, unless that was chosen either way.
+func (r Release) With(feature Feature) Release {
+	gates := map[Feature]bool{feature: true}
+	maps.Copy(gates, r.Gates)
+	return Release{r.Minor, gates}
 }
 
 // NodeGracePeriod is the default of kube-controller-manager's --node-monitor-grace-period.

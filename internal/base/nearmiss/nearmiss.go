@@ -10,6 +10,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/wellknown"
 )
 
@@ -104,7 +105,7 @@ func Toleration(tolerations []corev1.Toleration, taint corev1.Taint) (nearest Mi
 			Value:      t.Operator != corev1.TolerationOpExists && t.Value != taint.Value,
 			Effect:     t.Effect != "" && t.Effect != taint.Effect,
 		}
-		if miss.Key && (miss.Value || !Key(t.Key, taint.Key)) {
+		if kube.Compares(t) || miss.Key && (miss.Value || !Key(t.Key, taint.Key)) {
 			continue
 		}
 		if !found || len(miss.Parts()) < len(nearest.Parts()) {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // Count gives "1 node" or "2 nodes".
@@ -75,6 +77,8 @@ func Toleration(t corev1.Toleration) string {
 		text, remarks = "any key", []string{"Exists"}
 	case t.Operator == corev1.TolerationOpExists:
 		remarks = []string{"Exists"}
+	case kube.Compares(t):
+		remarks = []string{string(t.Operator) + " " + t.Value}
 	default:
 		text = Label(t.Key, t.Value)
 	}

@@ -71,7 +71,7 @@ func (c *Chain) Admit(obj kube.Object) error {
 	case *batchv1.Job:
 		generateJobSelector(o)
 	}
-	return Validate(obj)
+	return c.Validate(obj)
 }
 
 func (c *Chain) admitPod(pod *corev1.Pod) error {
@@ -79,7 +79,7 @@ func (c *Chain) admitPod(pod *corev1.Pod) error {
 		return forbidden(pod, err)
 	}
 	preparePod(pod, c.Release)
-	if err := Validate(pod); err != nil {
+	if err := c.Validate(pod); err != nil {
 		return err
 	}
 	return forbidden(pod, cmp.Or(c.checkLimits(pod), c.checkOverhead(pod)))

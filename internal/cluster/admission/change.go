@@ -56,8 +56,8 @@ func (c *Chain) AdmitChange(old, next kube.Object) error {
 	case *nodev1.RuntimeClass:
 		v.immutable(old.(*nodev1.RuntimeClass).Handler, o.Handler, field.NewPath("handler"))
 	}
-	if err := validateUpdate(old, next); err != nil {
-		if before := Validate(old); before == nil || before.Error() != err.Error() {
+	if err := c.validateUpdate(old, next); err != nil {
+		if before := c.Validate(old); before == nil || before.Error() != err.Error() {
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ func (c *Chain) AdmitAll(cluster, manifests *inventory.Inventory) error {
 	for obj := range manifests.All() {
 		err := c.Admit(obj)
 		if old := namesake(cluster, obj); err == nil && old != nil {
-			err = validateUpdate(old, obj)
+			err = c.validateUpdate(old, obj)
 		} else if pod, isPod := obj.(*corev1.Pod); err == nil && isPod {
 			if refusal := c.CheckQuota(pod); refusal != nil {
 				c.warnings.Add("%s: the API server would refuse it now: %v", manifests.Origin(obj), refusal)

@@ -24,11 +24,11 @@ import (
 )
 
 // Validate returns the Invalid error that an API server would give a defaulted object, or nil.
-func Validate(obj kube.Object) error {
+func (c *Chain) Validate(obj kube.Object) error {
 	if !kube.KindOf(obj).Typed() {
 		return nil
 	}
-	var v validator
+	v := validator{release: c.Release}
 	v.metadata(obj)
 	spec := field.NewPath("spec")
 	switch o := obj.(type) {
@@ -68,8 +68,8 @@ func Validate(obj kube.Object) error {
 }
 
 // validateUpdate is Validate for a change to an existing object: it also refuses a change of a workload's selector.
-func validateUpdate(old, next kube.Object) error {
-	if err := Validate(next); err != nil {
+func (c *Chain) validateUpdate(old, next kube.Object) error {
+	if err := c.Validate(next); err != nil {
 		return err
 	}
 	var v validator
@@ -86,6 +86,7 @@ func validateUpdate(old, next kube.Object) error {
 
 // validator collects the faults of one object.
 type validator struct {
+	release   kube.Release
 	errs      field.ErrorList
 	supported map[*field.Error][]string
 }

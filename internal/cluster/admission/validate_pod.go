@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 func (v *validator) podSpec(spec *corev1.PodSpec, path *field.Path) {
@@ -141,7 +143,9 @@ func (v *validator) tolerations(tolerations []corev1.Toleration, path *field.Pat
 				v.add(field.Invalid(operator, t.Value, "value must be empty when `operator` is 'Exists'").WithOrigin(ExistsTakesNoValue))
 			}
 		default:
-			oneOf(v, operator, t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists)
+			if !kube.Compares(t) || !v.release.Has(kube.ComparisonOperators) {
+				oneOf(v, operator, t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists)
+			}
 		}
 		if t.Effect != "" {
 			oneOf(v, path.Child("effect"), t.Effect, taintEffects...)

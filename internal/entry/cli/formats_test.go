@@ -91,6 +91,7 @@ func TestEveryCommandAndStepInEveryFormat(t *testing.T) {
 	crowded := filepath.Join(t.TempDir(), "crowded.yaml")
 	must(t, os.WriteFile(crowded, []byte(answer(t, "snapshot --demo -o yaml")+backlog), 0o600))
 
+	codes := documentedCodes(t)
 	for name, cluster := range map[string]string{"demo": "--demo", "backlog": shellquote.Join("--from", crowded)} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -100,6 +101,8 @@ func TestEveryCommandAndStepInEveryFormat(t *testing.T) {
 					out := answer(t, question+" "+cluster+" -o "+format)
 					if out == "" || strings.Contains(out, "%!") || (format == "json" || format == "sarif") && !json.Valid([]byte(out)) {
 						t.Errorf("berth %s -o %s gives:\n%s", question, format, out)
+					} else if format == "json" && results[command] != nil {
+						checkJSON(t, command, out, codes)
 					}
 				}
 			}

@@ -27,7 +27,7 @@ func checkFit(c *checker, s *subject) {
 		pods = slices.DeleteFunc(workload.Pods(c.view, s.key), func(pod *corev1.Pod) bool { return !kube.Active(pod) })
 	}
 	// A new pod's claims do not exist yet, so it is only known when it is placed whether they were seen.
-	c.notes.NotJudged(s.key, c.engine.NotJudged(s.pod))
+	c.notes.NotJudged(s.workload, c.engine.NotJudged(s.pod))
 	switch {
 	case !c.engine.Serves(s.pod):
 	case len(pods) > 0:
@@ -68,7 +68,7 @@ func checkPods(c *checker, s *subject, pods []*corev1.Pod) {
 			placed++
 			continue
 		}
-		c.notes.NotJudged(s.key, c.view.NotJudged(pod))
+		c.notes.NotJudged(s.workload, c.view.NotJudged(pod))
 		if stuck == nil && !kube.Gated(pod) && c.engine.Place(c.view.Judgeable(pod)).Node == "" {
 			stuck = pod
 		}
@@ -85,7 +85,7 @@ func checkPods(c *checker, s *subject, pods []*corev1.Pod) {
 
 func reportStuck(c *checker, s *subject, stuck diagnose.Subject, placed, wanted int) {
 	d := diagnose.Pod(c.view, stuck)
-	if c.notes.NotJudged(s.key, d.NotJudged); !staysPending(d) || awaitsOtherManifest(c, s, stuck.Pod) {
+	if c.notes.NotJudged(s.workload, d.NotJudged); !staysPending(d) || awaitsOtherManifest(c, s, stuck.Pod) {
 		return
 	}
 	cause := d.Cause()
@@ -103,7 +103,7 @@ func reportStuck(c *checker, s *subject, stuck diagnose.Subject, placed, wanted 
 		}
 		data = c.reportAs(severity, fitsNowhere, s.Object, s.path, message, firstFix(d))
 	}
-	data["workload"], data["cause"], data["placed"], data["wanted"] = s.key.Path(), cause.Code, placed, wanted
+	data["workload"], data["cause"], data["placed"], data["wanted"] = s.workload.Path(), cause.Code, placed, wanted
 }
 
 // staysPending is false for a pod that fits, will preempt, is gated, or cannot be judged.

@@ -41,10 +41,11 @@ func tabulateReach(c *checker) {
 			rows[key], c.result.Reach = len(rows), append(c.result.Reach, Reach{Pools: pools})
 		}
 		row := &c.result.Reach[rows[key]]
-		row.Workloads = append(row.Workloads, s.key.Path())
+		row.Workloads = append(row.Workloads, s.workload.Path())
 	}
-	for _, row := range c.result.Reach {
+	for i, row := range c.result.Reach {
 		slices.Sort(row.Workloads)
+		c.result.Reach[i].Workloads = slices.Compact(row.Workloads)
 	}
 	slices.SortFunc(c.result.Reach, func(a, b Reach) int {
 		return cmp.Or(cmp.Compare(len(b.Pools), len(a.Pools)), slices.Compare(a.Pools, b.Pools))

@@ -54,7 +54,7 @@ func checkRollout(c *checker, s *subject) (deadlocks bool) {
 				fmt.Sprintf("A rollout waits for ever: %s, and with maxUnavailable %s of %s none may go first.", held,
 					deployment.Spec.Strategy.RollingUpdate.MaxUnavailable, words.Count(s.replicas, "replica")),
 				"Set spec.strategy.rollingUpdate.maxUnavailable: 1.")
-			data["workload"], data["cause"], data["wanted"] = s.key.Path(), diagnose.RolloutDeadlock, s.replicas
+			data["workload"], data["cause"], data["wanted"] = s.workload.Path(), diagnose.RolloutDeadlock, s.replicas
 			return true
 		}
 	}

@@ -26,7 +26,7 @@ func checkStranded(c *checker, s *subject, pods []*corev1.Pod) bool {
 			d := diagnose.Pod(c.view, diagnose.Subject{Pod: again, Owner: diagnose.OwnerOf(c.view, pod)})
 			if found = staysPending(d); found {
 				data := c.report(stranded, s.Object, s.path, fmt.Sprintf("%s runs on %s, but could not be placed again: %s.", pod.Name, node.Name, d.Cause().Clause), firstFix(d))
-				data["workload"], data["cause"], data["pod"], data["node"] = s.key.Path(), d.Cause().Code, pod.Name, node.Name
+				data["workload"], data["cause"], data["pod"], data["node"] = s.workload.Path(), d.Cause().Code, pod.Name, node.Name
 			}
 		})
 		if found {

@@ -13,11 +13,12 @@ import (
 // subject is one pod spec: an outermost workload's, or that of a pod whose owner was not read.
 type subject struct {
 	kube.Object
-	key      kube.Key
-	spec     *corev1.PodSpec
-	labels   map[string]string
-	path     string
-	replicas int
+	// key and workload differ for a ReplicaSet or a Job whose owner was not read.
+	key, workload kube.Key
+	spec          *corev1.PodSpec
+	labels        map[string]string
+	path          string
+	replicas      int
 	// agent is set for what belongs to a node: a DaemonSet or its pod, a static pod.
 	agent bool
 	// partial is set for a patch, and refused for that or for what the API server would not take.
@@ -33,7 +34,7 @@ func findSubjects(c *checker) (subjects []*subject) {
 	for w := range workload.All(c.objects) {
 		if _, owned := workload.Controller(c.objects, w.Object); !owned {
 			subjects = append(subjects, &subject{
-				Object: w.Object, key: w.Key, spec: &w.Template.Spec, labels: w.Template.Labels, path: strings.Join(w.TemplatePath, ".") + ".spec",
+				Object: w.Object, key: w.Key, workload: workload.KeyOf(c.objects, w.Object), spec: &w.Template.Spec, labels: w.Template.Labels, path: strings.Join(w.TemplatePath, ".") + ".spec",
 				replicas: int(w.Replicas), agent: w.Kind == kube.DaemonSet, partial: isPartial(w.Object),
 			})
 		}
@@ -46,7 +47,7 @@ func findSubjects(c *checker) (subjects []*subject) {
 		key := workload.KeyOf(c.objects, pod)
 		seen[key] = true
 		subjects = append(subjects, &subject{
-			Object: pod, key: key, spec: &pod.Spec, labels: pod.Labels, path: "spec", replicas: len(workload.Pods(c.objects, key)),
+			Object: pod, key: key, workload: key, spec: &pod.Spec, labels: pod.Labels, path: "spec", replicas: len(workload.Pods(c.objects, key)),
 			agent: kube.Static(pod) || kube.Daemon(pod),
 		})
 	}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,7 +13,9 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -30,6 +33,8 @@ func checkWritten(c *checker) {
 		}
 		c.report(strayField, stray.Object, stray.Path, fmt.Sprintf("Kubernetes does not know the field %s: kubectl refuses it, and Helm drops it.", stray.Path), fix)
 	}
+	bare := admission.New(nil)
+	bare.Release = cluster.ReleaseOf(cmp.Or(c.Cluster, &inventory.Inventory{}), c.Settings.Release)
 	for obj := range c.Manifests.All() {
 		if admission.Default(obj); isPartial(obj) {
 			c.report(partialObject, obj, "", "It has no selector and no containers, so it is taken for a patch, and is neither validated nor placed.",
@@ -37,9 +42,9 @@ func checkWritten(c *checker) {
 			continue
 		}
 		// What admission does to a pod depends on the cluster, and waits until there is one.
-		check := admission.Validate
+		check := bare.Validate
 		if _, isWorkload := workload.Of(obj); isWorkload {
-			check = admission.New(nil).Admit
+			check = bare.Admit
 		}
 		if err := check(obj); err != nil {
 			c.invalid[obj] = true

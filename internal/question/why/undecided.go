@@ -36,7 +36,7 @@ func otherScheduler(d *diagnose.Diagnosis, a *Answer) {
 // undecided is for a pod for which something that was not judged could turn the verdict round.
 func undecided(d *diagnose.Diagnosis, a *Answer) {
 	if a.Verdict = "passes the rules that could be judged on " + words.Count(len(d.Feasible), "node"); !d.Fits() {
-		a.Verdict = "passes the rules that could be judged on no node"
+		a.Verdict = "is refused by every node, by the rules that could be judged"
 	}
 	a.Status, a.Cause, a.Caution, a.RecordedMessage = Unknown, d.Cause().Clause, false, kube.SchedulerRefusal(d.Pod)
 	a.stalled = a.RecordedMessage != ""
