@@ -73,11 +73,11 @@ func TestOrderAndPaceOfWorkloads(t *testing.T) {
 func TestReplicaSetAdoptsPodsAndGivesThemUpInOrder(t *testing.T) {
 	c := manifest.Running(t, manifest.Nodes("aaaa"), manifest.Pod("other", "nodeName: n4"))
 	// From the oldest to the youngest, which only decides when nothing else does.
-	for _, pod := range [][2]string{
+	for i, pod := range [][2]string{
 		{"w-pending", "nodeSelector: {name: none}"}, {"w-cheap", "nodeName: n4"}, {"w-old", "nodeName: n1"}, {"w-crowded", "nodeName: n1"}, {"w-young", "nodeName: n2"},
 	} {
 		c.Apply(manifest.Pod(pod[0], pod[1]))
-		c.Wait(c.Now().Sub(time.Unix(0, 0)) * 3) // Kubernetes compares ages by their logarithm
+		c.Wait(4 * time.Hour >> (2 * i)) // Kubernetes compares ages by their logarithm
 	}
 	c.Apply(manifest.Workload(kube.ReplicaSet, "w", "replicas: 5", ""))
 	c.Play(`patch pod w-cheap -p '{"metadata":{"annotations":{"controller.kubernetes.io/pod-deletion-cost":"-1"}}}'`)
