@@ -66,10 +66,12 @@ func Steps(t testing.TB, commands string) []steps.Step {
 	return list
 }
 
-// Play plays [Steps], and lets the cluster come to rest.
+// Play plays [Steps], and lets the cluster come to rest. The test fails if it never does.
 func (c *Cluster) Play(commands string) {
 	c.t.Helper()
-	if err := c.PlayUntil(c.t.Context(), commands); err != nil {
+	ctx, cancel := context.WithTimeout(c.t.Context(), 20*time.Second)
+	defer cancel()
+	if err := c.PlayUntil(ctx, commands); err != nil {
 		c.t.Fatal(err)
 	}
 }
