@@ -157,9 +157,10 @@ func safer(ways []fix.Safer) []section {
 	s := section{Title: words.Agree(len(ways), "A safer way, tried too", "Safer ways, tried too")}
 	for _, way := range ways {
 		text := way.Summary + ". Then " + way.Outcome + "."
-		if way.Verdict == harm.Unknown {
+		switch way.Verdict {
+		case harm.Unknown:
 			text = way.Summary + ". Then " + way.Outcome + ", by what could be judged."
-		} else if way.Verdict == harm.Harmless {
+		case harm.Harmless:
 			text = way.Summary + ". That does no harm, and takes " + words.Span(way.Seconds) + "."
 		}
 		s.Items = append(s.Items, item{Text: text, Recipes: []*recipe{{Commands: way.Commands}}})

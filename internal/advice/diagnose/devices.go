@@ -79,7 +79,7 @@ func (t *trial) runProvider(o shortage) []Change {
 	patched := w.Template.DeepCopy()
 	patched.Spec.Tolerations = append(patched.Spec.Tolerations, tolerations...)
 	return []Change{{
-		Code: "RunDevicePlugin", Data: fact.Data{"daemonSet": w.Key.String(), "resource": o.Resource},
+		Code: "RunDevicePlugin", Data: fact.Data{"daemonSet": w.String(), "resource": o.Resource},
 		Summary: fmt.Sprintf("let the DaemonSet %s/%s tolerate %s", set.Namespace, set.Name, words.And(names)), Cost: costPlain,
 		Patch:   &Patch{OwnerFor(w), patched},
 		Effects: []string{fmt.Sprintf("This assumes that the plugin then finds %s %s on %s.", o.amount(o.Needed), o.Resource, t.node.Name)},

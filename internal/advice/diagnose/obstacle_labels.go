@@ -10,9 +10,9 @@ import (
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/engine"
 )

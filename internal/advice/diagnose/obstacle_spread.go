@@ -9,8 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/fact"
-	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/engine"
 )
 

@@ -70,7 +70,7 @@ func tolerateFirst(harmed []workload.Workload, t *steps.Taint, original kube.Com
 		for _, field := range slices.Backward(append(slices.Clip(w.TemplatePath), "spec")) {
 			changes = map[string]any{field: changes}
 		}
-		names = append(names, w.Key.String())
+		names = append(names, w.String())
 		patches = append(patches, kube.Kubectl(w.Namespace, "patch", w.TypeAndName(), "-p", kube.JSON(changes)))
 		if w.Kind != kube.CronJob {
 			waits = append(waits, kube.Kubectl(w.Namespace, "rollout", "status", w.TypeAndName()))

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 

@@ -34,10 +34,13 @@ func (t *leaderSession) observe(key kube.Key, next kube.Object) {
 
 // show makes an object, or its absence, known to the view and to whatever waits for it.
 func (t *leaderSession) show(key kube.Key, next kube.Object) {
-	change, changed := store.Change{}, true
-	if next != nil {
+	var change store.Change
+	switch {
+	case next != nil:
 		change = t.view.Put(next)
-	} else if change, changed = t.view.Remove(key); !changed {
+	case t.view.Get(key) != nil:
+		change, _ = t.view.Remove(key)
+	default:
 		return
 	}
 	if key.Kind == kube.Node {

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/nearmiss"
 )
 
 func checkLabels(c *checker, s *subject) {

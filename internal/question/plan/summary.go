@@ -38,10 +38,10 @@ func summaryOf(o *harm.Outcome, onlyPlaces bool) string {
 			motion = words.And(moves) + " in the first " + words.Span(o.Seconds) + "."
 		}
 	}
-	switch {
-	case o.Verdict == harm.Harmless:
+	switch o.Verdict {
+	case harm.Harmless:
 		return "No bad news. " + motion
-	case o.Verdict == harm.Unknown:
+	case harm.Unknown:
 		return "Cannot tell, as not all could be judged. By the rest: " + o.Harm.String() + ". " + motion
 	}
 	return "Bad news: " + o.Harm.String() + ". " + motion

@@ -18,10 +18,10 @@ import (
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/base/nearmiss"
 	"github.com/berth/berth/internal/base/progress"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/base/nearmiss"
+	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
