@@ -1,4 +1,5 @@
 # All that berth why, plan, check --live and snapshot need. It grants no Secret, no ConfigMap and no write.
+# To have a custom workload, such as an Argo Rollout, read as one, also grant list on its kind.
 #
 #   kubectl apply -f deploy/reader.yaml
 #   kubectl create clusterrolebinding berth-reader --clusterrole=berth-reader --user=NAME
@@ -21,7 +22,7 @@ rules:
   - services
   verbs: [list]
 - apiGroups: [apps]
-  resources: [daemonsets, deployments, replicasets, statefulsets]
+  resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]
   verbs: [list]
 - apiGroups: [batch]
   resources: [cronjobs, jobs]

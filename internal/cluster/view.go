@@ -31,6 +31,8 @@ type View struct {
 	Unseen inventory.Gaps
 	// ReadAt is the present for a live cluster, and the newest timestamp for a dump.
 	ReadAt time.Time
+	// SnapshotVersion is 0 unless the objects come from a snapshot.
+	SnapshotVersion int
 
 	// unreadClaims are those that pods are known to have, but that were not read.
 	unreadClaims map[kube.Key]bool
@@ -44,7 +46,7 @@ type View struct {
 // New returns a view of the objects that were read. It leaves the inventory as it is.
 func New(inv *inventory.Inventory, settings Settings) *View {
 	settings.Release = ReleaseOf(inv, settings.Release)
-	v := &View{Store: store.New(inv.All()), Settings: settings, Unseen: inv.Unseen, ReadAt: inv.Now, unreadClaims: unreadClaims(inv)}
+	v := &View{Store: store.New(inv.All()), Settings: settings, Unseen: inv.Unseen, ReadAt: inv.Now, SnapshotVersion: inv.SnapshotVersion, unreadClaims: unreadClaims(inv)}
 	if v.Admission == nil {
 		v.Admission = admission.New(v.Store)
 	}
@@ -55,7 +57,7 @@ func New(inv *inventory.Inventory, settings Settings) *View {
 // Fork returns a view of the same objects that can be changed, or be used by another goroutine, without this one
 // knowing. Several goroutines may fork a view at once, while none uses it otherwise.
 func (v *View) Fork() *View {
-	fork := &View{Store: v.Clone(), Settings: v.Settings, Unseen: v.Unseen, ReadAt: v.ReadAt, unreadClaims: v.unreadClaims}
+	fork := &View{Store: v.Clone(), Settings: v.Settings, Unseen: v.Unseen, ReadAt: v.ReadAt, SnapshotVersion: v.SnapshotVersion, unreadClaims: v.unreadClaims}
 	fork.Admission = v.Admission.Fork(fork.Store)
 	return fork
 }
@@ -65,7 +67,7 @@ func (v *View) Engine() *engine.Engine {
 	if v.engine == nil {
 		defer v.TimeEngine()()
 		v.engine = engine.New(v.Release, v.Profiles...)
-		v.engine.Reserve(v.Count(kube.Node), v.Count(kube.Pod))
+		v.engine.Grow(v.Count(kube.Node), v.Count(kube.Pod))
 		for _, kind := range kube.Kinds {
 			for obj := range v.All(kind) {
 				v.engine.Set(obj)

@@ -17,7 +17,7 @@ func BenchmarkPlace(b *testing.B) {
 				placed := 0
 				for b.Loop() {
 					e := New(kube.Release{})
-					e.Reserve(size, 3*size)
+					e.Grow(size, 3*size)
 					for _, node := range nodes {
 						e.Set(node)
 					}

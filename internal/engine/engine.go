@@ -80,8 +80,8 @@ func New(release kube.Release, profiles ...Profile) *Engine {
 	return e
 }
 
-// Reserve makes room in an empty engine for about so many nodes and pods, which makes loading them quicker.
-func (e *Engine) Reserve(nodes, pods int) {
+// Grow makes room in an empty engine for about so many nodes and pods, which makes loading them quicker.
+func (e *Engine) Grow(nodes, pods int) {
 	if len(e.pods)+len(e.nodes.byName) == 0 {
 		e.pods, e.nodes.byName = make(map[types.NamespacedName]*podInfo, pods), make(map[string]*nodeInfo, nodes)
 	}

@@ -52,12 +52,17 @@ var (
 
 func (f folding) sections(result *plan.Result) []section {
 	anyway := func(is bool) func(plan.Pending) bool { return func(p plan.Pending) bool { return p.Anyway != is } }
+	first := 0 // a lost control plane explains all else
+	if len(result.Findings) > 0 && result.Findings[0].Type == harm.ControlPlaneLost {
+		first = 1
+	}
 	sections := slices.Concat(
+		f.findings(result.Findings[:first]),
 		[]section{f.capacity(result), f.failures(result.Failures), f.workloads(result.Workloads)},
-		f.findings(result.Findings),
+		f.findings(result.Findings[first:]),
 		[]section{f.pending("Left Pending", slices.DeleteFunc(slices.Clone(result.Pending), anyway(false)))},
 		safer(result.Safer),
-		[]section{f.anyway(result), unreached(result.Steps), f.timeline(result), assumptions(result.Assumptions)},
+		[]section{recovery(result.Recovery), f.anyway(result), unreached(result.Steps), f.timeline(result), assumptions(result.Assumptions)},
 	)
 	return slices.DeleteFunc(sections, func(s section) bool { return len(s.Rows)+len(s.Items) == 0 })
 }
@@ -81,6 +86,10 @@ func (f folding) workloads(workloads []harm.Workload) section {
 }
 
 var findingTitles = map[fact.Code]string{
+	harm.ControlPlaneLost: "The control plane goes down",
+	harm.DiskHeld:         "Pods that wait for a disk",
+	harm.NotStarting:      "Pods that do not start",
+	harm.SpreadSkewed:     "Spread left skewed",
 	harm.BlockedDrain:     "Blocked drain",
 	harm.BlockedStep:      "Blocked step",
 	harm.EvictionLoop:     "Eviction loops",
@@ -135,7 +144,7 @@ func (f folding) pending(title string, pending []plan.Pending) section {
 		g.pods = append(g.pods, p.Pod)
 		if len(g.Recipes) == 0 && len(p.Fixes) > 0 {
 			fix := p.Fixes[0]
-			g.Recipes = []*recipe{{strings.Join(append([]string{"Fix, tried too: " + fix.Summary + "."}, fix.Effects...), " "), fix.Commands}}
+			g.Recipes = []*recipe{{strings.Join(append([]string{"Fix, tried too: " + fix.Summary + "."}, fix.Effects...), " "), chained(fix.Commands)}}
 		}
 	}
 	s, left := section{Title: title}, len(pending)
@@ -161,11 +170,35 @@ func safer(ways []fix.Safer) []section {
 		case harm.Unknown:
 			text = way.Summary + ". Then " + way.Outcome + ", by what could be judged."
 		case harm.Harmless:
-			text = way.Summary + ". That does no harm, and takes " + words.Span(way.Seconds) + "."
+			text = way.Summary + ". That adds no harm, and takes " + words.Span(way.Seconds) + "."
 		}
-		s.Items = append(s.Items, item{Text: text, Recipes: []*recipe{{Commands: way.Commands}}})
+		s.Items = append(s.Items, item{Text: text, Recipes: commandsOnly(way.Commands)})
 	}
 	return []section{s}
+}
+
+func recovery(r *fix.Recovery) section {
+	if r == nil {
+		return section{}
+	}
+	text := fmt.Sprintf("%s. Then %s %s pods back within %s.", r.Summary, words.Some(r.Workloads, 4), words.Agree(len(r.Workloads), "gets", "get"), words.Span(r.Seconds))
+	return section{Title: "The way out, tried too", Items: []item{{Text: text, Recipes: commandsOnly(r.Commands)}}}
+}
+
+func commandsOnly(commands []string) []*recipe {
+	if len(commands) == 0 {
+		return nil
+	}
+	return []*recipe{{Commands: chained(commands)}}
+}
+
+// chained makes commands safe to paste together: each runs only if the one before it has succeeded.
+func chained(commands []string) []string {
+	lines := slices.Clone(commands)
+	for i := range len(lines) - 1 {
+		lines[i] += " &&"
+	}
+	return lines
 }
 
 // anyway lists, in short, the trouble that is none of the steps' doing.

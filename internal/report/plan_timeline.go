@@ -117,6 +117,8 @@ var phrases = map[harm.EventType]phrase{
 	harm.Scheduled:         {"is", "are", " placed on", true},
 	harm.Unschedulable:     {"is", "are", " Pending", false},
 	harm.Rejected:          {"is", "are", " rejected by", true},
+	harm.WaitsForDisk:      {"waits", "wait", " for a disk", false},
+	harm.FailsToStart:      {"does", "do", " not start", false},
 	harm.Ready:             {"is", "are", " Ready", false},
 	harm.Completed:         {"completes", "complete", "", false},
 	harm.Evicted:           {"is", "are", " evicted from", true},

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -83,6 +84,9 @@ func (c *Cluster) Update(obj kube.Object) {
 }
 
 func specOf(obj kube.Object) any {
+	if custom, is := obj.(*unstructured.Unstructured); is {
+		return custom.Object["spec"]
+	}
 	if spec := reflect.ValueOf(obj).Elem().FieldByName("Spec"); spec.IsValid() {
 		return spec.Interface()
 	}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,20 +17,24 @@ import (
 type kubelets struct {
 	controllers.Env
 	cluster *Cluster
-	// starting has the pods that are to become Ready, and when. Pods that were not Ready in a dump stay so.
+	// starting has the pods that are to become Ready, and when. That is zero until their volumes are attached.
 	starting undo.Map[kube.Key, time.Time]
 	// unadmitted has the pods that were created on their node, which the scheduler has thus not seen.
 	unadmitted undo.Map[kube.Key, bool]
+	// faults has, by workload, the pods of the dump that do not become Ready. It never changes.
+	faults map[kube.Key][]startFault
 }
 
 func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
-	return &kubelets{env, c, undo.NewMap[kube.Key, time.Time](env.Journal), undo.NewMap[kube.Key, bool](env.Journal)}
+	return &kubelets{env, c, undo.NewMap[kube.Key, time.Time](env.Journal), undo.NewMap[kube.Key, bool](env.Journal), map[kube.Key][]startFault{}}
 }
 
 // resume lets a pod that was Terminating from the start go in its time. One that is long overdue is stuck on something.
 func (k *kubelets) resume(pod *corev1.Pod) {
 	if deadline := pod.DeletionTimestamp; deadline != nil && k.Now().Sub(deadline.Time) < time.Minute {
 		k.Soon(controllers.Task{Key: kube.KeyOf(pod)})
+	} else if kube.Placed(pod) && !kube.Ready(pod) {
+		k.resumeStart(pod)
 	}
 }
 
@@ -62,13 +67,41 @@ func (k *kubelets) observePod(change store.Change) {
 }
 
 func (k *kubelets) start(pod *corev1.Pod) {
-	key, ready := kube.KeyOf(pod), k.Now()
-	if startsIn := k.cluster.options.StartsIn; startsIn != nil {
-		ready = ready.Add(startsIn(pod))
+	key, ready := kube.KeyOf(pod), time.Time{}
+	if !kube.MountsClaim(pod) {
+		ready = k.Now().Add(k.startsIn(pod))
 	}
 	k.starting.Set(key, ready)
 	k.At(controllers.Task{Key: key}, ready)
 }
+
+func (k *kubelets) startsIn(pod *corev1.Pod) time.Duration {
+	if startsIn := k.cluster.options.StartsIn; startsIn != nil {
+		return startsIn(pod)
+	}
+	return 0
+}
+
+// run starts a pod's containers.
+func (k *kubelets) run(task controllers.Task, pod *corev1.Pod) {
+	k.starting.Delete(task.Key)
+	fault, doubt := k.faultAhead(pod)
+	if fault != nil {
+		k.Put(failingLike(pod, fault.pod, k.Now()))
+		k.Record(controllers.Event{Object: pod, Related: fault.pod, Warning: true, Source: "kubelet", Reason: FailsToStart, Message: cmp.Or(fault.reason, "not Ready")})
+		return
+	}
+	if doubt != nil {
+		k.Record(controllers.Event{Object: pod, Doubt: doubt})
+	}
+	k.Put(withContainers(pod, k.Now(), corev1.PodRunning))
+	if runsFor := k.cluster.options.JobsRunFor; runsFor > 0 && ofJob(pod) {
+		k.After(task, runsFor)
+	}
+}
+
+// FailsToStart is the reason of the event about a pod that fails as another of its template has.
+const FailsToStart = "BackOff"
 
 func (k *kubelets) observeNode(change store.Change) {
 	before, after := store.Versions[*corev1.Node](change)
@@ -109,22 +142,26 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 	ready, starting := k.starting.Lookup(task.Key)
 	switch {
 	case pod.DeletionTimestamp != nil:
-		gone := kube.DeletedAt(pod).Add(min(options.StopsWithin, pod.DeletionTimestamp.Sub(kube.DeletedAt(pod))))
-		if pod.Status.Phase == corev1.PodPending || k.Reached(task, gone) {
+		takes := min(options.StopsWithin, pod.DeletionTimestamp.Sub(kube.DeletedAt(pod)))
+		if pod.Status.Phase == corev1.PodPending {
+			takes = min(takes, time.Second) // it has no container to stop, but its replacement is placed before it is gone
+		}
+		if k.Reached(task, kube.DeletedAt(pod).Add(takes)) {
 			k.cluster.Remove(task.Key)
 		}
 	case kube.Finished(pod) || k.unadmitted.Get(task.Key) && k.rejects(pod) || !runsPods(node):
+	case starting && ready.IsZero():
+		if k.cluster.attacher.attach(pod) {
+			k.starting.Set(task.Key, k.Now().Add(k.startsIn(pod)))
+			k.After(task, k.startsIn(pod))
+		}
 	case starting:
 		if k.Reached(task, ready) {
-			k.starting.Delete(task.Key)
-			k.Put(withContainers(pod, k.Now(), corev1.PodRunning))
-			if options.JobsRunFor > 0 && ofJob(pod) {
-				k.After(task, options.JobsRunFor)
-			}
+			k.run(task, pod)
 		}
 	case !kube.Ready(pod):
 		// Only the control plane doubted it, while the node was silent.
-		if c := kube.Condition(pod, corev1.ContainersReady); pod.Status.Phase != corev1.PodPending && (c == nil || c.Status == corev1.ConditionTrue) {
+		if containersReady(pod) {
 			k.Put(kube.WithConditions(pod, k.Now(), corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue}))
 			k.Soon(task)
 		}

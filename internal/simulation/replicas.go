@@ -74,7 +74,7 @@ func Wanted(c *Cluster, key kube.Key) (wanted int, known bool) {
 		}
 		return wanted, true
 	default:
-		w, known := workload.Of(obj)
+		w, known := workload.OfAny(obj)
 		return int(w.Replicas), known
 	}
 }

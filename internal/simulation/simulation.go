@@ -21,7 +21,6 @@ import (
 
 // Options are what a simulation cannot read from the objects.
 type Options struct {
-
 	// StartsIn is how long a pod takes from being bound to being Ready. Nil means no time.
 	StartsIn func(*corev1.Pod) time.Duration
 	// StopsWithin is how long a deleted pod takes to exit, unless its grace period ends sooner.
@@ -37,6 +36,10 @@ type Options struct {
 	WordRefusals bool
 	// Finalizers keeps a deleted object, marked, for as long as it has any. Nothing here takes one off.
 	Finalizers bool
+	// Bounded ends a run that takes far more work than the cluster's size explains: see [Cluster.Exhausted].
+	Bounded bool
+	// NeedsControlPlane has nothing happen while the control plane's own nodes are down: see [Cluster.Outage].
+	NeedsControlPlane bool
 	// History is how many changes [store.Store.Since] must be able to return.
 	History int
 }
@@ -51,9 +54,12 @@ type Cluster struct {
 	now     time.Time
 	manager *controllers.Manager
 	// issued counts the names that were generated for each owner's pods.
-	issued    undo.Map[kube.Key, int]
-	scheduler *scheduler
-	observers []Observer
+	issued       undo.Map[kube.Key, int]
+	scheduler    *scheduler
+	attacher     *attacher
+	controlPlane controlPlane
+	work         work
+	observers    []Observer
 }
 
 // Observer hears of all that happens, as it happens. It may read the cluster, and must not write to it.
@@ -63,17 +69,21 @@ type Observer interface {
 }
 
 // New returns a cluster that begins as a fork of the view, at the time when that was read. It is at rest, except that
-// the pending pods are in the scheduler's queue and the terminating ones will go.
+// the pending pods are in the scheduler's queue, the young ones will start, and the terminating ones will go.
 func New(view *cluster.View, options Options) *Cluster {
 	c := &Cluster{View: view.Fork(), options: options, now: justAfter(view.ReadAt)}
 	c.History, c.issued = options.History, undo.NewMap[kube.Key, int](c.Journal)
 	for _, set := range controllers.ImpliedReplicaSets(c) {
 		c.View.Put(c.stamped(set))
 	}
+	for _, revision := range controllers.ImpliedRevisions(c) {
+		c.View.Put(c.stamped(revision))
+	}
 	c.Engine() // it must hear of every write from here on
 
 	c.manager = controllers.NewManager(c, c.Journal)
 	kubelets := controllers.Add(c.manager, c.newKubelets)
+	c.attacher = controllers.Add(c.manager, kubelets.newAttacher)
 	c.Set = controllers.Start(c.manager, controllers.Settings{Release: c.Release, NodeGracePeriod: options.NodeGracePeriod, JobDeadlines: options.JobsRunFor > 0})
 	c.StandIns.Adopt()
 	controllers.Add(c.manager, c.newProvisioner)
@@ -82,6 +92,7 @@ func New(view *cluster.View, options Options) *Cluster {
 		c.scheduler.admit(pod)
 		kubelets.resume(pod)
 	}
+	c.controlPlane = newControlPlane(c)
 	return c
 }
 
@@ -105,11 +116,22 @@ func (c *Cluster) Options() Options { return c.options }
 // Now returns the cluster's time.
 func (c *Cluster) Now() time.Time { return c.now }
 
+// Resume has the controllers go on with what the objects show to be unfinished, such as a rollout or a taint's clock.
+func (c *Cluster) Resume() { c.manager.Resume() }
+
 // Next returns when something will next happen by itself, if anything will.
-func (c *Cluster) Next() (time.Time, bool) { return c.manager.Next() }
+func (c *Cluster) Next() (time.Time, bool) {
+	next, more := c.manager.Next()
+	if next.Before(c.now) { // it came due while the control plane was down
+		next = c.now
+	}
+	return next, more && !c.halted()
+}
+
+func (c *Cluster) halted() bool { return c.work.exhausted || c.controlPlane.outage != nil }
 
 // Settle does all that is due now.
-func (c *Cluster) Settle() { c.manager.RunDue() }
+func (c *Cluster) Settle() { c.manager.RunDue(c.mayWork) }
 
 // AdvanceTo moves the clock forward, and does all that comes due on the way at its own time.
 func (c *Cluster) AdvanceTo(t time.Time) {
@@ -132,10 +154,10 @@ func (c *Cluster) Unhold(key kube.Key) { c.manager.Release(key) }
 // It settles the cluster first. What-ifs nest. Observers do not hear of the way back.
 func (c *Cluster) Try(whatIf func()) {
 	c.Settle()
-	now, mark, engineMark := c.now, c.Journal.Checkpoint(), c.Engine().Checkpoint()
+	now, work, mark, engineMark := c.now, c.work, c.Journal.Checkpoint(), c.Engine().Checkpoint()
 	whatIf()
 	c.scheduler.queue.DropActive()
 	c.Journal.Rollback(mark)
 	c.Engine().Rollback(engineMark)
-	c.now = now
+	c.now, c.work = now, work
 }

@@ -46,10 +46,56 @@ func (p *provisioner) Observe(change store.Change) {
 		if kube.HasEphemeralClaim(&change.New.(*corev1.Pod).Spec) {
 			p.Soon(controllers.Task{Key: change.Key})
 		}
+	case kind == kube.Pod && change.New == nil:
+		for _, claim := range ClaimsOf(p, change.Old.(*corev1.Pod)) {
+			if claim.DeletionTimestamp != nil {
+				p.Soon(controllers.Task{Key: kube.KeyOf(claim)})
+			}
+		}
 	}
 }
 
+// ClaimsOf returns the claims that a pod mounts, as far as they exist.
+func ClaimsOf(r store.Reader, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+	for i := range pod.Spec.Volumes {
+		if name, isClaim := kube.ClaimName(pod, &pod.Spec.Volumes[i]); isClaim {
+			if claim := store.Get[*corev1.PersistentVolumeClaim](r, pod.Namespace, name); claim != nil {
+				claims = append(claims, claim)
+			}
+		}
+	}
+	return claims
+}
+
+// UserOf returns a pod that has a node and mounts a claim, or nil.
+func UserOf(r store.Reader, claim *corev1.PersistentVolumeClaim) *corev1.Pod {
+	for _, pod := range store.List[*corev1.Pod](r, claim.Namespace) {
+		if pod.Spec.NodeName != "" && slices.Contains(ClaimsOf(r, pod), claim) {
+			return pod
+		}
+	}
+	return nil
+}
+
+// inUse reports whether Kubernetes protects a claim or a volume from being deleted.
+func (c *Cluster) inUse(obj kube.Object) bool {
+	switch o := obj.(type) {
+	case *corev1.PersistentVolumeClaim:
+		return UserOf(c, o) != nil
+	case *corev1.PersistentVolume:
+		if ref := o.Spec.ClaimRef; ref != nil {
+			claim := store.Get[*corev1.PersistentVolumeClaim](c, ref.Namespace, ref.Name)
+			return claim != nil && claim.Spec.VolumeName == o.Name
+		}
+	}
+	return false
+}
+
 func (p *provisioner) Reconcile(task controllers.Task) {
+	if obj := p.Get(task.Key); obj != nil && task.Kind != kube.Pod && obj.GetDeletionTimestamp() != nil {
+		p.Delete(task.Key, nil)
+		return
+	}
 	switch obj := p.Get(task.Key).(type) {
 	case *corev1.PersistentVolumeClaim:
 		p.serve(obj)
@@ -110,7 +156,7 @@ func allows(class *storagev1.StorageClass, node *corev1.Node) bool {
 func (p *provisioner) reclaim(volume *corev1.PersistentVolume) {
 	phase := corev1.VolumeAvailable
 	if ref := volume.Spec.ClaimRef; ref != nil && volume.Status.Phase == corev1.VolumeBound {
-		if claim := store.Get[*corev1.PersistentVolumeClaim](p, ref.Namespace, ref.Name); claim != nil && claim.Spec.VolumeName == volume.Name {
+		if p.cluster.inUse(volume) {
 			return
 		}
 		if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {

@@ -61,6 +61,9 @@ func (c *Cluster) awaitsFinalizers(obj kube.Object) bool {
 }
 
 func (c *Cluster) announce(change store.Change) {
+	if change.Key.Kind == kube.Node {
+		c.reviewControlPlane(change.Key.Name)
+	}
 	c.manager.Observe(change)
 	for _, observer := range c.observers {
 		observer.Changed(change)
@@ -75,8 +78,16 @@ func (c *Cluster) Record(event controllers.Event) {
 }
 
 // Delete removes an object. A pod that is on a node is only marked, and goes when its kubelet has stopped it,
-// unless the grace period is zero. With nil, that is the pod's own.
+// unless the grace period is zero. With nil, that is the pod's own. A claim or a volume stays, marked, while it is in use.
 func (c *Cluster) Delete(key kube.Key, graceSeconds *int64) {
+	if obj := c.Get(key); c.inUse(obj) {
+		if obj.GetDeletionTimestamp() == nil {
+			obj = obj.DeepCopyObject().(kube.Object)
+			obj.SetDeletionTimestamp(&metav1.Time{Time: c.now})
+			c.Put(obj)
+		}
+		return
+	}
 	pod, isPod := c.Get(key).(*corev1.Pod)
 	if !isPod || pod.Spec.NodeName == "" || kube.Finished(pod) {
 		c.Remove(key)

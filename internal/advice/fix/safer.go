@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"al.essio.dev/pkg/shellescape"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/advice/harm"
@@ -37,34 +36,27 @@ type Way struct {
 	Code     fact.Code
 	summary  string
 	replaces int
-	// byHand are steps that kubectl cannot do. They go first.
+	// byHand are steps that kubectl cannot do. They go first, so the commands after them are not shown to be pasted.
 	byHand, commands []kube.Command
-}
-
-// HasOtherWays reports whether [OtherWays] may propose any for a step.
-func HasOtherWays(step steps.Step) bool {
-	switch step.Action.(type) {
-	case *steps.Taint, *steps.Drain, *steps.Deletion:
-		return true
-	}
-	return false
 }
 
 // OtherWays proposes other ways to do the last step that has any, on the cluster as the steps have left it.
 func OtherWays(r store.Reader, list []steps.Step, o *harm.Outcome) (ways []Way) {
 	for i, step := range slices.Backward(list) {
-		if o.Steps[i].Status == steps.NotReached {
+		if o.Steps[i].Status == steps.NotReached || step.Watches() {
 			continue
 		}
 		switch a := step.Action.(type) {
 		case *steps.Taint:
 			ways = append(drainInsteadOfEvicting(r, o, a, step.Args), tolerateFirst(harmed(r, o), a, step.Args)...)
 		case *steps.Drain:
-			ways = append(restartFirst(harmed(r, o), a, step.Args), addNodesFirst(r, o, a, step.Args)...)
+			ways = slices.Concat(restartFirst(harmed(r, o), a, step.Args), addNodesFirst(r, o, a, step.Args), allowUnhealthy(o, step.Args))
 		case *steps.Deletion:
 			if a.Keys[0].Kind == kube.Node {
 				ways = []Way{{Code: "DrainFirst", summary: "Drain first", commands: []kube.Command{drainCommand(o, &a.Selection), step.Args}}}
 			}
+		default:
+			ways = append(recreate(o, step), spreadByRevision(r, o, step)...)
 		}
 		for j := range ways {
 			ways[j].replaces = i
@@ -79,7 +71,7 @@ func OtherWays(r store.Reader, list []steps.Step, o *harm.Outcome) (ways []Way) 
 // SaferWays plays each way from the start, and keeps those that do less harm than the steps, the best first.
 func SaferWays(ctx context.Context, judge *harm.Judge, list []steps.Step, ways []Way, than harm.Harm, opts Options) (safer []Safer) {
 	for _, w := range ways {
-		instead, err := w.steps()
+		instead, err := w.steps(list[w.replaces])
 		if err != nil {
 			continue
 		}
@@ -87,12 +79,11 @@ func SaferWays(ctx context.Context, judge *harm.Judge, list []steps.Step, ways [
 		if err != nil || o.Harm.Compare(than) >= 0 || o.Harm.Findings[harm.BlockedStep] > 0 {
 			continue
 		}
-		var lines []string
-		for _, step := range w.byHand {
-			lines = append(lines, "# "+shellescape.QuoteCommand(step))
-		}
+		lines := []string{}
 		for _, command := range w.commands {
-			lines = append(lines, command.Line(opts.KubectlFlags))
+			if len(w.byHand) == 0 {
+				lines = append(lines, command.Line(opts.KubectlFlags))
+			}
 		}
 		safer = append(safer, Safer{w.Code, w.summary, list[w.replaces].Command(), lines, o.Verdict, o.Harm.String(), o.Harm, o.Seconds})
 	}
@@ -100,11 +91,13 @@ func SaferWays(ctx context.Context, judge *harm.Judge, list []steps.Step, ways [
 	return safer
 }
 
-func (w Way) steps() (list []steps.Step, err error) {
+func (w Way) steps(original steps.Step) (list []steps.Step, err error) {
 	for _, command := range slices.Concat(w.byHand, w.commands) {
-		step, err := steps.Parse(command, steps.Scope{})
-		if err != nil {
-			return nil, err
+		step := original // whose files have been read
+		if !slices.Equal(command, original.InNamespace()) {
+			if step, err = steps.Parse(command, steps.Scope{}); err != nil {
+				return nil, err
+			}
 		}
 		list = append(list, step)
 	}

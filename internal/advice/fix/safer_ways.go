@@ -1,11 +1,14 @@
 package fix
 
 import (
+	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
@@ -120,7 +123,63 @@ func addNodesFirst(r store.Reader, o *harm.Outcome, d *steps.Drain, original kub
 		return nil
 	}
 	return []Way{{
-		Code: "AddNodesFirst", summary: "Add " + words.Agree(len(additions), "a node like it", "nodes like them") + " first",
+		Code: "AddNodesFirst", summary: "Add " + words.Agree(len(additions), "a node like it", "nodes like them") + " first, and drain once " + words.Agree(len(additions), "that is", "those are") + " Ready",
 		byHand: additions, commands: []kube.Command{original},
 	}}
+}
+
+func allowUnhealthy(o *harm.Outcome, original kube.Command) []Way {
+	var patches []kube.Command
+	for _, budget := range o.GuardUnready {
+		patches = append(patches, kube.Kubectl(budget.Namespace, "patch", "pdb", budget.Name, "-p", `{"spec":{"unhealthyPodEvictionPolicy":"AlwaysAllow"}}`))
+	}
+	if len(patches) == 0 {
+		return nil
+	}
+	return []Way{{
+		Code: "AllowUnhealthyEviction", commands: append(patches, original),
+		summary: "Let pods that are not Ready be evicted, with unhealthyPodEvictionPolicy: AlwaysAllow. Their replacements are no healthier",
+	}}
+}
+
+// patchWith has patches go with a step that starts a rollout: before it or, as a manifest may overwrite them, after an apply.
+func patchWith(step steps.Step, code fact.Code, summary string, patches []kube.Command) []Way {
+	if len(patches) == 0 || len(patches) > maxToPrepare {
+		return nil
+	}
+	if step.Args[0] == "apply" {
+		return []Way{{Code: code, summary: summary + ", in the manifest too", commands: append([]kube.Command{step.InNamespace()}, patches...)}}
+	}
+	return []Way{{Code: code, summary: summary, commands: append(patches, step.InNamespace())}}
+}
+
+func recreate(o *harm.Outcome, step steps.Step) []Way {
+	var patches []kube.Command
+	for _, f := range o.Findings {
+		if f.Type == harm.StuckRollout && f.Data["cause"] == harm.DiskHeld && f.Key.Kind == kube.Deployment && !f.Anyway {
+			patches = append(patches, kube.Kubectl(f.Key.Namespace, "patch", f.Key.TypeAndName(), "-p", `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`))
+		}
+	}
+	return patchWith(step, "UseRecreate", "Use the strategy Recreate, so that the old pod lets go of the disk first", patches)
+}
+
+func spreadByRevision(r store.Reader, o *harm.Outcome, step steps.Step) []Way {
+	var patches []kube.Command
+	for _, f := range o.Findings {
+		deployment, is := r.Get(f.Key).(*appsv1.Deployment)
+		if f.Type != harm.SpreadSkewed || !is || f.Anyway {
+			continue
+		}
+		var patch []operation
+		for i, c := range deployment.Spec.Template.Spec.TopologySpreadConstraints {
+			if c.WhenUnsatisfiable == corev1.DoNotSchedule && !slices.Contains(c.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey) {
+				path := fmt.Sprintf("/spec/template/spec/topologySpreadConstraints/%d/matchLabelKeys", i)
+				patch = append(patch, operation{"add", path, append(slices.Clip(c.MatchLabelKeys), appsv1.DefaultDeploymentUniqueLabelKey)})
+			}
+		}
+		if len(patch) > 0 {
+			patches = append(patches, kube.Kubectl(f.Key.Namespace, "patch", f.Key.TypeAndName(), "--type=json", "-p", kube.JSON(patch)))
+		}
+	}
+	return patchWith(step, "SpreadByRevision", "Have the spread count only the pods of one revision, with matchLabelKeys: [pod-template-hash]", patches)
 }

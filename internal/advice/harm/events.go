@@ -31,6 +31,8 @@ const (
 	Scheduled         EventType = "Scheduled"
 	Unschedulable     EventType = "Unschedulable"
 	Rejected          EventType = "Rejected"
+	WaitsForDisk      EventType = "WaitsForDisk"
+	FailsToStart      EventType = "FailsToStart"
 	Ready             EventType = "Ready"
 	Completed         EventType = "Completed"
 	Evicted           EventType = "Evicted"

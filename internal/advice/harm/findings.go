@@ -25,14 +25,18 @@ type Finding struct {
 	// extent says how bad it is, and part tells apart the findings of one type about one subject.
 	extent int
 	part   string
+	// hangsOn has what must be beyond doubt, beside its subject, for it to be certain.
+	hangsOn []kube.Key
 }
 
 // The kinds of findings, the gravest first.
 const (
+	ControlPlaneLost fact.Code = "ControlPlaneLost"
 	BlockedDrain     fact.Code = "BlockedDrain"
 	BlockedStep      fact.Code = "BlockedStep"
 	EvictionLoop     fact.Code = "EvictionLoop"
 	StuckRollout     fact.Code = "StuckRollout"
+	DiskHeld         fact.Code = "DiskHeld"
 	NotReplaced      fact.Code = "NotReplaced"
 	JobFailed        fact.Code = "JobFailed"
 	PodLost          fact.Code = "PodLost"
@@ -40,13 +44,15 @@ const (
 	BudgetBroken     fact.Code = "BudgetBroken"
 	NotPlaceable     fact.Code = "NotPlaceable"
 	DaemonSetMisses  fact.Code = "DaemonSetMisses"
+	NotStarting      fact.Code = "NotStarting"
+	SpreadSkewed     fact.Code = "SpreadSkewed"
 	EvictionHeldBack fact.Code = "EvictionHeldBack"
 	JobInterrupted   fact.Code = "JobInterrupted"
 )
 
 var findingOrder = []fact.Code{
-	BlockedDrain, BlockedStep, EvictionLoop, StuckRollout, NotReplaced, JobFailed, PodLost, DataLost,
-	BudgetBroken, NotPlaceable, DaemonSetMisses, EvictionHeldBack, JobInterrupted,
+	ControlPlaneLost, BlockedDrain, BlockedStep, EvictionLoop, StuckRollout, DiskHeld, NotReplaced, JobFailed, PodLost, DataLost,
+	BudgetBroken, NotPlaceable, DaemonSetMisses, NotStarting, SpreadSkewed, EvictionHeldBack, JobInterrupted,
 }
 
 // sortedFindings also marks those that the control has too, and at least as badly.

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 	"github.com/berth/berth/internal/simulation/steps"
 )
@@ -62,29 +63,47 @@ func blockedStep(r *recorder, block steps.Block) Finding {
 	}
 	for _, pod := range block.Refused {
 		r.trackOf(pod).overBudget = true
+		f.hangsOn = append(f.hangsOn, r.workloadOf(pod))
 	}
-	if len(block.Refused) > 0 {
-		f.Message += whyBudgetStays(r, block.Refused[0])
+	if len(block.Refused) == 0 {
+		return f
+	}
+	pod := block.Refused[0]
+	budgets := controllers.BudgetsOf(r, pod)
+	switch {
+	case len(budgets) != 1:
+	case block.Operator.Name != "":
+		f.hangsOn = append(f.hangsOn, kube.KeyOf(budgets[0]))
+		r.doubt(kube.KeyOf(budgets[0]), steps.OperatorDoubt(block.Operator, "may let "+pod.Name+" go"))
+		f.Message += " Whether it goes on depends on the operator of " + block.Operator.Describe() +
+			", which may move the pod's work elsewhere and let it go. Do not edit the budget by hand."
+	case !kube.Ready(pod) && !controllers.SyncFailed(budgets[0]):
+		r.guardUnready = append(r.guardUnready, kube.KeyOf(budgets[0]))
+		f.Message += " The pod is not Ready" + because(pod) + ", and the budget guards such pods too, as its unhealthyPodEvictionPolicy is IfHealthyBudget."
+	default:
+		f.Message += whyBudgetStays(r, budgets[0])
 	}
 	return f
 }
 
-// whyBudgetStays says in a sentence why a pod's budget does not recover, if that can be told.
-func whyBudgetStays(r *recorder, pod *corev1.Pod) string {
-	budgets := controllers.BudgetsOf(r, pod)
-	if len(budgets) != 1 {
-		return ""
-	}
-	budget := budgets[0]
+// whyBudgetStays says in a sentence why a budget does not recover, if that can be told.
+func whyBudgetStays(r *recorder, budget *policyv1.PodDisruptionBudget) string {
 	covered := controllers.SelectedPods(r, budget.Namespace, budget.Spec.Selector)
 	if at := slices.IndexFunc(covered, kube.Unplaced); at >= 0 {
 		return fmt.Sprintf(" %s would make up for it, but is Pending. %s", covered[at].Name, r.reasons.For(covered[at]).Message)
 	}
 	if at := slices.IndexFunc(covered, func(p *corev1.Pod) bool { return kube.Active(p) && !kube.Ready(p) }); at >= 0 {
-		return " " + covered[at].Name + " is not Ready."
+		return " " + covered[at].Name + " is not Ready" + because(covered[at]) + "."
 	}
 	if s := budget.Status; s.DesiredHealthy >= s.ExpectedPods && s.ExpectedPods > 0 {
 		return " That budget allows no eviction even when every pod is healthy."
+	}
+	return ""
+}
+
+func because(pod *corev1.Pod) string {
+	if _, reason := simulation.Fault(pod); reason != "" {
+		return " (" + reason + ")"
 	}
 	return ""
 }

@@ -14,14 +14,13 @@ import (
 )
 
 type dataLoss struct {
-	pods    int
-	volume  string
-	unasked bool
+	pods   int
+	volume string
 }
 
 func (loss dataLoss) finding(key kube.Key, source, message string) Finding {
 	return Finding{
-		Type: DataLost, Key: key, BadNews: loss.unasked, Data: fact.Data{"pods": loss.pods, "volume": loss.volume, "source": source},
+		Type: DataLost, Key: key, Data: fact.Data{"pods": loss.pods, "volume": loss.volume, "source": source},
 		Message: message, extent: loss.pods, part: source,
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
-	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
@@ -26,11 +25,20 @@ func workloadFindings(r *recorder, pending []Pending) (found []Finding) {
 	for _, t := range r.sortedTracks() {
 		obj, missing := r.Get(t.key), wanted(r, t)-t.ready
 		short := Finding{Type: NotReplaced, Key: t.key, BadNews: true, Data: fact.Data{"missing": missing}, extent: missing}
+		held := heldPod(r, t)
 		switch {
+		case r.Outage() != nil: // that says it all
 		case t.loop != nil:
 			found = append(found, *t.loop)
-		case t.rolled && !controllers.RolledOut(obj):
-			found = append(found, Finding{Type: StuckRollout, Key: t.key, BadNews: true, Message: "The rollout never ends: " + whyStuck(r, t, waits[t.key])})
+		case t.rolled && !controllers.Held(obj) && !controllers.RolledOut(obj):
+			stuck := Finding{Type: StuckRollout, Key: t.key, BadNews: true, Message: "The rollout never ends: " + whyStuck(r, t, waits[t.key])}
+			if held != nil {
+				stuck.Data, stuck.Message = held.Data, "The rollout never ends. "+held.Message
+				stuck.Data["cause"] = held.Type
+			}
+			found = append(found, stuck)
+		case held != nil:
+			found = append(found, *held)
 		case t.refusal != "" && missing > 0:
 			short.Message = "Its pods are not created: " + t.refusal + "."
 			found = append(found, short)
@@ -39,12 +47,17 @@ func workloadFindings(r *recorder, pending []Pending) (found []Finding) {
 				found = append(found, short)
 			}
 		}
+		if t.rolled && controllers.Held(obj) {
+			r.Notes.Warnings.Add("%s is paused or updates OnDelete, so its pods keep their template until they are replaced.", t.name)
+		} else if t.rolled && controllers.RolledOut(obj) {
+			found = append(found, skewedSpread(r, t)...)
+		}
 		for _, key := range slices.SortedFunc(maps.Keys(t.jobs), kube.Key.Compare) {
 			if job, exists := r.Get(key).(*batchv1.Job); exists {
 				found = append(found, jobFinding(job, t.jobs[key]))
 			}
 		}
-		if pod, _ := obj.(*corev1.Pod); t.key.Kind == kube.Pod && t.disrupted > 0 && !t.gone && !kube.Active(pod) {
+		if pod, _ := obj.(*corev1.Pod); t.key.Kind == kube.Pod && !t.servesItsNode && t.disrupted > 0 && !t.gone && !kube.Active(pod) {
 			found = append(found, Finding{
 				Type: PodLost, Key: t.key, BadNews: true, Data: fact.Data{"atSeconds": t.lastLossAt}, extent: -int(t.lastLossAt), // the sooner, the worse
 				Message: "It has no controller, so nothing brings it back (" + t.lastCause + ").",
@@ -65,8 +78,7 @@ func workloadFindings(r *recorder, pending []Pending) (found []Finding) {
 func stuckOnDeadNode(r *recorder, set kube.Key) string {
 	for _, pod := range store.Only[*corev1.Pod](store.Dependents(r, set)) {
 		if pod.DeletionTimestamp != nil && !r.NodeAlive(pod.Spec.NodeName) {
-			return fmt.Sprintf("%s stays Terminating on the dead node %s, and is not replaced until it is gone. "+
-				"Once that node is surely off, taint it %s=nodeshutdown:NoExecute.", pod.Name, pod.Spec.NodeName, corev1.TaintNodeOutOfService)
+			return fmt.Sprintf("%s stays Terminating on the dead node %s, and is not replaced until it is gone.", pod.Name, pod.Spec.NodeName)
 		}
 	}
 	return ""
@@ -82,7 +94,7 @@ func whyStuck(r *recorder, t *track, waits *corev1.Pod) string {
 	if stuck := stuckOnDeadNode(r, t.key); stuck != "" {
 		return stuck
 	}
-	return "it is paused, or waits for a pod that never becomes Ready or never goes."
+	return "it waits for a pod that never becomes Ready or never goes."
 }
 
 func jobFinding(job *batchv1.Job, taken int) Finding {
@@ -90,10 +102,17 @@ func jobFinding(job *batchv1.Job, taken int) Finding {
 	f := Finding{Type: JobInterrupted, Key: kube.KeyOf(job), Data: fact.Data{"pods": taken, "failed": job.Status.Failed, "backoffLimit": limit}, extent: taken}
 	f.Message = fmt.Sprintf("%s over, and the Job has used %d of its backoffLimit of %d.",
 		words.Count(taken, "pod")+words.Agree(taken, " starts", " start"), job.Status.Failed, limit)
-	if end := workload.JobEnd(job); end != nil && end.Type == batchv1.JobFailed {
-		f.Type, f.BadNews, f.extent = JobFailed, true, 0
-		f.Message = fmt.Sprintf("The Job fails (%s): a pod that is taken from it counts as a failure, and it has had %d with a backoffLimit of %d.",
-			end.Reason, job.Status.Failed, limit)
+	allowance := fmt.Sprintf("it has had %d with a backoffLimit of %d", job.Status.Failed, limit)
+	if perIndex := job.Spec.BackoffLimitPerIndex; perIndex != nil {
+		allowance = fmt.Sprintf("its backoffLimitPerIndex is %d", *perIndex)
+		f.Message = fmt.Sprintf("%s over, which counts against a backoffLimitPerIndex of %d.", words.Count(taken, "pod")+words.Agree(taken, " starts", " start"), *perIndex)
+	}
+	if reason := controllers.JobFailure(job); reason != "" {
+		if reason == batchv1.JobReasonPodFailurePolicy {
+			allowance = "its podFailurePolicy allows no such failure"
+		}
+		f.Type, f.BadNews, f.extent, f.Data["reason"] = JobFailed, true, 0, reason
+		f.Message = fmt.Sprintf("The Job fails (%s): a pod that is taken from it counts as a failure, and %s.", reason, allowance)
 	}
 	return f
 }

@@ -10,6 +10,7 @@ package harm
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,11 +60,11 @@ func AgainstPresent(c *simulation.Cluster) *Judge {
 	return j
 }
 
-// AgainstDoingNothing takes all that happens without any step for old news. It starts the clocks of the taints that are
-// there, and does what is due already.
+// AgainstDoingNothing takes all that happens without any step for old news. It has the controllers go on with what they
+// were doing, and does what is due already.
 func AgainstDoingNothing(ctx context.Context, c *simulation.Cluster) (j *Judge, err error) {
 	opening := newRecorder(ctx, c, nil)
-	c.TaintEviction.Resume()
+	c.Resume()
 	opening.PlayDue()
 
 	j = WithoutBaseline(c)
@@ -105,6 +106,13 @@ type Outcome struct {
 	// Disrupted has the workloads from which pods were taken, and OverBudget those whose budget was broken or blocks a drain.
 	Disrupted  []Disruption
 	OverBudget []kube.Key
+	// GuardUnready has the budgets that block a drain for a pod which is not Ready.
+	GuardUnready []kube.Key
+	// MayRoll has the workloads that a snapshot's hidden fields may have given a new template.
+	MayRoll []kube.Key
+	// Hinges has what an Unknown verdict depends on, as far as that can be named.
+	Hinges   []string
+	CutShort bool
 	// NodesBefore has each node that changed, as it was.
 	NodesBefore map[string]*corev1.Node
 
@@ -119,7 +127,7 @@ type Disruption struct {
 }
 
 // Assumed says which of the simulation's assumptions have come to matter.
-type Assumed struct{ Start, Stop, Silence, Job bool }
+type Assumed struct{ Start, Stop, Silence, Job, Disk, Fault bool }
 
 // Try is [Judge.Play] on a what-if, which it takes back.
 func (j *Judge) Try(ctx context.Context, list []steps.Step, detail Detail) (o *Outcome, err error) {
@@ -160,6 +168,7 @@ func (j *Judge) outcome(r *recorder, detail Detail) *Outcome {
 	o := &Outcome{
 		Seconds: r.end(), Pending: leftPending(r, control.Pending), Events: r.events, Nodes: r.nodes.all(), Placed: r.placed,
 		Assumed: r.assumed, Notes: &r.Notes, Reasons: r.reasons, NodesBefore: r.NodesBefore, doubts: r.doubts,
+		GuardUnready: r.guardUnready, MayRoll: r.MayRoll, CutShort: r.CutShort,
 	}
 	markAnyway(o.Events, control.Events)
 	o.Workloads = workloadsOf(r, control.Workloads, j.control == nil)
@@ -182,15 +191,25 @@ func (j *Judge) outcome(r *recorder, detail Detail) *Outcome {
 		}
 	}
 	o.Harm = harmOf(o.Workloads, o.Findings, o.Pending)
-	o.Verdict = verdictOf(o, control, r.CutShort)
+	if o.Verdict = verdictOf(o, control); o.Verdict == Unknown {
+		for _, key := range slices.SortedFunc(maps.Keys(o.doubts), kube.Key.Compare) {
+			if hinge := o.doubts[key].hinge; hinge != "" && !slices.Contains(o.Hinges, hinge) {
+				o.Hinges = append(o.Hinges, hinge)
+			}
+		}
+	}
 	return o
 }
 
-func verdictOf(o, control *Outcome, cutShort bool) Verdict {
-	// Harm is certain unless the workload that it is done to may fare better than it seems to.
-	certain := func(key kube.Key) bool { return o.doubts[key].better == 0 }
-	if slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.BadNews && certain(w.Key) }) ||
-		slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.BadNews && certain(f.Key) }) ||
+func verdictOf(o, control *Outcome) Verdict {
+	if o.CutShort {
+		return Unknown
+	}
+	// Harm is certain unless the workload that it is done to may fare better than it seems to. No operator undoes an outage.
+	doubtful := func(key kube.Key) bool { return o.doubts[key].better > 0 }
+	certain := func(keys ...kube.Key) bool { return !slices.ContainsFunc(keys, doubtful) }
+	if slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.BadNews && (certain(w.Key) || w.goesDown() && w.Key.Kind.Custom()) }) ||
+		slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.BadNews && certain(f.Key) && certain(f.hangsOn...) }) ||
 		slices.ContainsFunc(o.Pending, func(w Pending) bool { return !w.Anyway && certain(w.Workload) }) {
 		return Harmful
 	}
@@ -199,7 +218,7 @@ func verdictOf(o, control *Outcome, cutShort bool) Verdict {
 			return Unknown
 		}
 	}
-	if cutShort || !o.Harm.None() {
+	if !o.Harm.None() {
 		return Unknown
 	}
 	return Harmless

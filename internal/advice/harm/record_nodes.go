@@ -2,11 +2,14 @@ package harm
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
@@ -20,6 +23,9 @@ func nodeChanged(r *recorder, before, after *corev1.Node) {
 	was, is := !r.RemovedNodes[name] && simulation.Alive(before), after != nil && simulation.Alive(after)
 	if was != is {
 		powerChanged(r, name, is)
+	}
+	if outage := r.Outage(); outage != nil && !slices.ContainsFunc(r.findings, func(f Finding) bool { return f.Type == ControlPlaneLost }) {
+		r.findings = append(r.findings, controlPlaneLost(outage))
 	}
 	if before == nil {
 		note(NodeAdded, "")
@@ -71,4 +77,17 @@ func powerChanged(r *recorder, node string, on bool) {
 // taintsBeyond leaves out the taint that merely mirrors a cordon.
 func taintsBeyond(node, other *corev1.Node) []corev1.Taint {
 	return slices.DeleteFunc(kube.TaintsOnlyOn(node, other), func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
+}
+
+func controlPlaneLost(outage *simulation.Outage) Finding {
+	what := "It is the control plane's only node."
+	if outage.Quorum {
+		what = fmt.Sprintf("With %s down, %d of etcd's %d members are left, which is no quorum.", words.And(outage.Down), outage.Nodes-len(outage.Down), outage.Nodes)
+	} else if outage.Nodes > 1 {
+		what = fmt.Sprintf("All %d nodes of the control plane are down.", outage.Nodes)
+	}
+	return Finding{
+		Type: ControlPlaneLost, Key: kube.NodeKey(outage.Down[0]), BadNews: true, Data: fact.Data{"down": outage.Down, "nodes": outage.Nodes, "quorum": outage.Quorum},
+		Message: what + " Until the control plane is back, kubectl does not work, and no pod is evicted, replaced or placed. Pods on other nodes run on.",
+	}
 }

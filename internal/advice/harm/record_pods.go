@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation/controllers"
 	"github.com/berth/berth/internal/simulation/steps"
@@ -21,11 +22,11 @@ func serves(r *recorder, pod *corev1.Pod) bool {
 func podChanged(r *recorder, before, after *corev1.Pod) {
 	pod := cmp.Or(after, before)
 	r.nodes.touch(pod.Spec.NodeName)
+	if before != nil && after != nil && len(before.OwnerReferences) != len(after.OwnerReferences) {
+		ownerChanged(r, before, after)
+	}
 	t := r.trackOf(pod)
-	if was, is := serves(r, before), serves(r, after); was && is && len(before.OwnerReferences) != len(after.OwnerReferences) {
-		r.trackOf(before).countReady(r.Elapsed(), -1)
-		t.countReady(r.Elapsed(), +1)
-	} else if was && !is {
+	if was, is := serves(r, before), serves(r, after); was && !is {
 		t.countReady(r.Elapsed(), -1)
 	} else if is && !was {
 		t.countReady(r.Elapsed(), +1)
@@ -54,6 +55,9 @@ func podChanged(r *recorder, before, after *corev1.Pod) {
 		kind, code, reason := departure(r, t, pod)
 		note(kind, reason)
 		r.events[len(r.events)-1].Code = code
+		if t.orphans > 0 && (code == ByOwnerLoss || code == ByDelete && len(pod.OwnerReferences) == 0) {
+			t.orphans--
+		}
 		r.assumed.Stop = r.assumed.Stop || after != nil
 	case before != nil && kube.Ready(after) && !kube.Ready(before):
 		note(Ready, "")
@@ -104,7 +108,7 @@ func departure(r *recorder, t *track, pod *corev1.Pod) (kind EventType, code fac
 		kind, code, reason = Evicted, ByDrain, "drain"
 	case mark == controllers.ByPodGC:
 		kind, code, reason = Deleted, ByNodeLoss, "its node is gone"
-	case r.Doing == steps.Draining || r.Doing == steps.DrainingEmptyDirs:
+	case r.Doing == steps.Draining:
 		kind, code, reason = Deleted, ByDrain, "drain"
 	case r.Doing == steps.Deleting:
 		kind, code, reason = Deleted, ByDelete, "kubectl delete"
@@ -131,15 +135,18 @@ func disrupt(r *recorder, t *track, pod *corev1.Pod, reason string) {
 	if _, standsIn := r.StandIns.Replicas(owner); standsIn {
 		t.standIn = owner
 	}
+	if operator, owned := workload.OperatorOf(r, pod); owned && !t.servesItsNode {
+		r.doubt(t.key, steps.OperatorDoubt(operator, "is assumed to replace a lost pod with a copy"))
+	}
 	r.assumed.Job = r.assumed.Job || t.isBatch()
-	if t.key.Kind == kube.DaemonSet {
+	if t.servesItsNode {
 		return // what a daemon keeps on a node is about that node
 	}
-	count := func(loss *dataLoss, agreed bool, is func(corev1.Volume) bool) {
+	count := func(loss *dataLoss, is func(corev1.Volume) bool) {
 		if at := slices.IndexFunc(pod.Spec.Volumes, is); at >= 0 {
-			*loss = dataLoss{loss.pods + 1, pod.Spec.Volumes[at].Name, loss.unasked || !agreed}
+			*loss = dataLoss{loss.pods + 1, pod.Spec.Volumes[at].Name}
 		}
 	}
-	count(&t.emptyDirs, r.Doing == steps.DrainingEmptyDirs || r.Doing == steps.Deleting, func(v corev1.Volume) bool { return v.EmptyDir != nil })
-	count(&t.hostPaths, true, func(v corev1.Volume) bool { return v.HostPath != nil })
+	count(&t.emptyDirs, func(v corev1.Volume) bool { return v.EmptyDir != nil })
+	count(&t.hostPaths, func(v corev1.Volume) bool { return v.HostPath != nil })
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/admission"
@@ -35,11 +36,13 @@ type recorder struct {
 	// dips has each budget at its lowest, if that was below what it asks for.
 	dips map[kube.Key]dip
 	// doubts counts, by workload, the pods for which something that was not judged could change what happens.
-	doubts  map[kube.Key]doubt
-	placed  int
-	assumed Assumed
+	doubts map[kube.Key]doubt
+	// guardUnready has the budgets that block a drain for a pod which is not Ready.
+	guardUnready []kube.Key
+	placed       int
+	assumed      Assumed
 
-	// formerOwners has the workload of each ReplicaSet or Job that is gone, as its pods outlast it.
+	// formerOwners has the workload of each ReplicaSet or Job that is gone, as its pods outlast it, and of each orphan.
 	formerOwners      map[kube.Key]kube.Key
 	removedNamespaces map[string]bool
 	// held has the objects that are kept still because they are in a loop.
@@ -50,7 +53,24 @@ type recorder struct {
 }
 
 // doubt counts pods that may fare worse than they seem to, and better.
-type doubt struct{ worse, better int }
+type doubt struct {
+	worse, better int
+	// hinge is what that depends on, if it can be named.
+	hinge string
+}
+
+func (r *recorder) doubt(key kube.Key, d fact.Doubt) {
+	r.Notes.Caveat(d.Code, key.Path(), "%s", d.Message)
+	sum := r.doubts[key]
+	if d.Worse {
+		sum.worse++
+	}
+	if d.Better {
+		sum.better++
+	}
+	sum.hinge = cmp.Or(sum.hinge, d.Hinge)
+	r.doubts[key] = sum
+}
 
 func newRecorder(ctx context.Context, c *simulation.Cluster, start map[kube.Key]simulation.Replicas) *recorder {
 	r := &recorder{
@@ -80,8 +100,12 @@ func (r *recorder) end() float64 {
 
 func (r *recorder) workloadOf(pod *corev1.Pod) kube.Key {
 	if len(r.formerOwners) > 0 {
-		if controller, _ := kube.ControllerOf(pod); r.formerOwners[controller].Name != "" {
-			return r.formerOwners[controller]
+		controller, owned := kube.ControllerOf(pod)
+		if !owned {
+			controller = kube.KeyOf(pod)
+		}
+		if former, known := r.formerOwners[controller]; known {
+			return former
 		}
 	}
 	return workload.KeyOf(r, pod)
@@ -98,7 +122,13 @@ func (r *recorder) track(key kube.Key) *track {
 	return t
 }
 
-func (r *recorder) trackOf(pod *corev1.Pod) *track { return r.track(r.workloadOf(pod)) }
+func (r *recorder) trackOf(pod *corev1.Pod) *track {
+	t := r.track(r.workloadOf(pod))
+	if !t.met {
+		t.met, t.servesItsNode = true, workload.ServesItsNode(r, pod)
+	}
+	return t
+}
 
 func (r *recorder) sortedTracks() []*track {
 	return slices.SortedFunc(maps.Values(r.tracks), func(a, b *track) int { return strings.Compare(a.name, b.name) })
@@ -141,22 +171,33 @@ func (r *recorder) Changed(change store.Change) {
 			r.dips[change.Key] = dip{after, r.Elapsed()}
 		}
 	case kube.Deployment, kube.StatefulSet, kube.DaemonSet, kube.Job, kube.ReplicaSet, kube.ReplicationController:
-		if change.Old == nil || change.New == nil || change.Old.GetGeneration() != change.New.GetGeneration() {
-			workloadChanged(r, change)
-		}
+		workloadChanged(r, change)
 	case kube.CronJob:
 		if change.New == nil {
 			r.track(change.Key).gone = true
+		}
+	default:
+		if workload.AsDeployment(cmp.Or(change.New, change.Old)) != nil {
+			workloadChanged(r, change)
 		}
 	}
 }
 
 func workloadChanged(r *recorder, change store.Change) {
+	if change.Old != nil && change.New != nil {
+		if len(change.Old.GetOwnerReferences()) != len(change.New.GetOwnerReferences()) {
+			ownerChanged(r, change.Old, change.New)
+		}
+		if change.Old.GetGeneration() == change.New.GetGeneration() {
+			return
+		}
+	}
 	switch key := workload.KeyOf(r, cmp.Or(change.New, change.Old)); {
+	case r.formerOwners[change.Key].Name != "" && change.New == nil: // an orphan
 	case key == change.Key:
 		t := r.track(key)
 		t.gone = change.New == nil
-		t.rolled = t.rolled || change.Old != nil && change.New != nil && controllers.TemplateChanged(change)
+		t.rolled = t.rolled || controllers.Rolls(change)
 	case change.New == nil:
 		r.formerOwners[change.Key] = key
 	case change.Key.Kind == kube.Job:
@@ -167,6 +208,19 @@ func workloadChanged(r *recorder, change store.Change) {
 // Recorded implements [simulation.Observer].
 func (r *recorder) Recorded(event controllers.Event) {
 	switch {
+	case event.Doubt != nil:
+		r.doubt(workload.KeyOf(r, event.Object), *event.Doubt)
+	case event.Reason == simulation.FailedAttachVolume:
+		pod := event.Object.(*corev1.Pod)
+		t := r.trackOf(pod)
+		t.waitedForDisk = append(t.waitedForDisk, kube.KeyOf(pod))
+		r.notePod(WaitsForDisk, t, pod, "it is still attached to "+r.WaitsForDisk(pod).Node)
+		r.assumed.Disk = true
+	case event.Reason == simulation.FailsToStart:
+		pod := event.Object.(*corev1.Pod)
+		r.trackOf(pod).failing = event
+		r.notePod(FailsToStart, r.trackOf(pod), pod, event.Message)
+		r.assumed.Fault = true
 	case event.Reason == kube.Preempted:
 		r.preemptor = kube.KeyOf(event.Related)
 	case event.Cancelled:

@@ -18,6 +18,8 @@ type Harm struct {
 	DownSeconds float64           `json:"downSeconds"`
 	Pending     int               `json:"pending"`
 	Findings    map[fact.Code]int `json:"findings,omitempty"`
+	// Skewed counts the spreads that no longer hold. That is no bad news, but a way without it is the better one.
+	Skewed int `json:"skewed,omitempty"`
 }
 
 func harmOf(workloads []Workload, findings []Finding, pending []Pending) (h Harm) {
@@ -34,6 +36,9 @@ func harmOf(workloads []Workload, findings []Finding, pending []Pending) (h Harm
 		}
 	}
 	for _, f := range findings {
+		if f.Type == SpreadSkewed && !f.Anyway {
+			h.Skewed++
+		}
 		if f.BadNews {
 			if h.Findings == nil {
 				h.Findings = map[fact.Code]int{}
@@ -57,8 +62,8 @@ func (h Harm) Compare(other Harm) int {
 	ranks := func(h Harm) []int {
 		lasting := h.Findings[EvictionLoop] + h.Findings[StuckRollout] + h.Findings[JobFailed] + h.Findings[PodLost]
 		return []int{
-			h.StayDown, lasting, h.GoDown, h.StayShort, h.Findings[BlockedDrain] + h.Findings[BlockedStep], h.Pending,
-			h.Findings[BudgetBroken], int(h.DownSeconds), h.Findings[NotPlaceable] + h.Findings[DaemonSetMisses],
+			h.Findings[ControlPlaneLost], h.StayDown, lasting, h.GoDown, h.StayShort, h.Findings[BlockedDrain] + h.Findings[BlockedStep], h.Pending,
+			h.Findings[BudgetBroken], int(h.DownSeconds), h.Findings[NotPlaceable] + h.Findings[DaemonSetMisses], h.Skewed,
 		}
 	}
 	return slices.Compare(ranks(h), ranks(other))
@@ -71,6 +76,9 @@ func (h Harm) String() string {
 		if n > 0 {
 			parts = append(parts, words.Count(n, noun)+" "+words.Agree(n, one, many))
 		}
+	}
+	if h.Findings[ControlPlaneLost] > 0 {
+		parts = append(parts, "the control plane goes down")
 	}
 	if h.Findings[BlockedDrain] > 0 {
 		parts = append(parts, "the drain is blocked")

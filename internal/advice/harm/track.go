@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // track follows one workload through a run.
@@ -22,6 +23,13 @@ type track struct {
 	disrupted  int
 	lastCause  string
 	lastLossAt float64
+	// servesItsNode says that its pods are of no use without their nodes, as a DaemonSet's are. It is known once one has been met.
+	servesItsNode, met bool
+	// orphans counts the pods that were left running when it was deleted.
+	orphans int
+	// waitedForDisk has its pods that did, and failing is the event about the latest that does not start.
+	waitedForDisk []kube.Key
+	failing       controllers.Event
 	// struck says that a node died under it.
 	struck bool
 	// overBudget says that its budget was broken, or blocks a drain.

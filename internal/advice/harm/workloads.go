@@ -64,16 +64,20 @@ func wanted(r *recorder, t *track) int {
 	switch asked, known := simulation.Wanted(r.Cluster, t.key); {
 	case known:
 		return asked
-	case t.gone || r.removedNamespaces[t.key.Namespace]:
+	case r.removedNamespaces[t.key.Namespace]:
 		return 0
+	case t.gone:
+		return t.orphans
+	case t.servesItsNode: // its owner is not known, so neither is where it belongs
+		return t.ready + len(slices.DeleteFunc(store.Only[*corev1.Pod](store.Dependents(r, t.key)), func(pod *corev1.Pod) bool {
+			return !kube.Unplaced(pod) || t.key.Kind != kube.DaemonSet
+		}))
 	case t.key.Kind == kube.Pod:
 		pod, _ := r.Get(t.key).(*corev1.Pod)
 		if kube.Active(pod) || t.disrupted > 0 || t.struck || len(t.vacancies) > 0 {
 			return 1
 		}
 		return 0
-	case t.key.Kind == kube.DaemonSet: // stood in for, so it is not known where it belongs
-		return t.ready + len(slices.DeleteFunc(store.Only[*corev1.Pod](store.Dependents(r, t.key)), func(pod *corev1.Pod) bool { return !kube.Unplaced(pod) }))
 	case t.key.Kind == kube.Job && r.Options().JobsRunFor > 0:
 		return t.ready
 	}
@@ -113,7 +117,7 @@ func (w *Workload) judge(t *track, without *Workload) {
 		w.Anyway = without.Wanted == w.Wanted && slices.Equal(without.Ready, w.Ready)
 	}
 	// Nobody waits on a Job's pod as on a server's, and a daemon serves only its own node.
-	isService := !t.isBatch() && t.key.Kind != kube.DaemonSet
+	isService := !t.isBatch() && !t.servesItsNode
 	w.BadNews = !w.Anyway && (w.missing() > missingAnyway || isService && w.goesDown() && !downAnyway)
 
 	var parts []string
@@ -133,13 +137,15 @@ func (w *Workload) judge(t *track, without *Workload) {
 		parts = append(parts, fmt.Sprintf("%d short of %d, as before", w.missing(), w.Wanted))
 	case w.missing() > 0:
 		parts = append(parts, fmt.Sprintf("stays %d short of %d", w.missing(), w.Wanted))
+	case t.gone && w.ReadyAfter > 0:
+		parts = append(parts, "deleted, but its pods run on")
 	case t.gone:
 		parts = append(parts, "deleted")
 	case t.rolled && len(parts) == 0:
 		parts = append(parts, "never below strength")
 	case len(parts) == 0 && w.ReadyAfter > w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d more ready after %s", w.ReadyAfter-w.ReadyBefore, words.Span(w.Ready[len(w.Ready)-1][0])))
-	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore && t.key.Kind == kube.DaemonSet:
+	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore && t.servesItsNode:
 		parts = append(parts, "on "+words.Count(w.ReadyBefore-w.ReadyAfter, "node")+" fewer")
 	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d fewer wanted", w.ReadyBefore-w.ReadyAfter))

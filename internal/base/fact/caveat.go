@@ -26,6 +26,12 @@ const (
 	KubeletEviction Code = "KubeletEviction"
 	NodeUnwell      Code = "NodeUnwell"
 	CutShort        Code = "CutShort"
+	Operator        Code = "Operator"
+	CustomRollout   Code = "CustomRollout"
+	DriverUnseen    Code = "DriverUnseen"
+	MayNotStart     Code = "MayNotStart"
+	HiddenFields    Code = "HiddenFields"
+	NoLastApplied   Code = "NoLastApplied"
 )
 
 // Caveat is something that was not modelled or not seen, and that bears on an answer.
@@ -34,6 +40,15 @@ type Caveat struct {
 	// Subject is "namespace/kind/name", or empty for the whole answer.
 	Subject string `json:"subject"`
 	Message string `json:"message"`
+}
+
+// Doubt is a caveat that could turn the verdict on a workload round.
+type Doubt struct {
+	Code Code
+	// Hinge follows "It depends on", and Message is the caveat's.
+	Hinge, Message string
+	// Worse says that the workload may fare worse than it seems to, and Better the opposite.
+	Worse, Better bool
 }
 
 // Unjudged is something that bears on where a pod goes, and that was left out of the verdict.

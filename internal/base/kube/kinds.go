@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,6 +41,7 @@ const (
 	ReplicaSet            Kind = "ReplicaSet.apps"
 	StatefulSet           Kind = "StatefulSet.apps"
 	DaemonSet             Kind = "DaemonSet.apps"
+	ControllerRevision    Kind = "ControllerRevision.apps"
 	CronJob               Kind = "CronJob.batch"
 	Job                   Kind = "Job.batch"
 	ReplicationController Kind = "ReplicationController"
@@ -78,6 +80,7 @@ var kinds = map[Kind]served{
 	ReplicaSet:            {"replicasets", "rs", false, &appsv1.ReplicaSet{}},
 	StatefulSet:           {"statefulsets", "sts", false, &appsv1.StatefulSet{}},
 	DaemonSet:             {"daemonsets", "ds", false, &appsv1.DaemonSet{}},
+	ControllerRevision:    {"controllerrevisions", "", false, &appsv1.ControllerRevision{}},
 	CronJob:               {"cronjobs", "cj", false, &batchv1.CronJob{}},
 	Job:                   {"jobs", "", false, &batchv1.Job{}},
 	ReplicationController: {"replicationcontrollers", "rc", false, &corev1.ReplicationController{}},
@@ -93,7 +96,8 @@ var kinds = map[Kind]served{
 var Kinds = []Kind{
 	Namespace, PriorityClass, RuntimeClass, LimitRange, ResourceQuota, Node,
 	StorageClass, CSIDriver, CSINode, CSIStorageCapacity, VolumeAttachment, PersistentVolume, PersistentVolumeClaim,
-	Service, Deployment, ReplicaSet, StatefulSet, DaemonSet, CronJob, Job, ReplicationController, PodDisruptionBudget, Pod, Event,
+	Service, Deployment, ReplicaSet, StatefulSet, DaemonSet, ControllerRevision, CronJob, Job, ReplicationController,
+	PodDisruptionBudget, Pod, Event,
 }
 
 // Name is the kind without its group.
@@ -119,6 +123,11 @@ func (k Kind) Namespaced() bool { return !kinds[k].clusterWide }
 
 // Typed reports whether the kind is one of [Kinds].
 func (k Kind) Typed() bool { return kinds[k].model != nil }
+
+// Custom reports whether the kind's group is none of Kubernetes' own.
+func (k Kind) Custom() bool {
+	return !k.Typed() && !scheme.Scheme.IsGroupRegistered(k.GroupKind().Group)
+}
 
 // New returns an empty object of a typed kind.
 func (k Kind) New() Object {
@@ -161,10 +170,10 @@ var builtInKinds = sync.OnceValue(func() map[reflect.Type]Kind {
 })
 
 // KindNamed finds a typed kind by any name that kubectl takes for it: "Deployment", "deploy", "deployments.apps",
-// "deployments.v1.apps". It is empty if there is none.
-func KindNamed(name string) Kind {
+// "deployments.v1.apps". After those it looks among others. It is empty if there is none.
+func KindNamed(name string, others ...Kind) Kind {
 	name, group, _ := strings.Cut(strings.ToLower(name), ".")
-	for _, kind := range Kinds {
+	for _, kind := range append(slices.Clip(Kinds), others...) {
 		named := name == kind.Resource() || strings.EqualFold(name, kind.Name()) || name != "" && name == kind.ShortName()
 		if named && (group == "" || strings.TrimPrefix(group, "v1.") == kind.GroupKind().Group) {
 			return kind

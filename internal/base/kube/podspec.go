@@ -65,3 +65,12 @@ func Excludes(r corev1.NodeSelectorRequirement) bool {
 func Compares(t corev1.Toleration) bool {
 	return t.Operator == corev1.TolerationOpGt || t.Operator == corev1.TolerationOpLt
 }
+
+// TiedToOneNode reports whether a volume's node affinity names a single host.
+func TiedToOneNode(volume *corev1.PersistentVolume) bool {
+	affinity := volume.Spec.NodeAffinity
+	return affinity != nil && affinity.Required != nil && len(affinity.Required.NodeSelectorTerms) == 1 &&
+		slices.ContainsFunc(affinity.Required.NodeSelectorTerms[0].MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return len(r.Values) == 1 && (strings.HasSuffix(r.Key, "hostname") || strings.HasSuffix(r.Key, "/node") || strings.HasSuffix(r.Key, "/nodename"))
+		})
+}

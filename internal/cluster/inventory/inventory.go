@@ -43,6 +43,7 @@ type Inventory struct {
 	ReplicaSets            []*appsv1.ReplicaSet
 	StatefulSets           []*appsv1.StatefulSet
 	DaemonSets             []*appsv1.DaemonSet
+	ControllerRevisions    []*appsv1.ControllerRevision
 	CronJobs               []*batchv1.CronJob
 	Jobs                   []*batchv1.Job
 	ReplicationControllers []*corev1.ReplicationController
@@ -57,11 +58,13 @@ type Inventory struct {
 	// Warnings are whole sentences that belong in every answer drawn from these objects.
 	Warnings fact.Warnings
 	Unseen   Gaps
+	// SnapshotVersion is 0 unless the objects come from a snapshot, and so lack the fields that it hides.
+	SnapshotVersion int
 	// Strays are the fields of manifests that Kubernetes does not know.
 	Strays []Stray
 
-	origins    map[kube.Object]Origin
-	fieldLines map[kube.Object]map[string]int
+	origins map[kube.Object]Origin
+	texts   map[kube.Object]text
 }
 
 // Stray is an unknown field.

@@ -38,7 +38,8 @@ func allow[T any](list allowList, fields string) {
 
 const whole, wholeWithStatus = "ObjectMeta Spec", "ObjectMeta Spec Status"
 
-func newAllowList() allowList {
+// newAllowList is that of a version of the format.
+func newAllowList(version int) allowList {
 	list := allowList{}
 	allow[metav1.ObjectMeta](list, `Name GenerateName Namespace UID Generation CreationTimestamp DeletionTimestamp
 		DeletionGracePeriodSeconds Labels Annotations OwnerReferences Finalizers`)
@@ -50,14 +51,40 @@ func newAllowList() allowList {
 	allowWorkloads(list)
 	allowStorage(list)
 	allowPolicies(list)
+	if version >= 2 {
+		allowSinceVersion2(list)
+	}
 	return list
+}
+
+func allowSinceVersion2(list allowList) {
+	allow[corev1.NodeStatus](list, "DeclaredFeatures VolumesAttached")
+	allow[corev1.AttachedVolume](list, "Name")
+	allow[corev1.PodSpec](list, "SchedulingGroup HostUsers")
+	allow[corev1.PodSchedulingGroup](list, "PodGroupName")
+	allow[corev1.Container](list, "RestartPolicyRules VolumeMounts")
+	allow[corev1.ContainerRestartRule](list, "Action ExitCodes")
+	allow[corev1.ContainerRestartRuleOnExitCodes](list, "Operator Values")
+	allow[corev1.VolumeMount](list, "BindMountOptions")
+	allow[corev1.ContainerState](list, "Terminated")
+	allow[corev1.ContainerStateTerminated](list, "ExitCode")
+	// Of these it is only told that they are there.
+	allow[corev1.VolumeSource](list, "HostPath")
+	allow[corev1.PersistentVolumeSource](list, "ISCSI FC RBD")
+	allow[appsv1.ControllerRevision](list, "ObjectMeta Revision")
+	allow[batchv1.JobSpec](list, "MaxFailedIndexes")
+	allow[batchv1.JobStatus](list, "FailedIndexes")
+	allow[batchv1.PodFailurePolicyRule](list, "OnExitCodes")
+	allow[batchv1.PodFailurePolicyOnExitCodesRequirement](list, "ContainerName Operator Values")
+	allow[policyv1.PodDisruptionBudgetStatus](list, "Conditions")
+	allow[metav1.Condition](list, "Type Status Reason LastTransitionTime")
 }
 
 func allowNodes(list allowList) {
 	allow[corev1.Node](list, wholeWithStatus)
 	allow[corev1.NodeSpec](list, "Unschedulable Taints")
 	allow[corev1.Taint](list, "Key Value Effect TimeAdded")
-	allow[corev1.NodeStatus](list, "Capacity Allocatable Conditions Images NodeInfo DeclaredFeatures")
+	allow[corev1.NodeStatus](list, "Capacity Allocatable Conditions Images NodeInfo")
 	allow[corev1.NodeCondition](list, "Type Status Reason LastHeartbeatTime LastTransitionTime")
 	allow[corev1.ContainerImage](list, "Names SizeBytes")
 	allow[corev1.NodeSystemInfo](list, "KubeletVersion ContainerRuntimeVersion OperatingSystem Architecture")
@@ -70,13 +97,9 @@ func allowPods(list allowList) {
 	allow[corev1.Pod](list, wholeWithStatus)
 	allow[corev1.PodTemplateSpec](list, whole)
 	allow[corev1.PodSpec](list, `NodeName NodeSelector Affinity Tolerations TopologySpreadConstraints SchedulerName
-		SchedulingGates SchedulingGroup Priority PriorityClassName PreemptionPolicy RuntimeClassName Overhead Resources ResourceClaims
-		InitContainers Containers Volumes HostNetwork HostUsers OS RestartPolicy TerminationGracePeriodSeconds ActiveDeadlineSeconds`)
-	allow[corev1.Container](list, "Name Image Resources Ports RestartPolicy RestartPolicyRules VolumeMounts ReadinessProbe StartupProbe")
-	allow[corev1.ContainerRestartRule](list, "Action ExitCodes")
-	allow[corev1.ContainerRestartRuleOnExitCodes](list, "Operator Values")
-	allow[corev1.VolumeMount](list, "BindMountOptions")
-	allow[corev1.PodSchedulingGroup](list, "PodGroupName")
+		SchedulingGates Priority PriorityClassName PreemptionPolicy RuntimeClassName Overhead Resources ResourceClaims
+		InitContainers Containers Volumes HostNetwork OS RestartPolicy TerminationGracePeriodSeconds ActiveDeadlineSeconds`)
+	allow[corev1.Container](list, "Name Image Resources Ports RestartPolicy ReadinessProbe StartupProbe")
 	allow[corev1.Probe](list, "InitialDelaySeconds PeriodSeconds SuccessThreshold")
 	allow[corev1.ContainerPort](list, "ContainerPort HostPort HostIP Protocol")
 	allow[corev1.ResourceRequirements](list, "Requests Limits")
@@ -218,7 +241,8 @@ func allowPolicies(list allowList) {
 var allowedAnnotations = slices.Concat(admission.DefaultClassAnnotations, wellknown.Annotations(), []string{
 	admission.NodeSelectorAnnotation, admission.DefaultTolerationsAnnotation, admission.AllowedTolerationsAnnotation,
 	admission.TemplateGenerationAnnotation, workload.RevisionAnnotation,
-	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, batchv1.JobCompletionIndexAnnotation, "kubectl.kubernetes.io/restartedAt", "berth/ignore",
+	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, batchv1.JobCompletionIndexAnnotation, batchv1.JobIndexFailureCountAnnotation,
+	workload.RestartedAtAnnotation, "berth/ignore",
 	corev1.MigratedPluginsAnnotationKey, corev1.BetaStorageClassAnnotation,
 	storagevolume.AnnBindCompleted, storagevolume.AnnBoundByController, storagevolume.AnnSelectedNode,
 	storagevolume.AnnStorageProvisioner, storagevolume.AnnBetaStorageProvisioner,

@@ -7,21 +7,29 @@ import (
 	"slices"
 	"strings"
 
+	"encoding/json"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/workload"
 )
+
+// Redact returns a copy of an object with only the fields that a snapshot of some version has, or nil if it would not have it.
+func Redact(obj kube.Object, version int) kube.Object { return newAllowList(version).redact(obj) }
 
 // redact returns a copy of what may leave the cluster of obj, or nil if nothing may.
 func (list allowList) redact(obj kube.Object) kube.Object {
 	switch o := obj.(type) {
 	case *unstructured.Unstructured:
-		return redactOther(o)
+		return list.redactOther(o)
 	case *corev1.Event:
 		if !isPlacementReason(o.Reason) && !slices.Contains(troubleReasons, o.Reason) {
 			return nil
@@ -31,7 +39,56 @@ func (list allowList) redact(obj kube.Object) kube.Object {
 	kept := kind.New()
 	list.copy(reflect.ValueOf(kept).Elem(), reflect.ValueOf(obj).Elem())
 	kept.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind())
+	if revision, is := obj.(*appsv1.ControllerRevision); is {
+		template := workload.RevisionTemplate(revision)
+		if template == nil {
+			return nil
+		}
+		kept.(*appsv1.ControllerRevision).Data = workload.RevisionData(list.redactTemplate(template))
+	}
+	if applied := list.redactLastApplied(obj); applied != "" {
+		kept.SetAnnotations(labels.Merge(kept.GetAnnotations(), labels.Set{corev1.LastAppliedConfigAnnotation: applied}))
+	}
 	return kept
+}
+
+func (list allowList) redactTemplate(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	kept := &corev1.PodTemplateSpec{}
+	list.copy(reflect.ValueOf(kept).Elem(), reflect.ValueOf(template).Elem())
+	return kept
+}
+
+// redactLastApplied keeps what is allowed of the manifest that kubectl last applied, by which the next apply removes fields.
+func (list allowList) redactLastApplied(obj kube.Object) string {
+	text, manifest := []byte(obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), kube.KindOf(obj).New()
+	var written any
+	if json.Unmarshal(text, manifest) != nil || json.Unmarshal(text, &written) != nil {
+		return ""
+	}
+	kept := kube.KindOf(obj).New()
+	list.copy(reflect.ValueOf(kept).Elem(), reflect.ValueOf(manifest).Elem())
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(kept) // API types always convert
+	keepWritten(fields, written)
+	return kube.JSON(fields)
+}
+
+// keepWritten takes out the empty fields that a Go type has, and its manifest had not.
+func keepWritten(value, written any) {
+	switch v := value.(type) {
+	case map[string]any:
+		fields, _ := written.(map[string]any)
+		for key := range v {
+			if keepWritten(v[key], fields[key]); fields[key] == nil {
+				delete(v, key)
+			}
+		}
+	case []any:
+		if items, _ := written.([]any); len(items) == len(v) {
+			for i := range v {
+				keepWritten(v[i], items[i])
+			}
+		}
+	}
 }
 
 func (list allowList) copy(to, from reflect.Value) {
@@ -65,6 +122,8 @@ func (list allowList) copy(to, from reflect.Value) {
 			kept.Message = safeMessage(kept.Reason, kept.Message)
 		case *appsv1.DeploymentCondition:
 			kept.Message = safeMessage(kept.Reason, kept.Message)
+		case *corev1.HostPathVolumeSource:
+			kept.Path = "/hidden"
 		case *corev1.Container:
 			kept.VolumeMounts = slices.DeleteFunc(kept.VolumeMounts, func(m corev1.VolumeMount) bool { return len(m.BindMountOptions) == 0 })
 		case *corev1.PodSpec:
@@ -82,9 +141,11 @@ func redactAnnotations(annotations map[string]string) map[string]string {
 	return annotations
 }
 
-func redactOther(obj *unstructured.Unstructured) kube.Object {
+func (list allowList) redactOther(obj *unstructured.Unstructured) kube.Object {
 	paths := allowedOthers[kube.KindOf(obj)]
-	if paths == nil {
+	if deployment := workload.AsDeployment(obj); deployment != nil {
+		return list.redactCustomWorkload(obj, deployment)
+	} else if paths == nil {
 		return nil
 	}
 	kept := &unstructured.Unstructured{Object: map[string]any{}}
@@ -95,5 +156,15 @@ func redactOther(obj *unstructured.Unstructured) kube.Object {
 			_ = unstructured.SetNestedField(kept.Object, value, fields...) // kept has only maps on the way
 		}
 	}
+	return kept
+}
+
+func (list allowList) redactCustomWorkload(obj *unstructured.Unstructured, like *appsv1.Deployment) kube.Object {
+	like.Spec.Strategy, like.Status = appsv1.DeploymentStrategy{}, appsv1.DeploymentStatus{}
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(list.redact(like)) // API types always convert
+	kept := &unstructured.Unstructured{Object: fields}
+	kept.SetGroupVersionKind(obj.GroupVersionKind())
+	unstructured.RemoveNestedField(fields, "spec", "strategy")
+	unstructured.RemoveNestedField(fields, "status")
 	return kept
 }

@@ -50,7 +50,7 @@ func Write(ctx context.Context, w io.Writer, inv *inventory.Inventory, format Fo
 	if err != nil {
 		return 0, err
 	}
-	out, allowed := bufio.NewWriter(w), newAllowList()
+	out, allowed := bufio.NewWriter(w), newAllowList(inv.Record().Version)
 	lead := format.open
 	for obj := range inv.All() {
 		kept := allowed.redact(obj)

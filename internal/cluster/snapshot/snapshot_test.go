@@ -14,11 +14,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
+	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // plant fills every string below value with a secret that names the field, as in "SECRET(EnvVar.Value)".
@@ -88,6 +90,13 @@ func TestNoSecretLeavesOutsideTheAllowList(t *testing.T) {
 	refused.Reason, refused.Message = "FailedCreate", `Pod "p" is invalid: spec.containers[0].env[0].value: Invalid value: "SECRET(echoed)"`
 	inv.Events = append(inv.Events, scheduling, refused)
 	inv.Pods[0].Annotations[corev1.LastAppliedConfigAnnotation] = "SECRET(last-applied)"
+	// These hold whole objects in a string, in bytes, and in maps.
+	deployment := inv.Deployments[0]
+	inv.ControllerRevisions[0].Data = workload.RevisionData(&deployment.Spec.Template)
+	rollout, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(deployment)
+	rollout["apiVersion"], rollout["kind"] = "argoproj.io/v1alpha1", "Rollout"
+	inv.Add(&unstructured.Unstructured{Object: rollout}, inventory.Origin{})
+	deployment.Annotations[corev1.LastAppliedConfigAnnotation] = kube.JSON(deployment)
 
 	var want []string
 	for line := range strings.Lines(strings.TrimSpace(revealed)) {
@@ -107,8 +116,10 @@ func TestNoSecretLeavesOutsideTheAllowList(t *testing.T) {
 		if diff := cmp.Diff(want, slices.Compact(got)); diff != "" {
 			t.Errorf("%s: -allowed +revealed:\n%s", format, diff)
 		}
-		if !strings.Contains(text, scheduling.Message) {
-			t.Errorf("%s: the scheduling event is missing", format)
+		for _, kept := range []string{scheduling.Message, "Rollout", "ControllerRevision", corev1.LastAppliedConfigAnnotation} {
+			if !strings.Contains(text, kept) {
+				t.Errorf("%s: %q is missing", format, kept)
+			}
 		}
 	}
 }

@@ -79,8 +79,8 @@ func (c *collector) inventory() *inventory.Inventory {
 	for _, obj := range c.objects {
 		inv.Add(obj.Object, obj.origin)
 		inv.Strays = append(inv.Strays, obj.strays...)
-		if obj.lines != nil {
-			inv.SetFieldLines(obj.Object, obj.lines)
+		if obj.written != nil {
+			inv.SetText(obj.Object, obj.written, obj.lines)
 		}
 	}
 	return inv

@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // decoder turns chunks into objects. It belongs to one goroutine.
@@ -51,9 +52,10 @@ type result struct {
 type decoded struct {
 	kube.Object
 	origin inventory.Origin
-	// lines is set for manifests.
-	lines  map[string]int
-	strays []inventory.Stray
+	// lines and written are set for manifests.
+	lines   map[string]int
+	written []byte
+	strays  []inventory.Stray
 }
 
 // untypedItem is an item without a kind, read before that of its list: YAML's keys are in alphabetical order.
@@ -213,7 +215,7 @@ func (w *decoding) object(text []byte, path string, meta metav1.TypeMeta) error 
 	d := decoded{Object: obj, origin: w.originOf(path)}
 	switch {
 	case w.mode == asManifests:
-		d.lines = w.layout().under(path)
+		d.lines, d.written = w.layout().under(path), bytes.Clone(text)
 		w.review(&d, text, path, meta)
 	case obj.GetName() == "" && obj.GetGenerateName() == "":
 		return w.errorAt(path, fmt.Errorf("this %s has no metadata.name", meta.Kind))
@@ -233,8 +235,11 @@ func (w *decoding) other(text []byte, path string, meta metav1.TypeMeta) error {
 	obj.SetAPIVersion(meta.APIVersion)
 	obj.SetKind(meta.Kind)
 	d := decoded{Object: obj, origin: w.originOf(path)}
-	if w.mode == asManifests && makesPods(obj) {
-		w.warn(d.origin, "%s (%s) makes pods, but is not a kind that Berth knows: they are not judged.", kube.KeyOf(obj).Describe(), meta.APIVersion)
+	if w.mode == asManifests {
+		d.written = bytes.Clone(text)
+	}
+	if obj.GetNamespace() == "" && workload.AsDeployment(obj) != nil {
+		obj.SetNamespace(w.namespace)
 	}
 	w.objects = append(w.objects, d)
 	return nil

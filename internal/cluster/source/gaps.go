@@ -17,6 +17,7 @@ import (
 // listed holds the kinds that are known to be complete even if there are none.
 func findGaps(inv *inventory.Inventory, listed map[kube.Kind]bool) {
 	if record, ok := inv.TakeRecord(); ok {
+		inv.SnapshotVersion = record.Version
 		inv.Now = slices.MaxFunc([]time.Time{inv.Now, record.Now}, time.Time.Compare)
 		inv.Unseen = slices.DeleteFunc(record.Unseen, func(gap inventory.Gap) bool {
 			return gap.Kind.Typed() && gap.Except == "" && inv.Count(gap.Kind) > 0 // another file may have supplied it
@@ -78,7 +79,7 @@ func warnForbidden(inv *inventory.Inventory) {
 	namespace := ""
 	for _, gap := range inv.Unseen {
 		switch resource := gap.Kind.Resource(); {
-		case !gap.Forbidden:
+		case !gap.Forbidden || gap.Kind == kube.ControllerRevision: // the one step that needs those says so
 		case gap.Kind == kube.Node:
 			inv.Warnings.Add("No node was seen, so no pod's fit can be judged: that takes the right to list nodes. Berth's ClusterRole, berth-reader, grants it.")
 		case gap.Kind == kube.Pod && gap.Except != "":

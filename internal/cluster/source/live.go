@@ -113,11 +113,11 @@ func (l *lister) readAll(ctx context.Context) (*inventory.Inventory, error) {
 	}
 
 	listings := make([]listing, len(kinds))
-	group, ctx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLists)
 	for i, kind := range kinds {
 		group.Go(func() (err error) {
-			if listings[i], err = l.read(ctx, kind); err != nil {
+			if listings[i], err = l.read(groupCtx, kind); err != nil {
 				return fmt.Errorf("listing %s: %w", kind.Resource(), err)
 			}
 			return nil
@@ -139,11 +139,11 @@ func (l *lister) readAll(ctx context.Context) (*inventory.Inventory, error) {
 		return nil, errors.New("it serves neither nodes nor pods: is this the address of an API server?")
 	}
 	warnForbidden(inv)
-	return inv, nil
+	return inv, l.readCustomWorkloads(ctx, inv)
 }
 
 func (l *lister) read(ctx context.Context, kind kube.Kind) (listing, error) {
-	objects, err := l.list(ctx, kind, "")
+	objects, err := l.list(ctx, kind.GroupVersionKind(), kind.Resource(), "")
 	switch {
 	case apierrors.IsNotFound(err):
 		return listing{gap: &inventory.Gap{Kind: kind}}, nil
@@ -154,18 +154,18 @@ func (l *lister) read(ctx context.Context, kind kube.Kind) (listing, error) {
 	if !kind.Namespaced() {
 		return listing{gap: gap}, nil
 	}
-	if objects, err = l.list(ctx, kind, l.namespace); apierrors.IsForbidden(err) {
+	if objects, err = l.list(ctx, kind.GroupVersionKind(), kind.Resource(), l.namespace); apierrors.IsForbidden(err) {
 		return listing{gap: gap}, nil
 	}
 	gap.Except = l.namespace
 	return listing{objects, gap}, err
 }
 
-func (l *lister) list(ctx context.Context, kind kube.Kind, namespace string) ([]kube.Object, error) {
+func (l *lister) list(ctx context.Context, kind schema.GroupVersionKind, resource, namespace string) ([]kube.Object, error) {
 	var objects []kube.Object
 	for token, restarts := "", 0; ; {
-		request := l.client.Get().AbsPath(groupPath(kind.GroupVersionKind().GroupVersion())).NamespaceIfScoped(namespace, namespace != "").
-			Resource(kind.Resource()).Param("limit", strconv.Itoa(pageSize))
+		request := l.client.Get().AbsPath(groupPath(kind.GroupVersion())).NamespaceIfScoped(namespace, namespace != "").
+			Resource(resource).Param("limit", strconv.Itoa(pageSize))
 		if token != "" {
 			request.Param("continue", token)
 		}
@@ -192,13 +192,13 @@ func (l *lister) list(ctx context.Context, kind kube.Kind, namespace string) ([]
 	}
 }
 
-func (l *lister) page(ctx context.Context, request *rest.Request, kind kube.Kind) (objects []kube.Object, next string, err error) {
+func (l *lister) page(ctx context.Context, request *rest.Request, kind schema.GroupVersionKind) (objects []kube.Object, next string, err error) {
 	result, err := l.get(ctx, request)
 	if err != nil {
 		return nil, "", err
 	}
 	var list runtime.Object
-	if !kind.Typed() {
+	if !kube.Kind(kind.GroupKind().String()).Typed() {
 		body, _ := result.Raw() // its error is the one above
 		list, _, err = unstructured.UnstructuredJSONScheme.Decode(body, nil, &unstructured.UnstructuredList{})
 	} else {
@@ -213,7 +213,7 @@ func (l *lister) page(ctx context.Context, request *rest.Request, kind kube.Kind
 	}
 	err = meta.EachListItem(list, func(item runtime.Object) error {
 		obj := item.(kube.Object)
-		obj.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind())
+		obj.GetObjectKind().SetGroupVersionKind(kind)
 		obj.SetManagedFields(nil)
 		admission.Default(obj)
 		objects = append(objects, obj)

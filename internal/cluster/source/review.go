@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
@@ -143,20 +142,4 @@ func nearestField(name string, known map[string]reflect.Type) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-// makesPods reports whether an object of an unknown kind holds a pod's spec, or borrows one as an Argo Rollout does.
-func makesPods(obj *unstructured.Unstructured) bool {
-	var search func(value any) bool
-	search = func(value any) bool {
-		switch value := value.(type) {
-		case []any:
-			return slices.ContainsFunc(value, search)
-		case map[string]any:
-			_, hasContainers := value["containers"].([]any)
-			return hasContainers || value["workloadRef"] != nil || slices.ContainsFunc(slices.Collect(maps.Values(value)), search)
-		}
-		return false
-	}
-	return obj.GetKind() != "CustomResourceDefinition" && search(obj.Object["spec"])
 }

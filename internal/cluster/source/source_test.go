@@ -193,8 +193,8 @@ func TestManifestWarnings(t *testing.T) {
 		inv, err := readManifests(text)
 		if err != nil {
 			t.Errorf("%q: %v", text, err)
-		} else if len(inv.AllWarnings()) != 1 || !strings.Contains(inv.AllWarnings()[0], want) {
-			t.Errorf("%q\n got: %q\nwant: %s", text, inv.AllWarnings(), want)
+		} else if got := append(inv.AllWarnings(), inv.UnjudgedKinds()...); len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("%q\n got: %q\nwant: %s", text, got, want)
 		}
 	}
 }

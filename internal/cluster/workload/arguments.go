@@ -10,11 +10,11 @@ import (
 )
 
 // ParseKeys reads arguments as kubectl does: "TYPE/NAME..." or "TYPE NAME...". As with kubectl logs, a name without a
-// type is a pod's. A type alone gives one key with no Name.
-func ParseKeys(args []string, namespace string) ([]kube.Key, error) {
+// type is a pod's. A type alone gives one key with no Name. Beside the built-in kinds it knows the custom ones.
+func ParseKeys(args []string, namespace string, custom ...kube.Kind) ([]kube.Key, error) {
 	kind := kube.Pod
-	if len(args) > 0 && kube.KindNamed(args[0]) != "" {
-		kind, args = kube.KindNamed(args[0]), args[1:]
+	if len(args) > 0 && kube.KindNamed(args[0], custom...) != "" {
+		kind, args = kube.KindNamed(args[0], custom...), args[1:]
 		if len(args) == 0 {
 			return []kube.Key{keyIn(kind, namespace, "")}, nil
 		}
@@ -26,7 +26,7 @@ func ParseKeys(args []string, namespace string) ([]kube.Key, error) {
 	for _, arg := range args {
 		kind, name := kind, arg
 		if typeName, rest, typed := strings.Cut(arg, "/"); typed {
-			if kind, name = kube.KindNamed(typeName), rest; kind == "" {
+			if kind, name = kube.KindNamed(typeName, custom...), rest; kind == "" {
 				return nil, fmt.Errorf("unknown type %q in %q: write TYPE/NAME, as in deploy/api, and give a namespace with -n", typeName, arg)
 			}
 		}

@@ -27,7 +27,7 @@ func (w Workload) NewPod(name string) *corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, GenerateName: w.Name + "-", Namespace: w.Namespace,
 			Labels: template.Labels, Annotations: template.Annotations, Finalizers: template.Finalizers,
-			OwnerReferences: controlledBy(w.Object),
+			OwnerReferences: ControlledBy(w.Object),
 		},
 		Spec: template.Spec,
 	}
@@ -77,7 +77,7 @@ func NewReplicaSet(deployment *appsv1.Deployment) *appsv1.ReplicaSet {
 		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "ReplicaSet"},
 		ObjectMeta: metav1.ObjectMeta{
 			Name: kube.KeyOf(deployment).Name + "-" + hash, Namespace: deployment.Namespace,
-			Labels: spec.Template.Labels, OwnerReferences: controlledBy(deployment),
+			Labels: spec.Template.Labels, OwnerReferences: ControlledBy(deployment),
 		},
 		Spec: appsv1.ReplicaSetSpec{
 			Replicas: spec.Replicas, MinReadySeconds: spec.MinReadySeconds, Selector: spec.Selector, Template: spec.Template,
@@ -131,7 +131,7 @@ func EphemeralClaims(pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
 
 // ClaimOwnedBy returns an empty claim that belongs to the pod, as an ephemeral volume's must.
 func ClaimOwnedBy(pod *corev1.Pod, name string) *corev1.PersistentVolumeClaim {
-	return &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name, OwnerReferences: controlledBy(pod)}}
+	return &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name, OwnerReferences: ControlledBy(pod)}}
 }
 
 // DaemonPod returns the DaemonSet's pod, with the tolerations that its controller adds. Given a node, the pod is tied
@@ -176,7 +176,8 @@ func TolerateAlways(spec *corev1.PodSpec, effect corev1.TaintEffect, keys ...str
 	}
 }
 
-func controlledBy(owner kube.Object) []metav1.OwnerReference {
+// ControlledBy returns the owners of an object that owner has made.
+func ControlledBy(owner kube.Object) []metav1.OwnerReference {
 	ref := metav1.NewControllerRef(owner, kube.KindOf(owner).GroupVersionKind())
 	ref.Name = kube.KeyOf(owner).Name
 	return []metav1.OwnerReference{*ref}

@@ -64,3 +64,6 @@ func Scaled(amount *intstr.IntOrString, total int32, roundUp bool) int32 {
 
 // RevisionAnnotation numbers the templates of a Deployment, on it and on its ReplicaSets.
 const RevisionAnnotation = "deployment.kubernetes.io/revision"
+
+// RestartedAtAnnotation is what kubectl rollout restart changes in a template.
+const RestartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"

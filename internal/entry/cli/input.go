@@ -46,7 +46,7 @@ func (in *input) view() *cluster.View { return cluster.New(in.cluster, in.settin
 
 // warnings returns those of the reading, and then an answer's own.
 func (in *input) warnings(own []string) []string {
-	return append([]string{}, slices.Concat(in.cluster.Warnings, in.manifests.AllWarnings(), own)...)
+	return append([]string{}, slices.Concat(in.cluster.Warnings, in.manifests.AllWarnings(), in.manifests.UnjudgedKinds(), own)...)
 }
 
 // addClusterFlags adds --from, --demo, --now, -n and kubectl's connection flags to cmd and its subcommands.

@@ -6,12 +6,14 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
@@ -31,6 +33,7 @@ type planFlags struct {
 	capacity  string
 	output    format
 	exitCode  bool
+	failOn    string
 }
 
 // stepMaker makes the step that the command line has, once the namespace is known.
@@ -69,7 +72,8 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 	f.addSchedulerFlag(cmd)
 	f.output.addTo(cmd, "text", "wide", "json", "markdown", "html")
 	flags := cmd.PersistentFlags()
-	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 on bad news")
+	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if the verdict is harmful or unknown")
+	flags.StringVar(&f.failOn, "fail-on", "unknown", "the mildest `verdict` that exits with 1: unknown, or harmful; implies --exit-code")
 	flags.StringVar(&f.steps, "steps", "", "play the steps of a `file`, one a line, before any on the command line")
 	flags.StringVar(&f.capacity, "capacity", "", "tell how many more replicas of `TYPE/NAME` fit, after the steps")
 	flags.DurationVar(&f.options.ReadyAfter, "ready-after", 10*time.Second, "how long a pod takes from being placed to being Ready")
@@ -127,7 +131,7 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 	if err := f.write(cmd, result); err != nil {
 		return err
 	}
-	if f.exitCode && result.BadNews {
+	if gated := f.exitCode || cmd.Flags().Changed("fail-on"); gated && result.BadNews && (f.failOn == "unknown" || result.Verdict == harm.Harmful) {
 		return errBadNews
 	}
 	return nil
@@ -138,6 +142,9 @@ func (f *planFlags) validate() error {
 	if min(o.ReadyAfter, f.stopAfter, o.JobDuration) < 0 || o.NodeGracePeriod <= 0 {
 		return errors.New("--ready-after, --stop-after and --job-duration cannot be negative, and --node-monitor-grace-period must be above 0")
 	}
+	if f.failOn = strings.ToLower(f.failOn); f.failOn != "unknown" && f.failOn != "harmful" {
+		return fmt.Errorf("--fail-on takes harmful or unknown, not %q", f.failOn)
+	}
 	return f.output.validate()
 }
 
@@ -145,6 +152,11 @@ func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (li
 	scope := steps.Scope{Namespace: in.namespace, Manifests: func(paths []string, namespace string) (*inventory.Inventory, error) {
 		return source.Manifests(paths, cmd.InOrStdin(), namespace)
 	}}
+	for _, obj := range in.cluster.Others {
+		if kind := kube.KindOf(obj); !slices.Contains(scope.CustomKinds, kind) && workload.AsDeployment(obj) != nil {
+			scope.CustomKinds = append(scope.CustomKinds, kind)
+		}
+	}
 	if f.steps != "" {
 		text, err := readStepsFile(f.steps, cmd.InOrStdin())
 		if err != nil {

@@ -127,7 +127,7 @@ func (p tab) tabTo(selector string) {
 }
 
 func TestReferencePlanPageFollowsTheSliderByKeyboard(t *testing.T) {
-	p := openPlan(t, "", "--demo", "fail", "nodes", "-l", "topology.kubernetes.io/zone=zone-a")
+	p := openPlan(t, "", "--demo", "fail", "nodes", "-l", "topology.kubernetes.io/zone=zone-b")
 	p.shows("#summary", "", "Bad news: 1 workload stays down")
 	p.shows("figure", "ml/inference", "1 ready")
 	p.is("document.querySelectorAll('.node').length", "12")

@@ -48,7 +48,7 @@ func (e *evictor) run() {
 	if e.session.unsynced > 0 {
 		return
 	}
-	e.manager.RunDue()
+	e.manager.RunDue(func() bool { return true })
 	if due, booked := e.manager.Next(); booked {
 		e.timer.Reset(time.Until(due))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 func checkBudgets(c *checker) {
@@ -35,7 +36,7 @@ func checkBudgets(c *checker) {
 			replicas, scales = replicas+s.replicas, scales || isAutoscaled(c, s) || s.key.Kind == kube.CronJob
 			if first := firstBudget[s]; first != nil {
 				c.report(rigidBudget, budget, "spec.selector",
-					fmt.Sprintf("The budget %s also selects the pods of %s, and the Eviction API refuses a pod with two, so a drain never ends.", first.Name, s.key.TypeAndName()),
+					fmt.Sprintf("The budget %s also selects the pods of %s, and the Eviction API refuses a pod with two, so a drain fails.", first.Name, s.key.TypeAndName()),
 					"Narrow the selectors so that each pod has one budget.")
 			} else {
 				firstBudget[s] = budget
@@ -46,17 +47,33 @@ func checkBudgets(c *checker) {
 }
 
 func checkAllowance(c *checker, budget *policyv1.PodDisruptionBudget, replicas int, scales bool) {
-	const outcome = ", so no pod may ever be evicted, and a drain of its node never ends."
+	report := func(field, limit, fix string) {
+		if operator, owned := workload.OperatorOf(c.objects, budget); owned {
+			reportOperatorsBudget(c, budget, operator, field, limit, len(controllers.SelectedPods(c.objects, budget.Namespace, budget.Spec.Selector)))
+		} else {
+			c.report(rigidBudget, budget, field, limit+", so no pod may ever be evicted, and a drain of its node never ends.", fix)
+		}
+	}
 	switch minimum, maximum := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable; {
 	case maximum != nil && (maximum.String() == "0" || maximum.String() == "0%"):
-		c.report(rigidBudget, budget, "spec.maxUnavailable", "maxUnavailable is "+maximum.String()+outcome, "Set maxUnavailable: 1.")
+		report("spec.maxUnavailable", "maxUnavailable is "+maximum.String(), "Set maxUnavailable: 1.")
 	case minimum == nil:
 	case minimum.String() == "100%":
-		c.report(rigidBudget, budget, "spec.minAvailable", "minAvailable is 100%"+outcome, "Use maxUnavailable: 1 in its place.")
+		report("spec.minAvailable", "minAvailable is 100%", "Use maxUnavailable: 1 in its place.")
 	case replicas > 0 && !scales && int(workload.Scaled(minimum, int32(replicas), true)) >= replicas:
-		c.report(rigidBudget, budget, "spec.minAvailable", fmt.Sprintf("minAvailable is %s, of %s%s", minimum, words.Count(replicas, "replica"), outcome),
-			"Use maxUnavailable: 1 in its place, or run more replicas.")
+		report("spec.minAvailable", fmt.Sprintf("minAvailable is %s, of %s", minimum, words.Count(replicas, "replica")), "Use maxUnavailable: 1 in its place, or run more replicas.")
 	}
+}
+
+// reportOperatorsBudget is only a note where the operator has other pods, to which it may move the work of the guarded one.
+func reportOperatorsBudget(c *checker, budget *policyv1.PodDisruptionBudget, operator kube.Key, field, limit string, guarded int) {
+	severity, outlook := Warning, "It has no other pod to move the work to, so a drain is likely to wait for ever."
+	if len(workload.Pods(c.objects, operator)) > guarded {
+		severity, outlook = Note, "The operator may move the work to another pod when the node is cordoned, and let a drain go on."
+	}
+	data := c.reportAs(severity, rigidBudget, budget, field, fmt.Sprintf("%s, so no pod may be evicted. The budget belongs to %s. %s", limit, operator.Describe(), outlook),
+		"Change "+operator.Describe()+", for more instances or no budget. Its operator would undo an edit of the budget.")
+	data["operator"] = operator.Path()
 }
 
 // isAutoscaled reports whether something other than the manifest decides how many replicas there are.

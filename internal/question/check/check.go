@@ -94,7 +94,7 @@ type checker struct {
 	result *Result
 	// examined is the manifests, or else the cluster.
 	examined *inventory.Inventory
-	objects  store.Reader
+	objects  *store.Store
 	notes    fact.Notes
 	subjects []*subject
 	invalid  map[kube.Object]bool
@@ -114,7 +114,7 @@ func Check(ctx context.Context, in Input) (*Result, error) {
 		checkWritten(c)
 	}
 	if c.view = viewOf(in); c.view != nil && in.Manifests == nil {
-		c.objects = c.view
+		c.objects = c.view.Store
 	} else {
 		c.objects = store.New(c.examined.All())
 	}
@@ -130,6 +130,7 @@ func Check(ctx context.Context, in Input) (*Result, error) {
 		checkTolerations(c, s)
 		checkAffinity(c, s)
 		checkResources(c, s)
+		checkRollingUpdate(c, s)
 		if c.fleet != nil && !s.refused {
 			checkAgainstNodes(c, s)
 			checkFit(c, s)
@@ -195,9 +196,12 @@ func (c *checker) finish() {
 			c.result.Warnings = append(c.result.Warnings, inv.Warnings...)
 		}
 	}
-	if c.view != nil {
+	if c.Manifests != nil {
+		c.result.Warnings = append(c.result.Warnings, c.Manifests.UnjudgedKinds()...)
+	}
+	if c.view != nil && c.Manifests != nil {
 		c.result.Warnings = append(c.result.Warnings, c.view.Admission.Warnings()...)
-	} else if c.Cluster != nil {
+	} else if c.view == nil && c.Cluster != nil {
 		c.notes.Warnings.Add("No node was read, so nothing is checked against nodes.")
 	}
 	c.result.Warnings, c.result.Caveats = append(c.result.Warnings, c.notes.Warnings...), c.notes.Caveats()

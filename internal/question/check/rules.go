@@ -67,6 +67,10 @@ var (
 		"512m is half a byte; 512Mi was meant. The scheduler reserves nothing for such a request, and a container cannot start under such a limit.")
 	portClash = rule("host-port-clash", Warning, Manifests, "two DaemonSets take the same host port",
 		"Only one pod on a node can have a host port. With hostNetwork, every containerPort is one.")
+	ownDisk = rule("rollout-waits-for-disk", Warning, Manifests, "a rolling update would wait for its own ReadWriteOnce disk",
+		"The new pod cannot attach the disk on another node while the old pod has it, and the old pod stays until the new one is Ready. It works only while both happen to get the same node. A claim that is known to be a network share or a local volume is left alone.")
+	spreadAcrossRevisions = rule("rollout-skews-spread", Note, Manifests, "a hard spread counts the old pods during a rollout",
+		"Spread is judged only when a pod is placed. The old pods even the count then, and leave afterwards, so a rollout can end beyond maxSkew. berth plan rollout restart shows whether the next one does.")
 	rigidBudget = rule("budget-blocks-drain", Warning, Manifests, "a disruption budget never lets a pod be evicted",
 		"Drains, upgrades and scale-downs wait on it for ever. The Eviction API also refuses a pod that two budgets select.")
 

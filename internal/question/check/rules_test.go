@@ -41,6 +41,14 @@ func budget(name, spec string) string {
 	return "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: " + name + "}, spec: {selector: {matchLabels: {app: app}}, " + spec + "}}\n"
 }
 
+func claim(mode string) string {
+	return "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: c, accessModes: [" + mode + "], resources: {requests: {storage: 1Gi}}}}\n"
+}
+
+func class(provisioner string) string {
+	return "---\n{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: c}, provisioner: " + provisioner + "}\n"
+}
+
 func node(name, labels, taints string) string {
 	return fmt.Sprintf("---\n{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {kubernetes.io/hostname: %[1]s, %s}}, spec: {taints: [%s]}, "+
 		"status: {allocatable: {cpu: 4, memory: 8Gi, pods: 10}}}\n", name, labels, taints)
@@ -78,6 +86,8 @@ func TestEveryRuleFiresAndItsNearCaseDoesNot(t *testing.T) {
 		notLab       = "{key: usage, operator: NotIn, values: [lab]}"
 		onLinux      = "{key: kubernetes.io/os, operator: In, values: [linux]}"
 		spread       = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}, %s}]"
+		mounts       = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"
+		operated     = "ownerReferences: [{apiVersion: example.com/v1, kind: Cluster, name: db, uid: u}]"
 		onSpot       = "karpenter.sh/capacity-type: spot"
 	)
 	plain := node("a", "", "") + node("b", "", "")
@@ -127,6 +137,12 @@ func TestEveryRuleFiresAndItsNearCaseDoesNot(t *testing.T) {
 			input{deployment(asking("{limits: {nvidia.com/gpu: 1}}") + ", tolerations: [{key: nvidia.com/gpu, operator: Exists}]"), ""}},
 		{tinyMemory, Warning, "Write 512Mi", input{deployment(asking("{requests: {memory: 512m}}")), ""}, input{deployment(asking("{requests: {memory: 0.1Gi, cpu: 512m}}")), ""}},
 		{portClash, Warning, "host port 9100", input{exporter("a", "") + exporter("b", "pool: a"), ""}, input{exporter("a", "pool: b") + exporter("b", "pool: a"), ""}},
+		{ownDisk, Warning, "Recreate", input{deployment(mounts) + claim("ReadWriteOnce"), ""}, input{deployment(mounts) + claim("ReadWriteMany"), ""}},
+		{ownDisk, Warning, "claim data", input{deployment(mounts), plain + claim("ReadWriteOnce")}, input{app("Deployment", "strategy: {type: Recreate}", mounts) + claim("ReadWriteOnce"), ""}},
+		{ownDisk, Warning, "claim data", input{deployment(mounts) + claim("ReadWriteOnce") + class("disk.example.com"), ""},
+			input{deployment(mounts) + claim("ReadWriteOnce") + class("example.com/local-path"), ""}},
+		{spreadAcrossRevisions, Note, "pod-template-hash", input{deployment(fmt.Sprintf(spread, "app", "")), ""}, input{deployment(fmt.Sprintf(spread, "app", "matchLabelKeys: [pod-template-hash]")), ""}},
+		{rigidBudget, Warning, "Change Cluster default/db", input{strings.Replace(budget("b", "maxUnavailable: 0"), "name: b", "name: b, "+operated, 1), ""}, input{budget("b", "maxUnavailable: 1"), ""}},
 		{rigidBudget, Warning, "of 2 replicas", input{deployment("") + budget("b", "minAvailable: 51%"), ""}, input{deployment("") + budget("b", "minAvailable: 50%"), ""}},
 		{rigidBudget, Warning, "maxUnavailable is 0", input{budget("b", "maxUnavailable: 0"), ""}, input{budget("b", "maxUnavailable: 1%"), ""}},
 		{rigidBudget, Warning, "a pod with two", input{deployment("") + budget("b", "maxUnavailable: 1") + budget("c", "maxUnavailable: 1"), ""},

@@ -230,7 +230,7 @@ func (p played) finds(want string) played {
 // says checks that a finding, a reason, an outcome or a warning has some text.
 func (p played) says(text string) played {
 	p.t.Helper()
-	all := fmt.Sprint(p.Summary, p.Findings, p.Pending, p.Workloads, p.Warnings, p.Assumptions, p.Safer)
+	all := fmt.Sprint(p.Summary, p.Findings, p.Pending, p.Workloads, p.Warnings, p.Assumptions, p.Safer, p.Recovery)
 	if !strings.Contains(all, text) {
 		p.t.Errorf("%q is not in %s", text, all)
 	}

@@ -29,6 +29,8 @@ func assumptions(assumed harm.Assumed, o Options) []string {
 		add(assumed.Stop, "A pod that is told to stop exits within %s (--stop-after).", words.Span(o.StopAfter.Seconds()))
 	}
 	add(assumed.Silence, "A silent node's pods are down at once, and Kubernetes notices after %s (--node-monitor-grace-period).", words.Span(o.NodeGracePeriod.Seconds()))
+	add(assumed.Disk, "A disk moves as soon as its last pod on the old node is gone. A cloud takes longer.")
+	add(assumed.Fault, "A template whose pods crash or cannot be pulled now goes on doing so. One with another image works.")
 	add(assumed.Job && o.JobDuration == 0, "A Job's pods run for longer than this plan (--job-duration).")
 	return assumptions
 }
@@ -40,7 +42,7 @@ func noteLimits(view *cluster.View, o *harm.Outcome) {
 		switch kind := d.StandIn.Kind; {
 		case kind.Typed():
 			unseen = append(unseen, d.Workload.Path())
-		case kind != "":
+		case kind != "" && !kind.Custom(): // the judge has told of operators
 			unknown = append(unknown, d.Workload.Path())
 		}
 	}

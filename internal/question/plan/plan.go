@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"
@@ -44,7 +43,7 @@ type Options struct {
 
 // Run plays the steps and all that follows from them. With none, it places the pending pods.
 // The error is the context's, or that of a step that kubectl or the API server would refuse.
-func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Options) (result *Result, err error) {
+func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Options) (*Result, error) {
 	if !view.Unseen.Saw(kube.Node) {
 		return nil, errors.New("no nodes were seen, and a plan needs them: add them to the dump, or ask for the right to list them")
 	}
@@ -54,31 +53,26 @@ func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Opt
 		}
 	}
 	options.NodeGracePeriod = cmp.Or(options.NodeGracePeriod, view.Release.NodeGracePeriod())
-	p := &planner{Cluster: simulate(view, options), read: view, options: options, steps: list}
-	if err := p.chooseJudge(ctx); err != nil {
-		return nil, err
-	}
-
-	var ways []fix.Way
-	var outcome *harm.Outcome
-	play := func() {
-		if result, outcome, err = p.play(ctx); err == nil && !outcome.Harm.None() && result.Failures == nil {
-			ways = fix.OtherWays(p, list, outcome)
-		}
-	}
-	// Only a safer way needs the way back, which takes time and memory.
-	if slices.ContainsFunc(list, fix.HasOtherWays) {
-		p.Try(play)
-	} else {
-		play()
-	}
+	p, err := newPlanner(ctx, view, list, options)
 	if err != nil {
 		return nil, err
 	}
-	result.Safer = fix.SaferWays(ctx, p.judge, list, ways, outcome.Harm, fix.Options{KubectlFlags: options.KubectlFlags})
-	result.Warnings = slices.Concat(p.Admission.Warnings(), result.Warnings)
-	result.Stats.PlaceSeconds = p.TimeInEngine().Seconds()
+	result, outcome, err := p.play(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if result.Failures == nil && !outcome.CutShort {
+		if err := p.tryAlternatives(ctx, result, outcome); err != nil {
+			return nil, err
+		}
+	}
+	result.Warnings, result.Caveats = slices.Concat(p.Admission.Warnings(), outcome.Notes.Warnings), outcome.Notes.Caveats()
 	return result, ctx.Err()
+}
+
+func newPlanner(ctx context.Context, view *cluster.View, list []steps.Step, options Options) (*planner, error) {
+	p := &planner{Cluster: simulate(view, options), read: view, options: options, steps: list}
+	return p, p.chooseJudge(ctx)
 }
 
 type planner struct {
@@ -99,7 +93,7 @@ func (p *planner) chooseJudge(ctx context.Context) (err error) {
 		p.judge = harm.WithoutBaseline(p.Cluster)
 	case !slices.ContainsFunc(p.steps, func(step steps.Step) bool { return !step.Waits() }): // the question is what happens by itself
 		p.judge = harm.AgainstPresent(p.Cluster)
-		p.TaintEviction.Resume()
+		p.Resume()
 	default:
 		p.judge, err = harm.AgainstDoingNothing(ctx, p.Cluster)
 	}
@@ -121,9 +115,10 @@ func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
 	}
 	result := &Result{
 		Summary: summaryOf(o, p.onlyPlaces()), Verdict: o.Verdict, Steps: o.Steps, Seconds: o.Seconds,
-		Workloads: o.Workloads, Findings: o.Findings, Pending: explainPending(p.View, o, p.options),
+		Workloads: o.Workloads, Findings: o.Findings,
 		Events: o.Events, Nodes: o.Nodes, Stats: Stats{Placed: o.Placed},
 	}
+	result.Pending = explainPending(ctx, p.Cluster, o, p.options)
 	if sweep != nil {
 		if err := addSweep(ctx, p.Cluster, sweep, p.steps[len(played)].Command(), o, result); err != nil {
 			return nil, nil, err
@@ -142,7 +137,7 @@ func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
 		warnOfRunningClocks(p.read, o.Notes)
 	}
 	result.BadNews = result.Verdict != harm.Harmless
-	result.Assumptions, result.Warnings, result.Caveats = assumptions(o.Assumed, p.options), o.Notes.Warnings, o.Notes.Caveats()
+	result.Assumptions, result.Stats.PlaceSeconds = assumptions(o.Assumed, p.options), p.TimeInEngine().Seconds()
 	return result, o, nil
 }
 
@@ -150,7 +145,7 @@ func simulate(view *cluster.View, options Options) *simulation.Cluster {
 	return simulation.New(view, simulation.Options{
 		StartsIn:    func(pod *corev1.Pod) time.Duration { return max(options.ReadyAfter, probeDelay(pod)) },
 		StopsWithin: ptr.Deref(options.StopAfter, math.MaxInt64), JobsRunFor: options.JobDuration,
-		NodeGracePeriod: options.NodeGracePeriod, PlaceForOtherSchedulers: true,
+		NodeGracePeriod: options.NodeGracePeriod, PlaceForOtherSchedulers: true, Bounded: true, NeedsControlPlane: true,
 	})
 }
 

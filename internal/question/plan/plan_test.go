@@ -114,7 +114,7 @@ func TestStatefulSetWithAZonalVolume(t *testing.T) {
 	play(t, inv, "add nodes --like n2 --zone a; drain n1").fares("db:1/0/1").has(harm.Ready, "db-0@40")
 	play(t, inv, "add nodes --like n1; fail node n1").fares("db:1/0/0").finds("NotReplaced:db").says("stays Terminating").has(harm.Created, "")
 	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; taint node n1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute").has(harm.Ready, "db-0@130")
-	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; delete node n1").has(harm.Ready, "db-0@180")
+	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; delete node n1").has(harm.WaitsForDisk, "db-0@170").has(harm.Ready, "db-0@540")
 	play(t, inv, "scale sts/db --replicas 3").has(harm.Ready, "db-1@10 db-2@20")
 }
 
@@ -173,7 +173,7 @@ func TestOwnersThatAreNotInTheDump(t *testing.T) {
 
 	inv = running(t, workers("a", "b"), pod("p", prefers("n1")))
 	inv.Pods[0].OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Herd", Name: "sheep", Controller: new(true)}}
-	play(t, inv, "drain n1").fares("sheep:1/0/1").says("kinds that Berth does not know")
+	play(t, inv, "drain n1").fares("sheep:1/0/1").says("operator of Herd default/sheep")
 }
 
 func TestADumpIsAtRest(t *testing.T) {

@@ -21,6 +21,7 @@ type Result struct {
 	Findings  []harm.Finding  `json:"findings"`
 	Pending   []Pending       `json:"pending"`
 	Safer     []fix.Safer     `json:"safer,omitempty"`
+	Recovery  *fix.Recovery   `json:"recovery,omitempty"`
 	Failures  *Sweep          `json:"failures,omitempty"`
 	Capacity  *Capacity       `json:"capacity,omitempty"`
 	Events    []harm.Event    `json:"events"`

@@ -69,7 +69,7 @@ func TestRefusals(t *testing.T) {
 		"scale -n shop deploy/website --replicas 1":     "try -n default",
 		"scale deploy/website --replicas 2000000000":    "a plan takes from 0 to 150000",
 		"scale pod/bare --replicas 2":                   "pod/bare cannot be scaled",
-		"rollout undo deploy/website":                   "write: rollout restart",
+		"rollout history deploy/website":                "write: rollout restart",
 		"fail nodes --each node\nwait":                  "must be the last step",
 		"fail nodes --each rack":                        "no node has the label rack",
 		"fail node n1 --condition sleepy":               `unknown --condition "sleepy"`,

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/advice/harm"
@@ -40,8 +41,16 @@ func summaryOf(o *harm.Outcome, onlyPlaces bool) string {
 	}
 	switch o.Verdict {
 	case harm.Harmless:
+		if at := slices.IndexFunc(o.Findings, func(f harm.Finding) bool { return f.Type == harm.SpreadSkewed && !f.Anyway }); at >= 0 {
+			return "No outage, but " + o.Findings[at].Subject + " ends less evenly spread than it asks for. " + motion
+		}
 		return "No bad news. " + motion
 	case harm.Unknown:
+		if o.CutShort {
+			return "Cannot tell: the cluster did not come to rest, so this plan was cut short."
+		} else if len(o.Hinges) > 0 {
+			return "Cannot tell: it depends on " + words.Some(o.Hinges, 3) + ". As played: " + o.Harm.String() + ". " + motion
+		}
 		return "Cannot tell, as not all could be judged. By the rest: " + o.Harm.String() + ". " + motion
 	}
 	return "Bad news: " + o.Harm.String() + ". " + motion

@@ -108,19 +108,19 @@ func (b *budgets) expectation(budget *policyv1.PodDisruptionBudget, pods []*core
 	least, most := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable
 	switch {
 	case most != nil:
-		expected, err = b.scaleOf(pods)
+		expected, err = b.scaleOf(budget, pods)
 		return expected, max(0, expected-workload.Scaled(most, expected, true)), err
 	case least == nil:
 		return 0, 0, nil
 	case least.Type == intstr.Int:
 		return int32(len(pods)), least.IntVal, nil
 	}
-	expected, err = b.scaleOf(pods)
+	expected, err = b.scaleOf(budget, pods)
 	return expected, workload.Scaled(least, expected, true), err
 }
 
 // scaleOf adds up the replicas that the pods' controllers want. Bare pods count for nothing.
-func (b *budgets) scaleOf(pods []*corev1.Pod) (total int32, err error) {
+func (b *budgets) scaleOf(budget *policyv1.PodDisruptionBudget, pods []*corev1.Pod) (total int32, err error) {
 	var owners, counted []kube.Key
 	for _, pod := range pods {
 		key, owned := kube.ControllerOf(pod)
@@ -134,17 +134,25 @@ func (b *budgets) scaleOf(pods []*corev1.Pod) (total int32, err error) {
 				key, owner = above, b.Get(above)
 			}
 		}
-		if key.Kind == kube.Job || key.Kind == kube.DaemonSet {
+		// Whether a custom kind can be scaled only shows in what the real controller has made of it.
+		if key.Kind == kube.Job || key.Kind == kube.DaemonSet || key.Kind == kube.Node || key.Kind.Custom() && SyncFailed(budget) {
 			return 0, fmt.Errorf("%s does not implement the scale subresource", key.Kind)
 		}
-		if !slices.Contains(counted, key) {
-			counted = append(counted, key)
-			if replicas, standsIn := b.standIns.Replicas(key); standsIn {
-				total += replicas
-			} else {
-				total += workload.Replicas(owner)
-			}
+		if slices.Contains(counted, key) {
+			continue
 		}
+		counted = append(counted, key)
+		w, known := workload.OfAny(owner)
+		if !known {
+			w.Replicas, _ = b.standIns.Replicas(key)
+		}
+		total += w.Replicas
 	}
 	return total, nil
+}
+
+// SyncFailed reports whether a budget's controller cannot tell how many pods there should be, and so allows no eviction.
+func SyncFailed(budget *policyv1.PodDisruptionBudget) bool {
+	c := meta.FindStatusCondition(budget.Status.Conditions, policyv1.DisruptionAllowedCondition)
+	return c != nil && c.Reason == policyv1.SyncFailedReason
 }

@@ -8,7 +8,7 @@
 // Invariants:
 //   - The same changes at the same times give the same writes in the same order.
 //   - All that a controller remembers is in the journal, so a what-if can be taken back.
-//   - What was there at the start is at rest: nothing acts on it until something touches it.
+//   - What was there at the start is at rest: nothing acts on it until something touches it, or [Manager.Resume] is called.
 package controllers
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
 	"github.com/berth/berth/internal/cluster/store"
@@ -47,6 +48,8 @@ type Event struct {
 	// Refusal is why a pod was not created, and Cancelled says that an eviction is off.
 	Refusal   error
 	Cancelled bool
+	// Doubt is set instead of a reason where Berth has had to guess. Kubernetes has no such event.
+	Doubt *fact.Doubt
 }
 
 // Task is something for a controller to look at: an object, or its part on one node.
@@ -62,6 +65,9 @@ type Controller interface {
 	// Reconcile acts on the present state. To be called again later, it queues the task again.
 	Reconcile(task Task)
 }
+
+// resumer is a controller that can tell from a dump what it was in the midst of.
+type resumer interface{ resume() }
 
 // Env is what a controller works with.
 type Env struct {
@@ -94,6 +100,7 @@ func Start(m *Manager, settings Settings) (set Set) {
 	})
 	Add(m, newGarbageCollector)
 	Add(m, newQuotas)
+	Add(m, newRevisions)
 	set.DaemonSets = Add(m, newDaemonSets)
 	Add(m, newReplicaSets)
 	Add(m, newDeployments)

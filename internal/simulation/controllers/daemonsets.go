@@ -24,13 +24,15 @@ type DaemonSets struct {
 	// tallies has each node's share of a DaemonSet's totals, so that a change costs one node's worth of work.
 	tallies undo.Map[Task, tally]
 	totals  undo.Map[kube.Key, tally]
+	// unclaimed has the DaemonSets that may have pods to adopt or to let go of.
+	unclaimed undo.Map[kube.Key, bool]
 }
 
 // daemon is what decides where a DaemonSet belongs.
 type daemon struct {
 	spec     *corev1.PodSpec
 	minReady int32
-	// revision is empty for a DaemonSet at rest, all of whose pods count as up to date.
+	// revision is empty where a dump does not show it. All pods then count as up to date.
 	revision string
 }
 
@@ -47,11 +49,11 @@ func (t tally) plus(other tally, sign int32) tally {
 func newDaemonSets(env Env) *DaemonSets {
 	d := &DaemonSets{
 		newPodOwner(env, "daemonset-controller"), undo.NewMap[kube.Key, *daemon](env.Journal),
-		undo.NewMap[Task, tally](env.Journal), undo.NewMap[kube.Key, tally](env.Journal),
+		undo.NewMap[Task, tally](env.Journal), undo.NewMap[kube.Key, tally](env.Journal), undo.NewMap[kube.Key, bool](env.Journal),
 	}
 	for _, set := range store.List[*appsv1.DaemonSet](env, "") {
 		key := kube.KeyOf(set)
-		d.daemons.Set(key, newDaemon(set, ""))
+		d.daemons.Set(key, newDaemon(set, recordedRevision(env, set)))
 		for node := range env.List(kube.Node, "") {
 			d.retally(Task{key, node.GetName()})
 		}
@@ -61,6 +63,15 @@ func newDaemonSets(env Env) *DaemonSets {
 
 func newDaemon(set *appsv1.DaemonSet, revision string) *daemon {
 	return &daemon{&workload.DaemonPod(set, "", "").Spec, set.Spec.MinReadySeconds, revision}
+}
+
+func (d *DaemonSets) resume() {
+	for _, set := range store.List[*appsv1.DaemonSet](d, "") {
+		key, status := kube.KeyOf(set), set.Status
+		if status.ObservedGeneration > 0 && (d.totals.Get(key).outdated > 0 || status.CurrentNumberScheduled < status.DesiredNumberScheduled) {
+			d.reviewAll(key)
+		}
+	}
 }
 
 // Desired returns on how many nodes a DaemonSet should run.
@@ -81,7 +92,7 @@ func (d *daemon) fits(node *corev1.Node) (start, stay bool) {
 }
 
 func (d *daemon) outdated(pod *corev1.Pod) bool {
-	return d.revision != "" && pod.Labels[appsv1.ControllerRevisionHashLabelKey] != d.revision
+	return d.revision != "" && revisionOfPod(pod) != d.revision
 }
 
 // TargetNode returns the node that a DaemonSet's pod is on or is meant for.
@@ -115,6 +126,9 @@ func (d *DaemonSets) podsFor(task Task) []*corev1.Pod {
 // Observe implements [Controller].
 func (d *DaemonSets) Observe(change store.Change) {
 	if owner, concerned := d.observe(change, ofKind(kube.DaemonSet)); concerned && d.daemons.Get(owner) != nil {
+		if change.Old != nil && change.New != nil && relabelled(change.Old, change.New) {
+			d.unclaimed.Set(owner, true)
+		}
 		if node := TargetNode(cmp.Or(change.New, change.Old).(*corev1.Pod)); node != "" {
 			d.review(Task{owner, node})
 		}
@@ -142,16 +156,21 @@ func (d *DaemonSets) observeSet(change store.Change) {
 	case set == nil:
 		d.daemons.Delete(change.Key)
 	case TemplateChanged(change):
-		d.daemons.Set(change.Key, newDaemon(set, workload.TemplateHash(&set.Spec.Template)))
+		d.daemons.Set(change.Key, newDaemon(set, revisionFor(d, set)))
+		d.unclaimed.Set(change.Key, true)
 	case specChanged(change):
 		d.daemons.Set(change.Key, newDaemon(set, d.daemons.Get(change.Key).revision))
 	default:
 		return
 	}
+	d.reviewAll(change.Key)
+}
+
+func (d *DaemonSets) reviewAll(set kube.Key) {
 	for node := range d.List(kube.Node, "") {
-		d.review(Task{change.Key, node.GetName()})
+		d.review(Task{set, node.GetName()})
 	}
-	d.Soon(Task{Key: change.Key})
+	d.Soon(Task{Key: set})
 }
 
 func (d *DaemonSets) review(task Task) {
@@ -199,6 +218,11 @@ func setUnlessZero[K comparable](m undo.Map[K, tally], key K, t tally) {
 // Reconcile implements [Controller].
 func (d *DaemonSets) Reconcile(task Task) {
 	set, _ := d.Get(task.Key).(*appsv1.DaemonSet)
+	if set != nil && d.unclaimed.Get(task.Key) {
+		w, _ := workload.Of(set)
+		claim[*corev1.Pod](d, w)
+	}
+	d.unclaimed.Delete(task.Key)
 	switch {
 	case set == nil:
 	case task.Node != "":
@@ -230,9 +254,11 @@ func (d *DaemonSets) tendNode(task Task, set *appsv1.DaemonSet) {
 func (d *DaemonSets) start(task Task, set *appsv1.DaemonSet) {
 	if !d.mayCreate(task, task.Key) {
 		d.mayCreate(Task{Key: task.Key}, task.Key) // a surge is the rollout's to retry
-	} else {
-		_ = d.create(task, set, workload.DaemonPod(set, "", task.Node)) // recorded, and tried again when it may work
+		return
 	}
+	pod := workload.DaemonPod(set, "", task.Node)
+	pod.Labels[appsv1.ControllerRevisionHashLabelKey] = cmp.Or(d.daemons.Get(task.Key).revision, revisionOfPod(pod))
+	_ = d.create(task, set, pod) // recorded, and tried again when it may work
 }
 
 // roll replaces outdated pods: at once those that are down, and the others as far as the limits allow.

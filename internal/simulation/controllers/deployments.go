@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
@@ -23,7 +24,7 @@ const (
 	deploymentSource = "deployment-controller"
 )
 
-// deployments moves pods from a Deployment's old ReplicaSets to the one for its template.
+// deployments moves pods from a Deployment's old ReplicaSets to the one for its template. It acts for custom workloads too.
 type deployments struct {
 	Env
 	// current names that ReplicaSet once it is known. An empty name says that the template has changed since.
@@ -31,30 +32,29 @@ type deployments struct {
 	current undo.Map[kube.Key, string]
 	// rescaled has the Deployments whose replicas have changed, with the most pods that they could have before.
 	rescaled undo.Map[kube.Key, int32]
+	// takenOver has the custom workloads that a step has changed, as they were at first. Until then their pods are left alone.
+	takenOver undo.Map[kube.Key, kube.Object]
 }
 
 func newDeployments(env Env) *deployments {
-	return &deployments{env, undo.NewMap[kube.Key, string](env.Journal), undo.NewMap[kube.Key, int32](env.Journal)}
+	return &deployments{env, undo.NewMap[kube.Key, string](env.Journal), undo.NewMap[kube.Key, int32](env.Journal), undo.NewMap[kube.Key, kube.Object](env.Journal)}
+}
+
+func (d *deployments) resume() {
+	for _, deployment := range store.Where(d, func(deployment *appsv1.Deployment) bool {
+		c, known := conditionOf(deployment, appsv1.DeploymentProgressing)
+		return known && c.Reason != rolloutDone && !deployment.Spec.Paused
+	}) {
+		if len(Controlled[*appsv1.ReplicaSet](d, deployment)) > 0 {
+			d.Soon(Task{Key: kube.KeyOf(deployment)})
+		}
+	}
 }
 
 func (d *deployments) Observe(change store.Change) {
 	switch change.Key.Kind {
 	case kube.Deployment:
-		before, after := store.Versions[*appsv1.Deployment](change)
-		if after == nil {
-			d.current.Delete(change.Key)
-			d.rescaled.Delete(change.Key)
-			d.Cancel(Task{Key: change.Key})
-		} else if specChanged(change) {
-			if TemplateChanged(change) {
-				d.current.Set(change.Key, "")
-			}
-			if before != nil && workload.Replicas(before) != workload.Replicas(after) {
-				surge, _ := workload.RollingLimits(before)
-				d.rescaled.Set(change.Key, workload.Replicas(before)+surge)
-			}
-			d.Soon(Task{Key: change.Key})
-		}
+		d.observeSpec(change)
 	case kube.ReplicaSet:
 		d.wakeOwnerOf(cmp.Or(change.New, change.Old))
 	case kube.Pod:
@@ -64,11 +64,37 @@ func (d *deployments) Observe(change store.Change) {
 				d.wakeOwnerOf(d.Get(owner))
 			}
 		}
+	default:
+		if _, isCustom := cmp.Or(change.New, change.Old).(*unstructured.Unstructured); isCustom && workload.AsDeployment(cmp.Or(change.New, change.Old)) != nil {
+			if specChanged(change) && d.takenOver.Get(change.Key) == nil {
+				d.takenOver.Set(change.Key, cmp.Or(change.Old, change.New))
+			}
+			d.observeSpec(change)
+		}
+	}
+}
+
+func (d *deployments) observeSpec(change store.Change) {
+	before, after := workload.AsDeployment(change.Old), workload.AsDeployment(change.New)
+	if after == nil {
+		d.current.Delete(change.Key)
+		d.rescaled.Delete(change.Key)
+		d.takenOver.Delete(change.Key)
+		d.Cancel(Task{Key: change.Key})
+	} else if specChanged(change) {
+		if TemplateChanged(change) {
+			d.current.Set(change.Key, "")
+		}
+		if before != nil && workload.Replicas(before) != workload.Replicas(after) {
+			surge, _ := workload.RollingLimits(before)
+			d.rescaled.Set(change.Key, workload.Replicas(before)+surge)
+		}
+		d.Soon(Task{Key: change.Key})
 	}
 }
 
 func (d *deployments) wakeOwnerOf(set kube.Object) {
-	if owner, _ := kube.ControllerOf(set); owner.Kind == kube.Deployment {
+	if owner, _ := kube.ControllerOf(set); owner.Kind == kube.Deployment || d.takenOver.Get(owner) != nil {
 		d.Soon(Task{Key: owner})
 	}
 }
@@ -76,7 +102,9 @@ func (d *deployments) wakeOwnerOf(set kube.Object) {
 // rollout is a Deployment's ReplicaSets at one moment, the oldest first.
 type rollout struct {
 	*appsv1.Deployment
-	sets []*generation
+	// object is the Deployment, or the custom workload that it stands for.
+	object kube.Object
+	sets   []*generation
 	// latest is the one for the present template, or nil.
 	latest *generation
 }
@@ -102,9 +130,12 @@ func (r *rollout) old() []*generation {
 }
 
 func (d *deployments) Reconcile(task Task) {
-	deployment, _ := d.Get(task.Key).(*appsv1.Deployment)
+	deployment := workload.AsDeployment(d.Get(task.Key))
 	if deployment == nil {
 		return
+	}
+	if custom := d.takenOver.Get(task.Key); custom != nil {
+		d.gatherPods(custom)
 	}
 	r := d.survey(task, deployment)
 	// Each move changes a ReplicaSet, which brings the Deployment up again once its pods have followed.
@@ -123,10 +154,10 @@ func (d *deployments) Reconcile(task Task) {
 }
 
 func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout {
-	w, _ := workload.Of(deployment)
+	w, _ := workload.OfAny(d.Get(task.Key))
 	sets := claim[*appsv1.ReplicaSet](d, w)
 	slices.SortFunc(sets, byAge)
-	r := &rollout{Deployment: deployment}
+	r := &rollout{Deployment: deployment, object: w.Object}
 	for _, set := range sets {
 		g := &generation{ReplicaSet: set, wanted: workload.Replicas(set)}
 		for _, pod := range Controlled[*corev1.Pod](d, set) {
@@ -143,13 +174,7 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 		r.latest = r.sets[at]
 		return r
 	}
-	if at = slices.IndexFunc(sets, func(set *appsv1.ReplicaSet) bool { return SameTemplate(deployment, set) }); at >= 0 && (touched || workload.Replicas(sets[at]) > 0) {
-		r.latest = r.sets[at]
-	} else if !touched && len(sets) > 0 {
-		r.latest = slices.MaxFunc(r.sets, func(a, b *generation) int {
-			return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), cmp.Compare(min(a.wanted, 1), min(b.wanted, 1)), byAge(a, b))
-		})
-	}
+	r.latest = r.findLatest(touched)
 	if r.latest != nil {
 		d.current.Set(task.Key, r.latest.Name)
 		if touched { // rolled back to
@@ -159,6 +184,38 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 		}
 	}
 	return r
+}
+
+// findLatest returns the ReplicaSet for the Deployment's template, or nil if that has yet to be made. A dump may have left
+// out fields, so until the template is touched, the status and the revisions say more than the templates do.
+func (r *rollout) findLatest(touched bool) *generation {
+	noneUpdated := r.Status.ObservedGeneration > 0 && r.Status.Replicas > 0 && r.Status.UpdatedReplicas == 0 && r.object == kube.Object(r.Deployment)
+	candidates := slices.DeleteFunc(slices.Clone(r.sets), func(g *generation) bool {
+		return (touched || noneUpdated) && !SameTemplate(r.Deployment, g.ReplicaSet) || !touched && noneUpdated && g.ready > 0
+	})
+	if len(candidates) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(candidates, func(a, b *generation) int {
+		return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), cmp.Compare(min(a.wanted, 1), min(b.wanted, 1)),
+			cmp.Compare(oneIf(SameTemplate(r.Deployment, a.ReplicaSet)), oneIf(SameTemplate(r.Deployment, b.ReplicaSet))), byAge(a, b))
+	})
+}
+
+// gatherPods puts a ReplicaSet between a custom workload and the pods that it owns itself, so that they can be rolled.
+func (d *deployments) gatherPods(custom kube.Object) {
+	pods := slices.DeleteFunc(Controlled[*corev1.Pod](d, custom), func(pod *corev1.Pod) bool { return !kube.Active(pod) })
+	if len(pods) == 0 {
+		return
+	}
+	deployment := workload.AsDeployment(custom)
+	set := workload.NewReplicaSet(deployment)
+	set.OwnerReferences, set.Spec.Selector, set.Spec.Replicas = workload.ControlledBy(custom), deployment.Spec.Selector, new(int32(len(pods)))
+	if d.Create(set) == nil {
+		for _, pod := range pods {
+			d.Put(withOwners(pod, workload.ControlledBy(set)))
+		}
+	}
 }
 
 // SameTemplate reports whether a ReplicaSet is the one for a Deployment's template.
@@ -191,15 +248,15 @@ func (r *rollout) annotate(set *appsv1.ReplicaSet) {
 
 func (d *deployments) createLatest(r *rollout) bool {
 	set := workload.NewReplicaSet(r.Deployment)
-	set.Spec.Replicas = new(int32(0))
+	set.OwnerReferences, set.Spec.Replicas = workload.ControlledBy(r.object), new(int32(0))
 	r.annotate(set)
 	if err := d.Create(set); err != nil {
-		d.Record(Event{Object: r.Deployment, Warning: true, Source: deploymentSource, Reason: FailedCreate, Message: err.Error()})
+		d.Record(Event{Object: r.object, Warning: true, Source: deploymentSource, Reason: FailedCreate, Message: err.Error(), Refusal: err})
 		return false
 	}
 	r.latest = &generation{ReplicaSet: set}
 	r.sets = append(r.sets, r.latest)
-	d.current.Set(kube.KeyOf(r.Deployment), set.Name)
+	d.current.Set(kube.KeyOf(r.object), set.Name)
 	return true
 }
 
@@ -212,7 +269,7 @@ func (d *deployments) resize(r *rollout, g *generation, replicas int32) {
 		direction = "down"
 	}
 	d.Record(Event{
-		Object: r.Deployment, Source: deploymentSource, Reason: "ScalingReplicaSet",
+		Object: r.object, Source: deploymentSource, Reason: "ScalingReplicaSet",
 		Message: fmt.Sprintf("Scaled %s replica set %s from %d to %d", direction, g.Name, g.wanted, replicas),
 	})
 	g.ReplicaSet, g.wanted = new(*g.ReplicaSet), replicas

@@ -6,7 +6,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
@@ -51,6 +54,15 @@ func (d *deployments) writeStatus(task Task, r *rollout) {
 		slices.Equal(old.Conditions, status.Conditions) && revision == r.Annotations[workload.RevisionAnnotation] {
 		return
 	}
+	if custom, isCustom := r.object.(*unstructured.Unstructured); isCustom {
+		status.Conditions = nil
+		if !equality.Semantic.DeepEqual(old, &status) {
+			custom = custom.DeepCopy()
+			custom.Object["status"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&status) // API types always convert
+			d.Put(custom)
+		}
+		return
+	}
 	deployment := new(*r.Deployment)
 	deployment.Status = status
 	if revision != r.Annotations[workload.RevisionAnnotation] {
@@ -60,7 +72,7 @@ func (d *deployments) writeStatus(task Task, r *rollout) {
 	d.Put(deployment)
 }
 
-func (r *rollout) previous(kind appsv1.DeploymentConditionType) (appsv1.DeploymentCondition, bool) {
+func conditionOf(r *appsv1.Deployment, kind appsv1.DeploymentConditionType) (appsv1.DeploymentCondition, bool) {
 	if at := slices.IndexFunc(r.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind }); at >= 0 {
 		return r.Status.Conditions[at], true
 	}
@@ -69,7 +81,7 @@ func (r *rollout) previous(kind appsv1.DeploymentConditionType) (appsv1.Deployme
 
 // condition keeps the times of the condition that the Deployment has, as far as that still holds.
 func (d *deployments) condition(r *rollout, kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) appsv1.DeploymentCondition {
-	c, _ := r.previous(kind)
+	c, _ := conditionOf(r.Deployment, kind)
 	now := metav1.NewTime(d.Now())
 	if c.Status != status {
 		c.LastTransitionTime = now
@@ -97,7 +109,7 @@ func (d *deployments) progress(task Task, r *rollout, status *appsv1.DeploymentS
 		return d.condition(r, appsv1.DeploymentProgressing, status, reason, message)
 	}
 	old := &r.Status
-	previous, known := r.previous(appsv1.DeploymentProgressing)
+	previous, known := conditionOf(r.Deployment, appsv1.DeploymentProgressing)
 	// Pods that are lost after a rollout has ended do not open it again.
 	ended := (previous.Reason == rolloutDone || !known && old.Replicas > 0) && r.latest != nil && r.latest.wanted == r.wanted() && status.Replicas == status.UpdatedReplicas
 	switch {
@@ -122,9 +134,10 @@ func (d *deployments) progress(task Task, r *rollout, status *appsv1.DeploymentS
 // RolledOut reports whether a workload's status says what kubectl rollout status waits for.
 // It is true of kinds that have no rollouts.
 func RolledOut(obj kube.Object) bool {
+	if deployment := workload.AsDeployment(obj); deployment != nil {
+		return rolledOut(&deployment.Status, workload.Replicas(deployment))
+	}
 	switch o := obj.(type) {
-	case *appsv1.Deployment:
-		return rolledOut(&o.Status, workload.Replicas(o))
 	case *appsv1.StatefulSet:
 		rolling := o.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
 		return o.Status.ReadyReplicas >= workload.Replicas(o) && (!rolling || o.Status.UpdatedReplicas >= workload.Replicas(o)-partitionOf(o))
@@ -133,4 +146,27 @@ func RolledOut(obj kube.Object) bool {
 		return o.Status.NumberUnavailable == 0 && (!rolling || o.Status.UpdatedNumberScheduled >= o.Status.DesiredNumberScheduled)
 	}
 	return true
+}
+
+// TimedOut reports whether a Deployment has made no progress for longer than its progressDeadlineSeconds.
+func TimedOut(obj kube.Object) bool {
+	deployment, is := obj.(*appsv1.Deployment)
+	if !is {
+		return false
+	}
+	c, _ := conditionOf(deployment, appsv1.DeploymentProgressing)
+	return c.Reason == rolloutTimedOut
+}
+
+// Held reports whether a workload replaces no pod by itself when its template changes: it is paused, or updates OnDelete.
+func Held(obj kube.Object) bool {
+	switch o := obj.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Paused
+	case *appsv1.StatefulSet:
+		return o.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
+	case *appsv1.DaemonSet:
+		return o.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	}
+	return false
 }

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,8 +45,10 @@ func CheckEviction(r store.Reader, pod *corev1.Pod) (*policyv1.PodDisruptionBudg
 	}
 	err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
 	cause := fmt.Sprintf("the disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy)
-	if c := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
-		cause = fmt.Sprintf("the disruption budget %s does not allow evicting pods currently because it failed sync: %s", budget.Name, c.Message)
+	if SyncFailed(budget) {
+		why := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition).Message
+		cause = fmt.Sprintf("the disruption budget %s does not allow evicting pods currently because it failed sync: %s", budget.Name,
+			cmp.Or(why, "its pods' owner does not implement the scale subresource"))
 	}
 	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: words.Capital(cause)}}
 	return budget, &EvictionRefusal{err, cause}

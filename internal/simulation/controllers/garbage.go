@@ -38,20 +38,27 @@ func (g *garbageCollector) Observe(change store.Change) {
 		g.Cancel(task)
 		g.After(task, orphanQuarantine)
 	case change.Key.Kind == kube.Node:
-		if outOfService(change.New.(*corev1.Node)) {
+		if OutOfService(change.New.(*corev1.Node)) {
 			g.Soon(task)
 		}
 	case change.New == nil:
 		g.departed.Set(change.Key, change.Old)
 		g.Soon(task)
 	case change.Key.Kind == kube.Pod && change.New.GetDeletionTimestamp() != nil:
-		if node := store.Get[*corev1.Node](g, "", change.New.(*corev1.Pod).Spec.NodeName); node != nil && outOfService(node) {
+		if node := store.Get[*corev1.Node](g, "", change.New.(*corev1.Pod).Spec.NodeName); node != nil && OutOfService(node) {
 			g.Soon(Task{Key: kube.KeyOf(node)})
 		}
 	}
 }
 
-func outOfService(node *corev1.Node) bool {
+func (g *garbageCollector) resume() {
+	for _, node := range store.Where(g, OutOfService) {
+		g.Soon(Task{Key: kube.KeyOf(node)})
+	}
+}
+
+// OutOfService reports whether someone has vouched that a node is off, so that its pods and disks may be taken from it.
+func OutOfService(node *corev1.Node) bool {
 	return !kube.NodeReady(node) && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
 }
 
@@ -81,7 +88,7 @@ func (g *garbageCollector) clearNode(name string) {
 	for _, pod := range store.PodsOn(g, name) {
 		if node == nil {
 			Disrupt(g, pod, ByPodGC, "PodGC: node no longer exists", now)
-		} else if outOfService(node) && pod.DeletionTimestamp != nil {
+		} else if OutOfService(node) && pod.DeletionTimestamp != nil {
 			g.Delete(kube.KeyOf(pod), now)
 		}
 	}
@@ -89,6 +96,7 @@ func (g *garbageCollector) clearNode(name string) {
 
 // Orphan frees an object's dependents, so that they outlive it.
 func Orphan(api API, owner kube.Object) {
+	keepPresentRevision(api, owner) // by which its successor knows the pods to be up to date
 	for _, dependent := range slices.Collect(store.Dependents(api, kube.KeyOf(owner))) {
 		api.Put(withOwners(dependent, otherOwners(dependent, owner)))
 	}

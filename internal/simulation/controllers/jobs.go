@@ -33,6 +33,8 @@ type jobs struct {
 	// dismissed has the pods that the controller itself deleted, which count for nothing.
 	dismissed undo.Map[kube.Key, bool]
 	backoffs  undo.Map[kube.Key, backoff]
+	// indexFailures counts the failures of each index of a Job with a backoffLimitPerIndex.
+	indexFailures undo.Map[jobIndex, int32]
 	// limitsTime is off where pods run for ever for want of knowing better, which must not fail their Job.
 	limitsTime bool
 }
@@ -45,7 +47,15 @@ type backoff struct {
 func newJobs(env Env, limitsTime bool) *jobs {
 	return &jobs{
 		newPodOwner(env, "job-controller"), undo.NewMap[kube.Key, []*corev1.Pod](env.Journal),
-		undo.NewMap[kube.Key, bool](env.Journal), undo.NewMap[kube.Key, backoff](env.Journal), limitsTime,
+		undo.NewMap[kube.Key, bool](env.Journal), undo.NewMap[kube.Key, backoff](env.Journal), undo.NewMap[jobIndex, int32](env.Journal), limitsTime,
+	}
+}
+
+func (j *jobs) resume() {
+	for _, job := range store.Where(j, func(job *batchv1.Job) bool {
+		return job.Status.StartTime != nil && job.Status.Failed > 0 && job.Status.Active < WantedPods(job, job.Status.Active)
+	}) {
+		j.Soon(Task{Key: kube.KeyOf(job)})
 	}
 }
 
@@ -98,15 +108,25 @@ func (j *jobs) Reconcile(task Task) {
 		wanted = 0
 	}
 	j.resize(task, job, pods, wanted)
+	if reason != "" {
+		job.Status.Failed += count(pods, kube.Active)
+	}
 
 	pods = Controlled[*corev1.Pod](j, job)
 	job.Status.Active, job.Status.Ready = count(pods, kube.Active), new(count(pods, kube.Ready))
 	job.Status.Terminating = new(count(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }))
 	if reason != "" {
-		j.end(job, batchv1.JobFailureTarget, batchv1.JobFailed, reason, message)
+		j.mark(job, batchv1.JobFailureTarget, reason, message)
+		if *job.Status.Terminating == 0 {
+			j.mark(job, batchv1.JobFailed, reason, message)
+			j.Record(Event{Object: job, Warning: true, Source: j.source, Reason: reason, Message: message})
+		}
 	} else if job.Status.Active == 0 && job.Status.Succeeded >= ptr.Deref(job.Spec.Completions, 1) {
 		job.Status.CompletionTime = &metav1.Time{Time: j.Now()}
-		j.end(job, batchv1.JobSuccessCriteriaMet, batchv1.JobComplete, batchv1.JobReasonCompletionsReached, "Reached expected number of succeeded pods")
+		for _, kind := range [...]batchv1.JobConditionType{batchv1.JobSuccessCriteriaMet, batchv1.JobComplete} {
+			j.mark(job, kind, batchv1.JobReasonCompletionsReached, "Reached expected number of succeeded pods")
+		}
+		j.Record(Event{Object: job, Source: j.source, Reason: "Completed", Message: "Job completed"})
 	}
 	if !equality.Semantic.DeepEqual(&old.Status, &job.Status) {
 		j.Put(job)
@@ -117,10 +137,10 @@ func (j *jobs) Reconcile(task Task) {
 func WantedPods(job *batchv1.Job, running int32) int32 {
 	parallelism := ptr.Deref(job.Spec.Parallelism, 1)
 	switch {
-	case ptr.Deref(job.Spec.Suspend, false) || workload.JobEnd(job) != nil:
+	case ptr.Deref(job.Spec.Suspend, false) || workload.JobEnd(job) != nil || jobCondition(job, batchv1.JobFailureTarget) != nil:
 		return 0
 	case job.Spec.Completions != nil:
-		return max(0, min(parallelism, *job.Spec.Completions-job.Status.Succeeded))
+		return max(0, min(parallelism, *job.Spec.Completions-job.Status.Succeeded-int32(len(failedIndexes(job)))))
 	case job.Status.Succeeded > 0: // the work queue is empty
 		return running
 	}
@@ -141,49 +161,6 @@ func (j *jobs) noteSuspension(job *batchv1.Job, suspended bool) {
 	}
 }
 
-// account counts pods that have ended, and says why the Job has failed, if it has.
-func (j *jobs) account(task Task, job *batchv1.Job, ended []*corev1.Pod) (reason, message string) {
-	for _, pod := range ended {
-		if pod.Status.Phase == corev1.PodSucceeded {
-			job.Status.Succeeded++
-			j.backoffs.Delete(task.Key)
-			if index, indexed := completionIndex(pod); indexed {
-				job.Status.CompletedIndexes = formatIndexes(append(parseIndexes(job.Status.CompletedIndexes), index))
-			}
-			continue
-		}
-		delay := min(max(2*j.backoffs.Get(task.Key).delay, firstJobBackoff), longestJobBackoff)
-		j.backoffs.Set(task.Key, backoff{delay, j.Now().Add(delay)})
-		action := failureAction(job, pod)
-		job.Status.Failed += oneIf(action != batchv1.PodFailurePolicyActionIgnore)
-		if action == batchv1.PodFailurePolicyActionFailJob {
-			reason, message = batchv1.JobReasonPodFailurePolicy, fmt.Sprintf("Pod %s/%s has a condition that matches a FailJob rule", pod.Namespace, pod.Name)
-		}
-	}
-	switch deadline := job.Spec.ActiveDeadlineSeconds; {
-	case reason != "":
-	case job.Status.Failed > ptr.Deref(job.Spec.BackoffLimit, 6):
-		return batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit"
-	case deadline != nil && !ptr.Deref(job.Spec.Suspend, false) && j.limitsTime && j.Reached(task, job.Status.StartTime.Add(kube.Seconds(*deadline))):
-		return batchv1.JobReasonDeadlineExceeded, "Job was active longer than specified deadline"
-	}
-	return reason, message
-}
-
-// failureAction applies the rules about a pod's conditions. No container runs, so there are no exit codes to go by.
-func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
-	if policy := job.Spec.PodFailurePolicy; policy != nil {
-		for _, rule := range policy.Rules {
-			for _, pattern := range rule.OnPodConditions {
-				if c := kube.Condition(pod, pattern.Type); c != nil && c.Status == pattern.Status {
-					return rule.Action
-				}
-			}
-		}
-	}
-	return batchv1.PodFailurePolicyActionCount
-}
-
 func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted int32) {
 	missing := int(wanted) - len(pods)
 	if missing < 0 {
@@ -201,7 +178,7 @@ func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted in
 		return
 	}
 	taken := map[int]bool{}
-	for _, index := range parseIndexes(job.Status.CompletedIndexes) {
+	for _, index := range append(parseIndexes(job.Status.CompletedIndexes), failedIndexes(job)...) {
 		taken[index] = true
 	}
 	for _, pod := range pods {
@@ -219,6 +196,9 @@ func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted in
 			mark := labels.Set{batchv1.JobCompletionIndexAnnotation: strconv.Itoa(index)}
 			pod.Labels, pod.Annotations = labels.Merge(pod.Labels, mark), labels.Merge(pod.Annotations, mark)
 			pod.GenerateName += strconv.Itoa(index) + "-"
+			if job.Spec.BackoffLimitPerIndex != nil {
+				pod.Annotations[batchv1.JobIndexFailureCountAnnotation] = fmt.Sprint(j.indexFailures.Get(jobIndex{job.UID, index}))
+			}
 		}
 		if missing--; j.create(task, job, pod) != nil {
 			return
@@ -231,10 +211,15 @@ func (j *jobs) condition(kind batchv1.JobConditionType, reason, message string) 
 	return batchv1.JobCondition{Type: kind, Status: corev1.ConditionTrue, LastProbeTime: now, LastTransitionTime: now, Reason: reason, Message: message}
 }
 
-func (j *jobs) end(job *batchv1.Job, interim, final batchv1.JobConditionType, reason, message string) {
-	job.Status.Conditions = append(job.Status.Conditions, j.condition(interim, reason, message), j.condition(final, reason, message))
-	if final == batchv1.JobComplete {
-		reason, message = "Completed", "Job completed"
+func (j *jobs) mark(job *batchv1.Job, kind batchv1.JobConditionType, reason, message string) {
+	if jobCondition(job, kind) == nil {
+		job.Status.Conditions = append(job.Status.Conditions, j.condition(kind, reason, message))
 	}
-	j.Record(Event{Object: job, Warning: final == batchv1.JobFailed, Source: j.source, Reason: reason, Message: message})
+}
+
+func jobCondition(job *batchv1.Job, kind batchv1.JobConditionType) *batchv1.JobCondition {
+	if at := slices.IndexFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue }); at >= 0 {
+		return &job.Status.Conditions[at]
+	}
+	return nil
 }

@@ -47,6 +47,15 @@ func (m *Manager) Observe(change store.Change) {
 	}
 }
 
+// Resume has the controllers go on with what the objects show to be unfinished, such as a rollout or a taint's clock.
+func (m *Manager) Resume() {
+	for _, controller := range m.controllers {
+		if r, resumes := controller.(resumer); resumes {
+			r.resume()
+		}
+	}
+}
+
 // Next returns when the next task is due, if there is one.
 func (m *Manager) Next() (time.Time, bool) {
 	if m.agenda.queue.Len() == 0 {
@@ -55,9 +64,9 @@ func (m *Manager) Next() (time.Time, bool) {
 	return m.agenda.queue.First().due, true
 }
 
-// RunDue runs tasks until none is due.
-func (m *Manager) RunDue() {
-	for m.agenda.queue.Len() > 0 && !m.agenda.queue.First().due.After(m.api.Now()) {
+// RunDue runs tasks until none is due, or mayRun, which is asked before each, says no.
+func (m *Manager) RunDue(mayRun func() bool) {
+	for m.agenda.queue.Len() > 0 && !m.agenda.queue.First().due.After(m.api.Now()) && mayRun() {
 		next := m.agenda.queue.First().job
 		m.book(next, nil)
 		if waiting, held := m.held.Lookup(next.Key); held {

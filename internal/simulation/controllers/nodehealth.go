@@ -30,6 +30,12 @@ func newNodeHealth(env Env, gracePeriod time.Duration) *nodeHealth {
 	return h
 }
 
+func (h *nodeHealth) resume() {
+	for _, node := range store.Where(h, awaitsEviction) {
+		h.Soon(Task{Key: kube.KeyOf(node)})
+	}
+}
+
 func (h *nodeHealth) Observe(change store.Change) {
 	if change.Key.Kind != kube.Node {
 		return
@@ -148,7 +154,8 @@ func evictsForHealth(taint corev1.Taint) bool {
 }
 
 func awaitsEviction(node *corev1.Node) bool {
-	return node != nil && !kube.NodeReady(node) && !slices.ContainsFunc(node.Spec.Taints, evictsForHealth)
+	return node != nil && (kube.Readiness(node) == corev1.ConditionFalse || kube.Readiness(node) == corev1.ConditionUnknown) &&
+		!slices.ContainsFunc(node.Spec.Taints, evictsForHealth)
 }
 
 const (

@@ -20,7 +20,8 @@ var orphansByLabel = &store.Index{Same: store.SameMetadata, Terms: func(obj kube
 // claim returns the objects that a workload controls, after it has adopted the
 // orphans that its selector matches and let go of those that it no longer does.
 func claim[T kube.Object](api API, w workload.Workload) []T {
-	if w.Selector == nil || len(w.Selector.MatchLabels)+len(w.Selector.MatchExpressions) == 0 {
+	// An API server refuses a selector that misses the template. One from a damaged dump would disown each new pod.
+	if w.Selector == nil || len(w.Selector.MatchLabels)+len(w.Selector.MatchExpressions) == 0 || !kube.SelectsLabels(w.Selector, w.Template.Labels) {
 		return Controlled[T](api, w.Object)
 	}
 	for _, orphan := range store.Only[T](api.Find(orphansByLabel, selectorTerm(w.Namespace, w.Selector))) {

@@ -23,12 +23,21 @@ type quotas struct {
 }
 
 func newQuotas(env Env) *quotas {
+	q := &quotas{env, undo.NewMap[string, []*corev1.Pod](env.Journal), undo.NewMap[kube.Key, bool](env.Journal)}
 	for _, quota := range store.List[*corev1.ResourceQuota](env, "") {
 		if quota.Status.Used == nil {
-			env.Soon(Task{Key: kube.KeyOf(quota)})
+			q.Soon(Task{Key: kube.KeyOf(quota)})
 		}
 	}
-	return &quotas{env, undo.NewMap[string, []*corev1.Pod](env.Journal), undo.NewMap[kube.Key, bool](env.Journal)}
+	if env.Count(kube.ResourceQuota) == 0 {
+		return q
+	}
+	for pod := range store.Each[*corev1.Pod](env) {
+		if pod.DeletionTimestamp != nil && !kube.Finished(pod) && q.Reached(Task{Key: kube.KeyOf(pod)}, pod.DeletionTimestamp.Time) {
+			q.overdue.Set(kube.KeyOf(pod), true)
+		}
+	}
+	return q
 }
 
 // ChargeQuotas adds a new pod to its namespace's quotas, as admission does.

@@ -39,7 +39,30 @@ func replicates(key kube.Key) bool {
 	return key.Kind == kube.ReplicaSet || key.Kind == kube.ReplicationController
 }
 
+func (r *replicaSets) resume() {
+	for _, set := range store.Where(r, func(set *appsv1.ReplicaSet) bool {
+		return set.Status.ObservedGeneration > 0 && set.Status.Replicas != workload.Replicas(set)
+	}) {
+		r.Soon(Task{Key: kube.KeyOf(set)})
+	}
+}
+
+// offer tells the sets whose selector matches a pod that has no controller.
+func (r *replicaSets) offer(orphan *corev1.Pod) {
+	for _, kind := range [...]kube.Kind{kube.ReplicaSet, kube.ReplicationController} {
+		for obj := range r.List(kind, orphan.Namespace) {
+			if w, _ := workload.Of(obj); kube.SelectsLabels(w.Selector, orphan.Labels) {
+				r.Soon(Task{Key: w.Key})
+			}
+		}
+	}
+}
+
 func (r *replicaSets) Observe(change store.Change) {
+	if before, after := store.Versions[*corev1.Pod](change); after != nil && len(after.OwnerReferences) == 0 && len(after.Labels) > 0 &&
+		(before == nil || len(before.OwnerReferences) > 0 || relabelled(before, after)) {
+		r.offer(after)
+	}
 	switch owner, concerned := r.observe(change, replicates); {
 	case concerned:
 		r.Soon(Task{Key: owner})

@@ -21,18 +21,23 @@ import (
 // statefulSets keeps one pod for each ordinal. A name is free only when its pod is gone, not while that is Terminating.
 type statefulSets struct {
 	podOwner
-	// updates has no entry for a StatefulSet at rest, all of whose pods count as up to date.
+	// updates has an entry once a StatefulSet's template has changed. Until then its status tells its revisions.
 	updates undo.Map[kube.Key, update]
 }
 
-type update struct {
-	revision string
-	// from is the StatefulSet as it was before the update, which pods below the partition still go by.
-	from *appsv1.StatefulSet
-}
+// update names the revision of a StatefulSet's template, and the one that its pods below the partition keep.
+type update struct{ revision, current string }
 
 func newStatefulSets(env Env) *statefulSets {
 	return &statefulSets{newPodOwner(env, "statefulset-controller"), undo.NewMap[kube.Key, update](env.Journal)}
+}
+
+func (s *statefulSets) resume() {
+	for _, set := range store.List[*appsv1.StatefulSet](s, "") {
+		if status := set.Status; status.ObservedGeneration > 0 && (status.CurrentRevision != status.UpdateRevision || status.Replicas != workload.Replicas(set)) {
+			s.Soon(Task{Key: kube.KeyOf(set)})
+		}
+	}
 }
 
 func (s *statefulSets) Observe(change store.Change) {
@@ -47,7 +52,11 @@ func (s *statefulSets) Observe(change store.Change) {
 		s.updates.Delete(change.Key)
 	} else if specChanged(change) {
 		if TemplateChanged(change) {
-			s.updates.Set(change.Key, update{after.Name + "-" + workload.TemplateHash(&after.Spec.Template), cmp.Or(s.updates.Get(change.Key).from, before)})
+			u := update{revision: revisionFor(s, after)}
+			if u.current = u.revision; before != nil {
+				u.current = cmp.Or(s.updates.Get(change.Key).current, before.Status.CurrentRevision, presentRevision(s, before))
+			}
+			s.updates.Set(change.Key, u)
 		}
 		s.Soon(Task{Key: change.Key})
 	}
@@ -56,15 +65,25 @@ func (s *statefulSets) Observe(change store.Change) {
 // members is a StatefulSet's pods at one moment.
 type members struct {
 	*appsv1.StatefulSet
-	task       Task
-	update     update
+	task   Task
+	update update
+	// changed says that the template is no longer the dump's, whose pods may lack the label of their revision.
+	changed    bool
 	pods       map[int]*corev1.Pod
 	first, end int
 	ordered    bool
 }
 
 func (m *members) outdated(pod *corev1.Pod) bool {
-	return m.update.revision != "" && pod.Labels[appsv1.ControllerRevisionHashLabelKey] != m.update.revision
+	return revisionOfPod(pod) != m.update.revision && (m.changed || m.update.revision != "" && revisionOfPod(pod) != "")
+}
+
+// keepsCurrent reports whether a new pod of this ordinal is made from the revision that is being rolled away from.
+func (m *members) keepsCurrent(ordinal int) bool {
+	if strategy := m.Spec.UpdateStrategy; strategy.RollingUpdate == nil && strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType {
+		return ordinal < m.first+int(m.Status.CurrentReplicas)
+	}
+	return ordinal < m.first+int(partitionOf(m.StatefulSet))
 }
 
 func partitionOf(set *appsv1.StatefulSet) int32 {
@@ -80,8 +99,11 @@ func (s *statefulSets) Reconcile(task Task) {
 		return
 	}
 	m := &members{
-		StatefulSet: set, task: task, update: s.updates.Get(task.Key), pods: map[int]*corev1.Pod{},
+		StatefulSet: set, task: task, pods: map[int]*corev1.Pod{},
 		ordered: set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
+	}
+	if m.update, m.changed = s.updates.Lookup(task.Key); !m.changed {
+		m.update = update{set.Status.UpdateRevision, cmp.Or(set.Status.CurrentRevision, set.Status.UpdateRevision)}
 	}
 	m.first = workload.FirstOrdinal(set)
 	m.end = m.first + int(workload.Replicas(set))
@@ -119,9 +141,12 @@ func (s *statefulSets) fill(m *members) bool {
 }
 
 func (s *statefulSets) createMember(m *members, ordinal int) bool {
-	from, revision := m.StatefulSet, cmp.Or(m.update.revision, m.Status.UpdateRevision)
-	if m.update.from != nil && ordinal < m.first+int(partitionOf(m.StatefulSet)) {
-		from, revision = m.update.from, m.Status.CurrentRevision
+	from, revision := m.StatefulSet, m.update.revision
+	if m.update.current != revision && m.keepsCurrent(ordinal) {
+		if template := workload.RevisionTemplate(revisionNamed(s, from, m.update.current)); template != nil {
+			from, revision = new(*from), m.update.current
+			from.Spec.Template = *template
+		}
 	}
 	pod, claims := workload.StatefulPod(from, ordinal)
 	if revision != "" {
@@ -135,7 +160,7 @@ func (s *statefulSets) createMember(m *members, ordinal int) bool {
 			claim.OwnerReferences = pod.OwnerReferences
 		}
 		if err := s.Create(claim); err != nil {
-			s.Record(Event{Object: m.StatefulSet, Related: pod, Warning: true, Source: s.source, Reason: FailedCreate, Message: err.Error()})
+			s.Record(Event{Object: m.StatefulSet, Related: pod, Warning: true, Source: s.source, Reason: FailedCreate, Message: err.Error(), Refusal: err})
 			return false
 		}
 	}
@@ -181,20 +206,18 @@ func (s *statefulSets) roll(m *members) {
 func (s *statefulSets) writeStatus(m *members) {
 	status := appsv1.StatefulSetStatus{
 		ObservedGeneration: m.Generation, CollisionCount: m.Status.CollisionCount,
-		UpdateRevision: cmp.Or(m.update.revision, m.Status.UpdateRevision), CurrentRevision: m.Status.CurrentRevision,
+		UpdateRevision: m.update.revision, CurrentRevision: m.update.current,
 	}
-	if m.update.from == nil {
-		status.CurrentRevision = cmp.Or(status.CurrentRevision, status.UpdateRevision)
-	}
+	rolling := m.update.current != m.update.revision
 	for _, pod := range Controlled[*corev1.Pod](s, m.StatefulSet) {
 		status.Replicas++
 		status.ReadyReplicas += oneIf(kube.Ready(pod))
 		status.AvailableReplicas += oneIf(s.healthy(m, pod))
 		status.UpdatedReplicas += oneIf(kube.Active(pod) && !m.outdated(pod))
-		status.CurrentReplicas += oneIf(kube.Active(pod) && m.outdated(pod) == (m.update.from != nil))
+		status.CurrentReplicas += oneIf(kube.Active(pod) && m.outdated(pod) == rolling)
 	}
-	if replicas := workload.Replicas(m.StatefulSet); m.update.from != nil && status.UpdatedReplicas == replicas && status.ReadyReplicas == replicas && status.Replicas == replicas {
-		s.updates.Set(m.task.Key, update{revision: m.update.revision})
+	if replicas := workload.Replicas(m.StatefulSet); rolling && status.UpdatedReplicas == replicas && status.ReadyReplicas == replicas && status.Replicas == replicas {
+		s.updates.Set(m.task.Key, update{m.update.revision, m.update.revision})
 		status.CurrentRevision, status.CurrentReplicas = status.UpdateRevision, replicas
 	}
 	if !equality.Semantic.DeepEqual(&status, &m.Status) {

@@ -50,6 +50,8 @@ func (t *TaintEviction) Resume() {
 	}
 }
 
+func (t *TaintEviction) resume() { t.Resume() }
+
 func noExecute(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute }
 
 // Observe implements [Controller].

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/base/progress"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
@@ -32,6 +33,8 @@ type Player struct {
 	// A listener hears of a change before these two show it.
 	NodesBefore  map[string]*corev1.Node
 	RemovedNodes map[string]bool
+	// MayRoll has the workloads that were applied with no change to their template, as far as a snapshot shows that.
+	MayRoll []kube.Key
 	// Silenced says that a node was made to go silent, and CutShort that the cluster never came to rest.
 	Silenced, CutShort bool
 
@@ -50,8 +53,6 @@ const (
 	Nothing Doing = iota
 	Deleting
 	Draining
-	// DrainingEmptyDirs is a drain whose user has agreed to lose that data.
-	DrainingEmptyDirs
 	// Joining keeps a new node closed until its daemons are there.
 	Joining
 )
@@ -68,16 +69,56 @@ type Listener interface {
 
 // Block is why a step would wait for ever, or gives up.
 type Block struct {
-	Drain   bool
-	Subject kube.Key
-	Data    fact.Data
-	Message string
+	// Fails says that kubectl ends with an error, and does not wait for ever.
+	Drain, Fails bool
+	Subject      kube.Key
+	Data         fact.Data
+	Message      string
 	// Refused has the pods that one budget, or one set of them, keeps from being evicted.
 	Refused []*corev1.Pod
+	// Operator is the custom resource whose operator may let them go, if there is one.
+	Operator kube.Key
 }
 
-// errBlocked is returned by a step that has told the listener of a [Block].
-var errBlocked = errors.New("blocked")
+// A step that has told the listener of a [Block] returns one of these.
+var (
+	errBlocked = errors.New("blocked")
+	errFailed  = errors.New("failed")
+)
+
+// block tells why a step does not return, unless that is only because the plan stops here.
+func (p *Player) block(blocks ...Block) error {
+	if p.CutShort {
+		return errBlocked
+	}
+	for _, block := range blocks {
+		p.listener.Blocked(block)
+	}
+	if blocks[0].Fails {
+		return errFailed
+	}
+	return errBlocked
+}
+
+// doubt tells of a guess that the verdict on an object's workload hangs on.
+func (p *Player) doubt(obj kube.Object, doubt fact.Doubt) {
+	p.Record(controllers.Event{Object: obj, Doubt: &doubt})
+}
+
+// doubtOperator is for a step that changes an object which an operator may change back.
+func (p *Player) doubtOperator(obj kube.Object) {
+	if operator, owned := workload.OperatorOf(p, obj); owned && kube.KindOf(obj) != kube.Pod {
+		p.doubt(obj, OperatorDoubt(operator, "may undo the change to "+kube.KeyOf(obj).Path()))
+	}
+}
+
+// OperatorDoubt is about what the operator of a custom resource may do.
+func OperatorDoubt(owner kube.Key, may string) fact.Doubt {
+	return fact.Doubt{
+		Code: fact.Operator, Worse: true, Better: true, Hinge: "the operator of " + owner.Describe(),
+		Message: "The operator of " + owner.Describe() + " " + may + ". What operators do is not modelled.",
+	}
+}
 
 // Result says when a step ran.
 type Result struct {
@@ -86,6 +127,8 @@ type Result struct {
 	EndSeconds float64 `json:"endSeconds"`
 	// Status is "Done", "Blocked" or, after one that is blocked, "NotReached".
 	Status string `json:"status"`
+	// Failed says of a blocked step that kubectl ends with an error, and does not wait for ever.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // The statuses of a step.
@@ -109,24 +152,31 @@ func (p *Player) Play(steps []Step) ([]Result, error) {
 	defer p.Watch(observer{p})()
 	results, status := []Result{}, Done
 	for _, step := range steps {
-		if status != Done {
+		if status != Done || p.CutShort || p.ctx.Err() != nil {
 			results = append(results, Result{Command: step.Command(), Status: NotReached})
 			continue
 		}
 		at := p.Elapsed()
 		p.listener.StepBegins(step)
-		err := step.Action.play(p)
+		err := p.play(step)
 		p.Doing = Nothing
-		if errors.Is(err, errBlocked) {
+		if errors.Is(err, errBlocked) || errors.Is(err, errFailed) {
 			status = Blocked
 		} else if err != nil {
 			return nil, step.failed(err)
 		}
 		p.settle()
-		results = append(results, Result{step.Command(), at, p.Elapsed(), status})
+		results = append(results, Result{step.Command(), at, p.Elapsed(), status, errors.Is(err, errFailed)})
 	}
 	p.waitFor(func() bool { return false }, forever)
 	return results, p.ctx.Err()
+}
+
+func (p *Player) play(step Step) error {
+	if outage := p.Outage(); outage != nil && step.usesAPI() {
+		return p.block(Block{Fails: true, Subject: kube.NodeKey(outage.Down[0]), Message: "`" + step.Command() + "` fails: the control plane is down."})
+	}
+	return step.Action.play(p)
 }
 
 // PlayDue does only what is due in this instant.
@@ -152,7 +202,7 @@ func (p *Player) settle() {
 
 func (p *Player) endInstant() {
 	events := p.listener.InstantEnds()
-	if !p.CutShort && (events >= maxEvents || p.Now().Sub(p.began) > maxDuration) {
+	if !p.CutShort && (p.Exhausted() || events >= maxEvents || p.Now().Sub(p.began) > maxDuration) {
 		p.CutShort = true
 		p.Notes.Caveat(fact.CutShort, "", "The cluster had not come to rest after %d events in %s: this plan stops there, and is incomplete.", events, words.Span(p.Elapsed()))
 	}
@@ -202,7 +252,8 @@ func (o observer) Changed(change store.Change) {
 		if change.Old != nil && o.NodesBefore[name] == nil {
 			o.NodesBefore[name] = change.Old.(*corev1.Node)
 		}
-	case kube.Deployment, kube.StatefulSet, kube.DaemonSet:
+	case kube.Pod, kube.ReplicaSet, kube.PodDisruptionBudget:
+	default:
 		o.rewritten[change.Key] = true
 	}
 }

@@ -53,6 +53,9 @@ func parseLine(line string, scope Scope) (Step, error) {
 	if err != nil {
 		return Step{}, errors.New(strings.ToLower(err.Error()))
 	}
+	if last := len(args) - 1; last > 0 && args[last] == "&&" { // which is how steps follow each other anyway
+		args = args[:last]
+	}
 	if at := slices.IndexFunc(args, func(arg string) bool { return slices.Contains([]string{"&&", "||", "|", ";", "&", ">"}, arg) }); at >= 0 {
 		return Step{}, fmt.Errorf("%q is for a shell: write one step a line", args[at])
 	}

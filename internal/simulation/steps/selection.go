@@ -34,14 +34,14 @@ func (s *Selection) addFlags(flags *pflag.FlagSet, all bool) {
 }
 
 // parse reads "TYPE NAME...", "TYPE/NAME..." or "TYPE".
-func (s *Selection) parse(args []string, namespace string) (err error) {
+func (s *Selection) parse(args []string, scope Scope) (err error) {
 	if len(args) == 0 {
 		return errors.New("one or more resources must be specified as <resource> <name> or <resource>/<name>")
 	}
-	if kind, _, _ := strings.Cut(args[0], "/"); kube.KindNamed(kind) == "" {
+	if kind, _, _ := strings.Cut(args[0], "/"); kube.KindNamed(kind, scope.CustomKinds...) == "" {
 		return fmt.Errorf("the server doesn't have a resource type %q", kind)
 	}
-	if s.Keys, err = workload.ParseKeys(args, namespace); err != nil {
+	if s.Keys, err = workload.ParseKeys(args, scope.Namespace, scope.CustomKinds...); err != nil {
 		return err
 	}
 	if _, err := labels.Parse(s.Selector); err != nil {
@@ -60,7 +60,7 @@ func (s *Selection) parse(args []string, namespace string) (err error) {
 
 // parseNodes is parse for the steps that take "nodes" and nothing else.
 func (s *Selection) parseNodes(args []string) error {
-	if err := s.parse(args, ""); err != nil {
+	if err := s.parse(args, Scope{}); err != nil {
 		return err
 	}
 	if at := slices.IndexFunc(s.Keys, func(ref kube.Key) bool { return ref.Kind != kube.Node }); at >= 0 {

@@ -50,7 +50,7 @@ func defineAdd(flags *pflag.FlagSet) builder {
 			specs = append(slices.Clip(specs), corev1.LabelTopologyZone+"="+a.zone)
 		}
 		a.like, a.taints.overwrite = strings.TrimPrefix(a.like, "node/"), true
-		a.labels, err = parseLabels(specs)
+		a.labels, err = parsePairs(specs, "label")
 		return a, cmp.Or(err, a.taints.parseChanges(*taints))
 	}
 }

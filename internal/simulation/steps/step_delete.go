@@ -6,17 +6,20 @@ import (
 	"slices"
 
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // Deletion is "delete".
 type Deletion struct {
 	Selection
-	grace                        *int64
-	orphan, wait, ignoreNotFound bool
+	grace                                    *int64
+	orphan, foreground, wait, ignoreNotFound bool
 }
 
 func defineDelete(flags *pflag.FlagSet) builder {
@@ -39,8 +42,8 @@ func defineDelete(flags *pflag.FlagSet) builder {
 		if !slices.Contains([]string{"background", "foreground", "orphan"}, *cascade) {
 			return nil, fmt.Errorf(`invalid cascade value (%s). Must be "background", "foreground", or "orphan"`, *cascade)
 		}
-		if d.orphan = *cascade == "orphan"; len(*files) == 0 {
-			return d, d.parse(args, scope.Namespace)
+		if d.orphan, d.foreground = *cascade == "orphan", *cascade == "foreground"; len(*files) == 0 {
+			return d, d.parse(args, scope)
 		}
 		if len(args) > 0 {
 			return nil, errors.New("when paths, URLs, or stdin is provided as input, you may not specify resource arguments as well")
@@ -50,7 +53,7 @@ func defineDelete(flags *pflag.FlagSet) builder {
 			return nil, err
 		}
 		for obj := range manifests.All() {
-			if kube.KindOf(obj).Typed() && obj.GetName() != "" {
+			if (kube.KindOf(obj).Typed() || workload.AsDeployment(obj) != nil) && obj.GetName() != "" {
 				d.Keys = append(d.Keys, kube.KeyOf(obj))
 			}
 		}
@@ -71,8 +74,12 @@ func (d *Deletion) play(p *Player) error {
 		}
 		objects = append(objects, found...)
 	}
+	var pods []*corev1.Pod
+	left := func() []*corev1.Pod { return stillThere(p, pods) }
 	p.Doing = Deleting
 	for _, obj := range objects {
+		p.doubtOperator(obj)
+		pods = append(pods, workload.Pods(p, kube.KeyOf(obj))...)
 		if d.orphan {
 			controllers.Orphan(p, obj)
 		}
@@ -89,9 +96,28 @@ func (d *Deletion) play(p *Player) error {
 			return now == nil || now.GetUID() != obj.GetUID() || now.GetDeletionTimestamp() == nil
 		}
 		if !p.waitFor(gone, forever) {
-			p.listener.Blocked(Block{Subject: key, Message: "`kubectl delete` never returns: the pod stays Terminating, because its node is dead. --force would remove it."})
-			return errBlocked
+			return p.block(Block{Subject: key, Message: "`kubectl delete` never returns: " + whyItStays(p, p.Get(key)) + "."})
 		}
 	}
+	if d.foreground && !p.waitFor(func() bool { return len(left()) == 0 }, forever) {
+		pod := left()[0]
+		return p.block(Block{Subject: kube.KeyOf(pod), Message: "`kubectl delete` never returns: " + whyItStays(p, pod) + "."})
+	}
 	return nil
+}
+
+func whyItStays(p *Player, obj kube.Object) string {
+	switch o := obj.(type) {
+	case *corev1.PersistentVolumeClaim:
+		if user := simulation.UserOf(p, o); user != nil {
+			return "the claim stays Terminating while " + user.Name + " uses it, and no new pod can mount it"
+		}
+	case *corev1.PersistentVolume:
+		return "the volume stays Terminating while its claim exists"
+	case *corev1.Pod:
+		if !p.NodeAlive(o.Spec.NodeName) {
+			return "the pod stays Terminating, because its node is dead"
+		}
+	}
+	return "it was stuck Terminating before this plan, as a finalizer can cause"
 }

@@ -10,12 +10,14 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
@@ -51,19 +53,37 @@ func defineDrain(flags *pflag.FlagSet) builder {
 	}
 }
 
-// play cordons all the nodes and then empties one after another, as kubectl does.
+// play cordons all the nodes and then empties one after another. As kubectl does, it goes on past one that it fails on.
 func (d *Drain) play(p *Player) error {
 	nodes, err := d.Nodes(p)
 	if err != nil {
 		return err
 	}
 	setUnschedulable(p, nodes, true)
+	var failure error
+	var refusals []error
+	var refused []Block
 	for _, node := range nodes {
-		if err := d.empty(p, node); err != nil {
+		switch err := d.empty(p, node); {
+		case errors.Is(err, errBlocked):
 			return err
+		case errors.Is(err, errFailed):
+			failure = err
+		case err != nil:
+			refusals = append(refusals, err)
+			refused = append(refused, Block{
+				Drain: true, Fails: true, Subject: kube.KeyOf(node), Data: fact.Data{"heldBy": "Refusal"},
+				Message: "kubectl leaves it cordoned with all its pods, goes on, and fails in the end: " + strings.ReplaceAll(err.Error(), "\n", " ") + ".",
+			})
 		}
 	}
-	return nil
+	switch len(refused) {
+	case len(nodes):
+		return errors.Join(refusals...)
+	case 0:
+		return failure
+	}
+	return p.block(refused...)
 }
 
 // podsToEvict returns the pods that must leave a node, or kubectl's refusal to begin.
@@ -120,14 +140,26 @@ func (d *Drain) empty(p *Player, nodes ...*corev1.Node) error {
 		left = append(left, pods...)
 	}
 	began, refusals := p.Now(), map[kube.Key]error{}
+	var hopeless []*corev1.Pod
 	for retry := began; ; {
 		evicted := false
 		if !p.Now().Before(retry) {
 			evicted = d.evict(p, left, refusals)
 			retry = p.Now().Add(evictionRetry)
 		}
-		if left = d.stillThere(p, left); len(left) == 0 {
+		// kubectl asks again only after a 429.
+		left = slices.DeleteFunc(d.stillThere(p, left), func(pod *corev1.Pod) bool {
+			err := refusals[kube.KeyOf(pod)]
+			if err == nil || apierrors.IsTooManyRequests(err) {
+				return false
+			}
+			hopeless = append(hopeless, pod)
+			return true
+		})
+		if len(left) == 0 && len(hopeless) == 0 {
 			return nil
+		} else if len(left) == 0 {
+			return d.blocked(p, hopeless, refusals, "The drain fails")
 		}
 		next, more := p.Next()
 		if slices.ContainsFunc(left, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }) {
@@ -142,10 +174,15 @@ func (d *Drain) empty(p *Player, nodes ...*corev1.Node) error {
 			next, more = latest.DeletionTimestamp.Add(kube.Seconds(d.skipWaitAfter)+time.Second), true
 		}
 		if timedOut := d.timeout != forever && (!more || next.Sub(began) > d.timeout); timedOut || !more || p.CutShort {
+			ending := ""
 			if timedOut {
 				p.advanceTo(began.Add(d.timeout))
+				ending = "The drain gives up after " + words.Span(d.timeout.Seconds())
 			}
-			return d.blocked(p, d.stillThere(p, left), refusals, timedOut)
+			if left = append(d.stillThere(p, left), hopeless...); len(left) == 0 {
+				return nil
+			}
+			return d.blocked(p, left, refusals, ending)
 		}
 		p.advanceTo(next)
 	}
@@ -161,9 +198,7 @@ func (d *Drain) evict(p *Player, pods []*corev1.Pod, refusals map[kube.Key]error
 	if d.gracePeriod >= 0 {
 		grace = &d.gracePeriod
 	}
-	if p.Doing = Draining; d.deleteEmptyDirData {
-		p.Doing = DrainingEmptyDirs
-	}
+	p.Doing = Draining
 	for _, pod := range d.stillThere(p, pods) {
 		key := kube.KeyOf(pod)
 		var err error
@@ -186,9 +221,13 @@ func (d *Drain) evict(p *Player, pods []*corev1.Pod, refusals map[kube.Key]error
 }
 
 // stillThere returns the present versions of the pods that kubectl would still wait for.
-func (d *Drain) stillThere(p *Player, pods []*corev1.Pod) (left []*corev1.Pod) {
+func (d *Drain) stillThere(p *Player, pods []*corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(stillThere(p, pods), func(pod *corev1.Pod) bool { return d.overdue(p, pod) })
+}
+
+func stillThere(p *Player, pods []*corev1.Pod) (left []*corev1.Pod) {
 	for _, pod := range pods {
-		if now, _ := p.Get(kube.KeyOf(pod)).(*corev1.Pod); now != nil && now.UID == pod.UID && !d.overdue(p, now) {
+		if now, _ := p.Get(kube.KeyOf(pod)).(*corev1.Pod); now != nil && now.UID == pod.UID {
 			left = append(left, now)
 		}
 	}
@@ -202,14 +241,10 @@ func causeOf(err error) string {
 	return err.Error()
 }
 
-// blocked tells of each thing that holds pods back once, by the first such pod.
-func (d *Drain) blocked(p *Player, left []*corev1.Pod, refusals map[kube.Key]error, timedOut bool) error {
-	ending := "The drain never ends"
-	if timedOut {
-		ending = "The drain gives up after " + words.Span(d.timeout.Seconds())
-	}
-	var blocks []*Block
-	byHold := map[string]*Block{}
+// blocked tells of each thing that holds pods back once, by the first such pod. failure is empty if kubectl waits on.
+func (d *Drain) blocked(p *Player, left []*corev1.Pod, refusals map[kube.Key]error, failure string) error {
+	var blocks []Block
+	byHold := map[string]int{}
 	for _, pod := range left {
 		key, budgets := kube.KeyOf(pod), []string{}
 		hold, why := "Stopping", "is still stopping."
@@ -220,23 +255,34 @@ func (d *Drain) blocked(p *Player, left []*corev1.Pod, refusals map[kube.Key]err
 			}
 		} else if !p.NodeAlive(pod.Spec.NodeName) {
 			hold, why = "DeadNode", "stays Terminating, because the node is dead. --skip-wait-for-delete-timeout would not wait for it."
-		} else if !timedOut {
+		} else if failure == "" {
 			hold, why = "Stuck", "was stuck Terminating before this plan, as a finalizer can cause."
 		}
 		id := fmt.Sprint(hold, budgets)
-		if byHold[id] == nil {
-			byHold[id] = &Block{
-				Drain: true, Subject: kube.NodeKey(pod.Spec.NodeName), Data: fact.Data{"pod": key.String(), "heldBy": hold, "budgets": budgets},
-				Message: fmt.Sprintf("%s: %s %s", ending, key, why),
+		if _, known := byHold[id]; !known {
+			block := Block{Drain: true, Fails: failure != "", Subject: kube.NodeKey(pod.Spec.NodeName), Data: fact.Data{"pod": key.String(), "heldBy": hold, "budgets": budgets}}
+			ending := cmp.Or(failure, "The drain never ends")
+			if operator, has := budgetOperator(p, pod); hold == "Budget" && has {
+				block.Operator, block.Data["operator"], ending = operator, operator.Path(), "The drain waits"
 			}
-			blocks = append(blocks, byHold[id])
+			block.Message = fmt.Sprintf("%s: %s %s", ending, key, why)
+			byHold[id], blocks = len(blocks), append(blocks, block)
 		}
 		if hold == "Budget" {
-			byHold[id].Refused = append(byHold[id].Refused, pod)
+			blocks[byHold[id]].Refused = append(blocks[byHold[id]].Refused, pod)
 		}
 	}
-	for _, block := range blocks {
-		p.listener.Blocked(*block)
+	return p.block(blocks...)
+}
+
+// budgetOperator returns the custom resource whose operator can lift a budget's hold on a pod, by changing either.
+func budgetOperator(r store.Reader, pod *corev1.Pod) (kube.Key, bool) {
+	budgets := controllers.BudgetsOf(r, pod)
+	if len(budgets) != 1 || controllers.SyncFailed(budgets[0]) {
+		return kube.Key{}, false
 	}
-	return errBlocked
+	if operator, owned := workload.OperatorOf(r, budgets[0]); owned {
+		return operator, true
+	}
+	return workload.OperatorOf(r, pod)
 }

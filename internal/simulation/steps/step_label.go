@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,10 +15,11 @@ import (
 	"github.com/berth/berth/internal/cluster/store"
 )
 
+// label is "label", or "annotate".
 type label struct {
 	Selection
 	labelChanges
-	overwrite bool
+	overwrite, annotates bool
 }
 
 type labelChanges struct {
@@ -27,48 +27,54 @@ type labelChanges struct {
 	remove []string
 }
 
-func defineLabel(flags *pflag.FlagSet) builder {
-	l := &label{}
+func defineLabel(flags *pflag.FlagSet) builder { return (&label{}).define(flags, "label") }
+
+func defineAnnotate(flags *pflag.FlagSet) builder {
+	return (&label{annotates: true}).define(flags, "annotation")
+}
+
+func (l *label) define(flags *pflag.FlagSet, noun string) builder {
 	l.addFlags(flags, true)
-	flags.BoolVar(&l.overwrite, "overwrite", false, "replace a label's value")
+	flags.BoolVar(&l.overwrite, "overwrite", false, "replace the "+noun+"'s value")
 	return func(args []string, scope Scope) (Action, error) {
-		objects, changes, err := splitChanges(args, "label", "=")
+		objects, changes, err := splitChanges(args, noun, "=")
 		if err != nil {
 			return nil, err
 		}
 		if len(objects) > 0 && len(changes) == 0 {
-			return nil, errors.New("at least one label update is required")
+			return nil, fmt.Errorf("at least one %s update is required", noun)
 		}
-		if l.labelChanges, err = parseLabels(changes); err != nil {
+		if l.labelChanges, err = parsePairs(changes, noun); err != nil {
 			return nil, err
 		}
-		return l, l.parse(objects, scope.Namespace)
+		return l, l.parse(objects, scope)
 	}
 }
 
-func parseLabels(specs []string) (labelChanges, error) {
+// parsePairs reads the changes to labels or annotations.
+func parsePairs(specs []string, noun string) (labelChanges, error) {
 	changes := labelChanges{set: map[string]string{}}
 	for _, spec := range specs {
 		key, value, sets := strings.Cut(spec, "=")
 		if !sets {
 			var removes bool
 			if key, removes = strings.CutSuffix(spec, "-"); !removes {
-				return changes, fmt.Errorf("unknown label spec: %s", spec)
+				return changes, fmt.Errorf("unknown %s spec: %s", noun, spec)
 			}
 			changes.remove = append(changes.remove, key)
 			continue
 		}
-		if faults := validation.IsValidLabelValue(value); len(faults) > 0 {
+		if faults := validation.IsValidLabelValue(value); len(faults) > 0 && noun == "label" {
 			return changes, fmt.Errorf("invalid label value: %q: %s", spec, strings.Join(faults, ";"))
 		}
 		if faults := validation.IsQualifiedName(key); len(faults) > 0 {
-			return changes, fmt.Errorf("invalid label key: %q: %s", key, strings.Join(faults, ";"))
+			return changes, fmt.Errorf("invalid %s key: %q: %s", noun, key, strings.Join(faults, ";"))
 		}
 		changes.set[key] = value
 	}
 	for _, key := range changes.remove {
 		if _, set := changes.set[key]; set {
-			return changes, errors.New("can not both modify and remove a label in the same command")
+			return changes, fmt.Errorf("can not both modify and remove a %s in the same command", noun)
 		}
 	}
 	return changes, nil
@@ -87,23 +93,29 @@ func (l *label) play(p *Player) error {
 	if err != nil {
 		return err
 	}
+	get, set := kube.Object.GetLabels, kube.Object.SetLabels
+	if l.annotates {
+		get, set = kube.Object.GetAnnotations, kube.Object.SetAnnotations
+	}
 	for _, obj := range objects {
 		for _, key := range slices.Sorted(maps.Keys(l.set)) {
-			if value, has := obj.GetLabels()[key]; has && value != l.set[key] && !l.overwrite {
+			if value, has := get(obj)[key]; has && value != l.set[key] && !l.overwrite {
 				return fmt.Errorf("'%s' already has a value (%s), and --overwrite is false", key, value)
 			}
 		}
 	}
 	for _, key := range l.remove {
-		if !slices.ContainsFunc(objects, func(obj kube.Object) bool { return labels.Set(obj.GetLabels()).Has(key) }) {
+		if !l.annotates && !slices.ContainsFunc(objects, func(obj kube.Object) bool { return labels.Set(obj.GetLabels()).Has(key) }) {
 			p.Notes.Warnings.Add("The label %q was not found, so nothing is removed.", key)
 		}
 	}
 	for _, obj := range objects {
 		obj = obj.DeepCopyObject().(kube.Object)
-		obj.SetLabels(l.appliedTo(obj.GetLabels()))
+		set(obj, l.appliedTo(get(obj)))
 		p.Update(obj)
 	}
-	warnIfManaged(p, "label", store.Only[*corev1.Node](slices.Values(objects)))
+	if !l.annotates {
+		warnIfManaged(p, "label", store.Only[*corev1.Node](slices.Values(objects)))
+	}
 	return nil
 }

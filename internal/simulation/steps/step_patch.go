@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
@@ -35,6 +36,9 @@ func definePatch(flags *pflag.FlagSet) builder {
 		switch *kind {
 		case "strategic":
 			p.apply = func(original []byte, model kube.Object) ([]byte, error) {
+				if _, isCustom := model.(*unstructured.Unstructured); isCustom {
+					return nil, errors.New("a custom resource takes no strategic merge patch: try --type merge")
+				}
 				return strategicpatch.StrategicMergePatch(original, changes, model)
 			}
 		case "merge":
@@ -48,7 +52,7 @@ func definePatch(flags *pflag.FlagSet) builder {
 		default:
 			return nil, fmt.Errorf("--type must be one of [json merge strategic], not %q", *kind)
 		}
-		return p, p.parse(args, scope.Namespace)
+		return p, p.parse(args, scope)
 	}
 }
 
@@ -71,7 +75,10 @@ func (pa *patch) patched(old kube.Object) (kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	obj := kube.KindOf(old).New()
+	var obj kube.Object = &unstructured.Unstructured{}
+	if kube.KindOf(old).Typed() {
+		obj = kube.KindOf(old).New()
+	}
 	result, err := pa.apply(original, obj)
 	if err != nil {
 		return nil, err

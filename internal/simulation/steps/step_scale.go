@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/workload"
@@ -24,22 +25,25 @@ func defineScale(flags *pflag.FlagSet) builder {
 		if s.replicas < 0 {
 			return nil, errors.New("the --replicas=COUNT flag is required, and COUNT must be greater than or equal to 0")
 		}
-		return s, s.parse(args, scope.Namespace)
+		return s, s.parse(args, scope)
 	}
 }
 
 func (s *scale) play(p *Player) error {
 	objects, err := s.objects(p)
 	for _, old := range objects {
-		if present := workload.Replicas(old); s.expected >= 0 && s.expected != present {
-			return fmt.Errorf("expected replicas to be %d, was %d", s.expected, present)
+		w, isWorkload := workload.OfAny(old)
+		if s.expected >= 0 && s.expected != w.Replicas {
+			return fmt.Errorf("expected replicas to be %d, was %d", s.expected, w.Replicas)
 		}
 		obj := old.DeepCopyObject().(kube.Object)
-		field := workload.ReplicasField(obj)
-		if field == nil {
+		if custom, is := obj.(*unstructured.Unstructured); is && isWorkload {
+			custom.Object["spec"].(map[string]any)["replicas"] = int64(s.replicas)
+		} else if field := workload.ReplicasField(obj); field != nil {
+			*field = &s.replicas
+		} else {
 			return fmt.Errorf("%s cannot be scaled", kube.KeyOf(obj).TypeAndName())
 		}
-		*field = &s.replicas
 		if err := update(p, old, obj); err != nil {
 			return err
 		}

@@ -23,7 +23,15 @@ type Step struct {
 	Args   kube.Command
 	Action Action
 	// origin is its file and line, if it has one.
-	origin string
+	origin, namespace string
+}
+
+// InNamespace is Args with the namespace that the step took from its surroundings.
+func (s Step) InNamespace() kube.Command {
+	if slices.Contains(s.Args, "-n") {
+		return s.Args
+	}
+	return kube.Kubectl(s.namespace, s.Args...)
 }
 
 // Command writes the step, without "kubectl", so that a shell would read it back the same.
@@ -38,6 +46,21 @@ func (s Step) Waits() bool {
 	return waits
 }
 
+// Watches reports whether the step changes nothing.
+func (s Step) Watches() bool {
+	_, isStatus := s.Action.(*rolloutStatus)
+	return isStatus || s.Waits()
+}
+
+// usesAPI is false for what happens to machines, or by itself.
+func (s Step) usesAPI() bool {
+	switch s.Action.(type) {
+	case wait, *fail, *recovery:
+		return false
+	}
+	return true
+}
+
 func (s Step) failed(err error) error {
 	if s.origin == "" {
 		return err
@@ -48,6 +71,8 @@ func (s Step) failed(err error) error {
 // Scope is what a step takes from its surroundings.
 type Scope struct {
 	Namespace string
+	// CustomKinds are those of the cluster's custom workloads.
+	CustomKinds []kube.Kind
 	// Manifests reads the files of -f, as they are written.
 	Manifests func(paths []string, namespace string) (*inventory.Inventory, error)
 }
@@ -66,6 +91,7 @@ type builder func(args []string, scope Scope) (Action, error)
 var Verbs = []Verb{
 	{"taint nodes (NAME... | -l SELECTOR | --all) KEY[=VALUE]:EFFECT[-]...", "Add, change or remove taints", "taint nodes -l pool=spot spot=true:NoExecute", defineTaint},
 	{"label TYPE (NAME... | -l SELECTOR | --all) KEY=VALUE... KEY-...", "Add, change or remove labels", "label node worker-1 pool=gpu --overwrite", defineLabel},
+	{"annotate TYPE (NAME... | -l SELECTOR | --all) KEY=VALUE... KEY-...", "Add, change or remove annotations", "annotate pod web-x7k2p controller.kubernetes.io/pod-deletion-cost=-1", defineAnnotate},
 	{"cordon (NODE... | -l SELECTOR)", "Keep new pods off nodes", "cordon worker-1", defineCordon(true)},
 	{"uncordon (NODE... | -l SELECTOR)", "Let new pods onto nodes again", "uncordon worker-1", defineCordon(false)},
 	{"drain (NODE... | -l SELECTOR)", "Cordon nodes and evict their pods, within the budgets", "drain worker-1 --ignore-daemonsets", defineDrain},
@@ -73,8 +99,9 @@ var Verbs = []Verb{
 	{"patch TYPE NAME -p PATCH", "Change an object", `patch deploy api -p '{"spec":{"template":{"spec":{"nodeSelector":{"pool":"spot"}}}}}'`, definePatch},
 	{"delete (TYPE (NAME... | -l SELECTOR | --all) | -f FILE)", "Delete objects", "delete node worker-1", defineDelete},
 	{"scale TYPE/NAME... --replicas=N", "Change the number of replicas", "scale deploy/api --replicas=20", defineScale},
-	{"rollout (restart | status) TYPE/NAME...", "Replace a workload's pods, or wait for its rollout", "rollout restart deploy/api", defineRollout},
-	{"fail nodes (NAME... | -l SELECTOR | --all | --each node|zone|LABEL)", "Let nodes go silent, or report a condition", "fail nodes -l topology.kubernetes.io/zone=zone-a", defineFail},
+	{"set (image | resources) TYPE/NAME [CONTAINER=IMAGE...]", "Change the images or the resources of a workload's containers", "set resources deploy/api --requests=cpu=2", defineSet},
+	{"rollout (restart | status | undo | pause | resume) TYPE/NAME...", "Replace a workload's pods, or steer or wait for its rollout", "rollout restart deploy/api", defineRollout},
+	{"fail nodes (NAME... | -l SELECTOR | --all | --each node|zone|LABEL)", "Let nodes go silent, or report a condition", "fail nodes -l topology.kubernetes.io/zone=zone-b", defineFail},
 	{"recover nodes (NAME... | -l SELECTOR | --all)", "Make nodes healthy again", "recover nodes worker-1", defineRecover},
 	{"add nodes --like NODE", "Add nodes like one that is there", "add nodes --like worker-1 --count 2 --zone zone-b", defineAdd},
 	{"replace nodes (NAME... | -l SELECTOR | --all)", "Drain and replace nodes, as a pool upgrade does", "replace nodes -l pool=general --max-surge 1 --max-unavailable 0", defineReplace},
@@ -97,15 +124,15 @@ func (v Verb) Flags() (*pflag.FlagSet, func(args []string, scope Scope) (Step, e
 		if err != nil {
 			return Step{}, err
 		}
-		return Step{Args: spell(slices.Concat([]string{v.name()}, args), flags), Action: action}, nil
+		return Step{Args: spell(slices.Concat([]string{v.name()}, args), flags), Action: action, namespace: scope.Namespace}, nil
 	}
 }
 
 // spell puts the flags that were given back among the arguments.
 func spell(args []string, flags *pflag.FlagSet) kube.Command {
-	// Taints and labels read best after the flags that choose their objects.
+	// Taints, labels and annotations read best after the flags that choose their objects.
 	var changes []string
-	if args[0] == "taint" || args[0] == "label" {
+	if slices.Contains([]string{"taint", "label", "annotate"}, args[0]) {
 		objects, rest, _ := splitChanges(args, "", "=:")
 		args, changes = objects, rest
 	}

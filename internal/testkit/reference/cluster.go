@@ -3,6 +3,7 @@
 package reference
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"fmt"
@@ -160,6 +161,18 @@ func (c *Cluster) startComponent(name, health string, flags []string) string {
 	return address
 }
 
+// StartBerth builds Berth, and has `berth run` be the default scheduler, with hardly any back-off.
+func (c *Cluster) StartBerth() {
+	c.t.Helper()
+	binary, config, address := filepath.Join(c.dir, "berth"), filepath.Join(c.dir, "scheduler.yaml"), "127.0.0.1:"+freePort(c.t)
+	if out, err := exec.Command("go", "build", "-o", binary, "github.com/berth/berth/cmd/berth").CombinedOutput(); err != nil {
+		c.t.Fatalf("%v: %s", err, out)
+	}
+	check(c.t, os.WriteFile(config, []byte(`{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration,
+		clientConnection: {qps: 500, burst: 500}, leaderElection: {leaderElect: false}, podMaxBackoffSeconds: 1}`), 0o600))
+	c.run("berth", "http://"+address+"/readyz", exec.Command(binary, "run", "--kubeconfig", c.Kubeconfig, "--config", config, "--listen", address))
+}
+
 // Stop kills one of the programs.
 func (c *Cluster) Stop(name string) {
 	p := c.processes[name]
@@ -184,10 +197,15 @@ func (c *Cluster) Log(name string) string {
 
 func (c *Cluster) start(name, readyURL string, args ...string) {
 	c.t.Helper()
+	c.run(name, readyURL, exec.Command(Program(c.t, name), args...))
+}
+
+func (c *Cluster) run(name, readyURL string, cmd *exec.Cmd) {
+	c.t.Helper()
 	log, err := os.Create(filepath.Join(c.dir, name+".log"))
 	check(c.t, err)
 	defer log.Close()
-	p := &process{exec.Command(Program(c.t, name), args...), readyURL, make(chan struct{})}
+	p := &process{cmd, readyURL, make(chan struct{})}
 	p.Stdout, p.Stderr, p.SysProcAttr = log, log, dieWithParent()
 	check(c.t, p.Start())
 	c.processes[name] = p
@@ -234,8 +252,14 @@ func (c *Cluster) Await(what string, done func() bool) {
 // TryKubectl runs kubectl as the administrator. The error carries its stderr.
 func (c *Cluster) TryKubectl(stdin string, args ...string) (string, error) {
 	c.t.Helper()
+	return c.KubectlUntil(c.t.Context(), stdin, args...)
+}
+
+// KubectlUntil is [Cluster.TryKubectl] under a context.
+func (c *Cluster) KubectlUntil(ctx context.Context, stdin string, args ...string) (string, error) {
+	c.t.Helper()
 	flags := []string{"--kubeconfig", c.Kubeconfig, "--cache-dir", filepath.Join(c.dir, "cache")}
-	cmd := exec.CommandContext(c.t.Context(), Program(c.t, "kubectl"), slices.Concat(flags, args)...)
+	cmd := exec.CommandContext(ctx, Program(c.t, "kubectl"), slices.Concat(flags, args)...)
 	var stderr strings.Builder
 	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	out, err := cmd.Output()

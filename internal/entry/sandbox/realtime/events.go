@@ -58,6 +58,9 @@ func newEvents(sim *simulation.Cluster) events {
 }
 
 func (e *events) record(event controllers.Event) {
+	if event.Doubt != nil {
+		return
+	}
 	e.recorded = append(e.recorded, timedEvent{Event: event, at: e.sim.Now()})
 	if event.Reason == kube.FailedScheduling || event.Reason == kube.Scheduled {
 		e.tried = append(e.tried, kube.KeyOf(event.Object))

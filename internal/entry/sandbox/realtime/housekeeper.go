@@ -12,7 +12,6 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/simulation"
-	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 const (
@@ -58,10 +57,6 @@ func (h *housekeeper) changed(change store.Change) {
 		before, after := store.Versions[*corev1.Pod](change)
 		if kube.Active(before) && !kube.Active(after) && before.CreationTimestamp.Time.Equal(h.sim.Now()) {
 			h.lostAtBirth(before)
-		}
-	default:
-		if change.New != nil && hasRevisions(change.Key.Kind) && controllers.TemplateChanged(change) {
-			h.arrived = append(h.arrived, change.New)
 		}
 	}
 }
@@ -125,8 +120,6 @@ func (h *housekeeper) furnish(obj kube.Object) {
 				HolderIdentity: new(obj.Name), LeaseDurationSeconds: new(int32(nodeLeaseSeconds)), RenewTime: new(metav1.NewMicroTime(h.sim.Now())),
 			},
 		})
-	default:
-		recordRevision(h.sim, obj)
 	}
 }
 

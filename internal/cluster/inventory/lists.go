@@ -45,6 +45,7 @@ var fields = map[kube.Kind]func(*Inventory) field{
 	kube.ReplicaSet:            func(inv *Inventory) field { return listOf(&inv.ReplicaSets) },
 	kube.StatefulSet:           func(inv *Inventory) field { return listOf(&inv.StatefulSets) },
 	kube.DaemonSet:             func(inv *Inventory) field { return listOf(&inv.DaemonSets) },
+	kube.ControllerRevision:    func(inv *Inventory) field { return listOf(&inv.ControllerRevisions) },
 	kube.CronJob:               func(inv *Inventory) field { return listOf(&inv.CronJobs) },
 	kube.Job:                   func(inv *Inventory) field { return listOf(&inv.Jobs) },
 	kube.ReplicationController: func(inv *Inventory) field { return listOf(&inv.ReplicationControllers) },

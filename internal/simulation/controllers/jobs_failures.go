@@ -1,0 +1,102 @@
+package controllers
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/base/kube"
+)
+
+type jobIndex struct {
+	job   types.UID
+	index int
+}
+
+func failedIndexes(job *batchv1.Job) []int {
+	return parseIndexes(ptr.Deref(job.Status.FailedIndexes, ""))
+}
+
+// JobFailure returns the reason for which a Job has failed or is sure to, or nothing.
+func JobFailure(job *batchv1.Job) string {
+	if c := cmp.Or(jobCondition(job, batchv1.JobFailed), jobCondition(job, batchv1.JobFailureTarget)); c != nil {
+		return c.Reason
+	}
+	if len(failedIndexes(job)) > 0 {
+		return batchv1.JobReasonFailedIndexes
+	}
+	return ""
+}
+
+// account counts pods that have ended, and says why the Job has failed, if it has.
+func (j *jobs) account(task Task, job *batchv1.Job, ended []*corev1.Pod) (reason, message string) {
+	if c := jobCondition(job, batchv1.JobFailureTarget); c != nil {
+		return c.Reason, c.Message
+	}
+	for _, pod := range ended {
+		if pod.Status.Phase == corev1.PodSucceeded {
+			job.Status.Succeeded++
+			j.backoffs.Delete(task.Key)
+			if index, indexed := completionIndex(pod); indexed {
+				job.Status.CompletedIndexes = formatIndexes(append(parseIndexes(job.Status.CompletedIndexes), index))
+			}
+		} else if j.countFailure(task, job, pod) == batchv1.PodFailurePolicyActionFailJob {
+			reason, message = batchv1.JobReasonPodFailurePolicy, fmt.Sprintf("Pod %s/%s matches a FailJob rule", pod.Namespace, pod.Name)
+		}
+	}
+	switch deadline, failed := job.Spec.ActiveDeadlineSeconds, int32(len(failedIndexes(job))); {
+	case reason != "":
+	case job.Status.Failed > ptr.Deref(job.Spec.BackoffLimit, 6):
+		return batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit"
+	case failed > ptr.Deref(job.Spec.MaxFailedIndexes, failed):
+		return batchv1.JobReasonMaxFailedIndexesExceeded, "Job has exceeded the specified maximal number of failed indexes"
+	case failed > 0 && failed+job.Status.Succeeded >= ptr.Deref(job.Spec.Completions, 1):
+		return batchv1.JobReasonFailedIndexes, "Job has failed indexes"
+	case deadline != nil && !ptr.Deref(job.Spec.Suspend, false) && j.limitsTime && j.Reached(task, job.Status.StartTime.Add(kube.Seconds(*deadline))):
+		return batchv1.JobReasonDeadlineExceeded, "Job was active longer than specified deadline"
+	}
+	return reason, message
+}
+
+func (j *jobs) countFailure(task Task, job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
+	action, delay := failureAction(job, pod), 2*j.backoffs.Get(task.Key).delay
+	counts := oneIf(action != batchv1.PodFailurePolicyActionIgnore)
+	job.Status.Failed += counts
+	if index, indexed := completionIndex(pod); indexed && job.Spec.BackoffLimitPerIndex != nil {
+		earlier, _ := strconv.Atoi(pod.Annotations[batchv1.JobIndexFailureCountAnnotation]) // 0 if there is none
+		failures := int32(earlier) + counts
+		j.indexFailures.Set(jobIndex{job.UID, index}, failures)
+		if failures > *job.Spec.BackoffLimitPerIndex || action == batchv1.PodFailurePolicyActionFailIndex {
+			job.Status.FailedIndexes = new(formatIndexes(append(failedIndexes(job), index)))
+		}
+		delay = firstJobBackoff << min(max(earlier, 0), 6) // each index backs off by itself
+	}
+	delay = min(max(delay, firstJobBackoff), longestJobBackoff)
+	j.backoffs.Set(task.Key, backoff{delay, j.Now().Add(delay)})
+	return action
+}
+
+// stoppedExitCode is that of a container which SIGTERM ends. It is taken for that of every pod that was told to stop while it ran.
+const stoppedExitCode = 143
+
+func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
+	for _, rule := range ptr.Deref(job.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
+		codes := rule.OnExitCodes
+		if codes != nil && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp != nil &&
+			slices.Contains(codes.Values, stoppedExitCode) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn) {
+			return rule.Action
+		}
+		for _, pattern := range rule.OnPodConditions {
+			if c := kube.Condition(pod, pattern.Type); c != nil && c.Status == pattern.Status {
+				return rule.Action
+			}
+		}
+	}
+	return batchv1.PodFailurePolicyActionCount
+}

@@ -1,0 +1,58 @@
+package steps
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+func fieldOf(obj kube.Object, name string) reflect.Value {
+	return reflect.ValueOf(obj).Elem().FieldByName(name)
+}
+
+// withoutStatus drops what an API server does not take from a manifest. A node registers with its status.
+func withoutStatus(obj kube.Object) kube.Object {
+	if _, isNode := obj.(*corev1.Node); !isNode && fieldOf(obj, "Status").IsValid() {
+		fieldOf(obj, "Status").SetZero()
+	}
+	return obj
+}
+
+// update checks and stores a user's change to an object.
+func update(p *Player, old, obj kube.Object) error {
+	obj.SetUID(old.GetUID())
+	obj.SetCreationTimestamp(old.GetCreationTimestamp())
+	if fieldOf(obj, "Status").IsValid() {
+		fieldOf(obj, "Status").Set(fieldOf(old, "Status"))
+	}
+	if err := cmp.Or(p.AdmitChange(old, obj), CheckSize(obj)); err != nil {
+		return err
+	}
+	if kind := kube.KindOf(obj); kind.Custom() && workload.AsDeployment(obj) == nil {
+		return fmt.Errorf("%s would no longer have replicas, a selector and a pod template", kube.KeyOf(obj).TypeAndName())
+	}
+	if p.Update(obj); obj.GetGeneration() == old.GetGeneration() {
+		return nil
+	}
+	p.doubtOperator(obj)
+	if key := kube.KeyOf(obj); key.Kind.Custom() && controllers.TemplateChanged(store.Change{Old: old, New: obj}) {
+		p.Notes.Caveat(fact.CustomRollout, key.Path(), "The rollout of %s is played as a Deployment's, 25%% at a time: its own strategy is not modelled.", key.Path())
+	}
+	return nil
+}
+
+// CheckSize refuses a workload that is too large to play.
+func CheckSize(obj kube.Object) error {
+	if w, isWorkload := workload.OfAny(obj); isWorkload && (w.Replicas > workload.MaxReplicas || w.Replicas < 0) {
+		return fmt.Errorf("%s asks for %d pods; a plan takes from 0 to %d, as many as Kubernetes supports in a cluster", w.TypeAndName(), w.Replicas, workload.MaxReplicas)
+	}
+	return nil
+}
