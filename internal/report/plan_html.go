@@ -10,6 +10,7 @@ import (
 	"html"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/words"
@@ -161,8 +162,8 @@ func (w htmlWriter) section(s section) {
 			if r.Text != "" {
 				w.markup(`<p class="advice">%s</p>`, r.Text)
 			}
-			for _, command := range r.Commands {
-				w.markup("<pre>%s</pre>", command)
+			if len(r.Commands) > 0 {
+				w.markup("<pre>"+strings.Repeat("\n%s", len(r.Commands))[1:]+"</pre>", r.Commands...)
 			}
 		}
 		w.markup("</div>\n")

@@ -197,3 +197,18 @@ func TestCancelledContextStopsTheClock(t *testing.T) {
 	}
 	same(t, "time played", c.Now().Sub(began), time.Duration(0))
 }
+
+func TestABoundedRunEndsWhatWouldNot(t *testing.T) {
+	view := manifest.View(t, manifest.Nodes("a"))
+	c := simulation.New(view, simulation.Options{Bounded: true})
+	// Its node rejects each of its pods, and it makes the next.
+	for obj := range manifest.Read(t, manifest.Workload(kube.DaemonSet, "agent", "", "nodeName: n1, initContainers: [{name: i, image: i, resources: {requests: {cpu: 9}}}]")).All() {
+		if err := c.Create(obj); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.AdvanceTo(c.Now().Add(365 * 24 * time.Hour))
+	if _, more := c.Next(); more || !c.Exhausted() {
+		t.Errorf("more is to come: %t; exhausted: %t", more, c.Exhausted())
+	}
+}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/advice/harm"
-	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
@@ -143,14 +142,16 @@ func allowUnhealthy(o *harm.Outcome, original kube.Command) []Way {
 }
 
 // patchWith has patches go with a step that starts a rollout: before it or, as a manifest may overwrite them, after an apply.
-func patchWith(step steps.Step, code fact.Code, summary string, patches []kube.Command) []Way {
+func patchWith(step steps.Step, w Way, patches []kube.Command) []Way {
 	if len(patches) == 0 || len(patches) > maxToPrepare {
 		return nil
 	}
 	if step.Args[0] == "apply" {
-		return []Way{{Code: code, summary: summary + ", in the manifest too", commands: append([]kube.Command{step.InNamespace()}, patches...)}}
+		w.summary, w.commands = w.summary+", in the manifest too", append([]kube.Command{step.InNamespace()}, patches...)
+	} else {
+		w.commands = append(patches, step.InNamespace())
 	}
-	return []Way{{Code: code, summary: summary, commands: append(patches, step.InNamespace())}}
+	return []Way{w}
 }
 
 func recreate(o *harm.Outcome, step steps.Step) []Way {
@@ -160,7 +161,7 @@ func recreate(o *harm.Outcome, step steps.Step) []Way {
 			patches = append(patches, kube.Kubectl(f.Key.Namespace, "patch", f.Key.TypeAndName(), "-p", `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`))
 		}
 	}
-	return patchWith(step, "UseRecreate", "Use the strategy Recreate, so that the old pod lets go of the disk first", patches)
+	return patchWith(step, Way{Code: "UseRecreate", summary: "Use the strategy Recreate, so that the old pod lets go of the disk first"}, patches)
 }
 
 func spreadByRevision(r store.Reader, o *harm.Outcome, step steps.Step) []Way {
@@ -181,5 +182,5 @@ func spreadByRevision(r store.Reader, o *harm.Outcome, step steps.Step) []Way {
 			patches = append(patches, kube.Kubectl(f.Key.Namespace, "patch", f.Key.TypeAndName(), "--type=json", "-p", kube.JSON(patch)))
 		}
 	}
-	return patchWith(step, "SpreadByRevision", "Have the spread count only the pods of one revision, with matchLabelKeys: [pod-template-hash]", patches)
+	return patchWith(step, Way{Code: "SpreadByRevision", summary: "Have the spread count only the pods of one revision, with matchLabelKeys: [pod-template-hash]"}, patches)
 }

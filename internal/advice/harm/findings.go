@@ -73,8 +73,14 @@ func sortedFindings(findings, control []Finding) []Finding {
 			f.Anyway, f.BadNews = true, false
 		}
 	}
+	rank := func(f Finding) int {
+		if f.BadNews {
+			return slices.Index(findingOrder, f.Type)
+		}
+		return slices.Index(findingOrder, f.Type) + len(findingOrder)
+	}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(slices.Index(findingOrder, a.Type), slices.Index(findingOrder, b.Type)), strings.Compare(a.Subject, b.Subject))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.Subject, b.Subject))
 	})
 	return slices.CompactFunc(findings, func(a, b Finding) bool { return reflect.DeepEqual(a, b) }) // a controller may repeat itself
 }

@@ -38,7 +38,7 @@ func podPage(name, next string) reply {
 
 func fakeAPIServer(t *testing.T, answer func(*http.Request) reply) *rest.Config {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet || !strings.HasPrefix(r.Header.Get("Accept"), "application/vnd.kubernetes.protobuf") {
+		if r.Method != http.MethodGet || r.URL.Query().Has("limit") && !strings.HasPrefix(r.Header.Get("Accept"), "application/vnd.kubernetes.protobuf") {
 			t.Errorf("%s %s accepts %s", r.Method, r.URL, r.Header.Get("Accept"))
 		}
 		out := answer(r)
@@ -101,6 +101,28 @@ func TestLiveReadsKarpenterWhereInstalled(t *testing.T) {
 	}
 	want := []string{"NodePool spot ", "Not seen, for lack of the right to list them: nodeclaims."}
 	if diff := cmp.Diff(want, slices.Concat(contents(inv), inv.AllWarnings())); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestLiveReadsTheCustomWorkloadsThatOwnPods(t *testing.T) {
+	pod := func(kind string) string {
+		return `{"metadata": {"name": "of-` + kind + `", "ownerReferences": [{"apiVersion": "example.com/v2", "kind": "` + kind + `", "name": "x", "controller": true}]}}`
+	}
+	config := fakeAPIServer(t, func(r *http.Request) reply {
+		return map[string]reply{
+			"/api/v1/pods":         {200, `{"apiVersion": "v1", "kind": "PodList", "items": [` + pod("Sheep") + "," + pod("Secretive") + `]}`},
+			"/apis/example.com/v2": {200, `{"resources": [{"name": "sheep/scale", "kind": "Sheep"}, {"name": "sheep", "kind": "Sheep"}, {"name": "secretives", "kind": "Secretive"}]}`},
+			"/apis/example.com/v2/sheep": {200, `{"apiVersion": "example.com/v2", "kind": "SheepList", "items": [{"metadata": {"name": "other"}},
+			{"metadata": {"name": "x"}, "spec": {"replicas": 1, "selector": {}, "template": {"spec": {"containers": [{"name": "c"}]}}}}]}`},
+			"/apis/example.com/v2/secretives": refusal(403, "Forbidden", ""),
+		}[r.URL.Path]
+	})
+	inv, err := Live(t.Context(), config, "default")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{"Pod of-Sheep ", "Pod of-Secretive ", "Sheep x "}, slices.Concat(contents(inv), inv.AllWarnings())); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }

@@ -128,23 +128,23 @@ func (p tab) tabTo(selector string) {
 
 func TestReferencePlanPageFollowsTheSliderByKeyboard(t *testing.T) {
 	p := openPlan(t, "", "--demo", "fail", "nodes", "-l", "topology.kubernetes.io/zone=zone-b")
-	p.shows("#summary", "", "Bad news: 1 workload stays down")
-	p.shows("figure", "ml/inference", "1 ready")
+	p.shows("#summary", "", "Bad news: 2 workloads stay short")
+	p.shows("figure", "shop/web", "3 ready")
 	p.is("document.querySelectorAll('.node').length", "12")
 
 	p.tabTo("#time")
 	p.do(chromedp.KeyEvent(kb.Home))
 	p.shows("#now", "", "before")
-	p.shows("figure", "shop/db", "1 ready")
+	p.shows("figure", "payments/ledger", "2 ready")
 	p.is("document.querySelectorAll('.node.dead').length", "0")
 	p.do(chromedp.KeyEvent(kb.ArrowRight))
-	p.shows("figure", "ml/inference", "0 ready")
-	p.shows(".node", "general-1", "silent")
+	p.shows("figure", "shop/web", "2 ready")
+	p.shows(".node", "general-2", "silent")
 	p.is("document.querySelectorAll('.taint.fresh').length", "0")
 	p.do(chromedp.KeyEvent(kb.ArrowRight))
 	p.shows("#now", "", "50s")
-	p.shows("#happening", "", "5 nodes are marked not Ready")
-	p.shows(".node", "general-1", "unreachable:NoSchedule (new)")
+	p.shows("#happening", "", "4 nodes are marked not Ready")
+	p.shows(".node", "general-2", "unreachable:NoSchedule (new)")
 
 	const brightness = `[getComputedStyle(document.body).backgroundColor, getComputedStyle(document.body).color].map(c => c.match(/\d+/)[0] > 128)`
 	for scheme, want := range map[string]string{"light": "true,false", "dark": "false,true"} {

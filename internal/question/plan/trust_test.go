@@ -1,0 +1,282 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/simulation/steps"
+)
+
+func (p played) is(want harm.Verdict) played {
+	p.t.Helper()
+	if p.Verdict != want {
+		p.t.Errorf("the verdict is %s, not %s: %s", p.Verdict, want, p.Summary)
+	}
+	return p
+}
+
+// ends checks how each step ended.
+func (p played) ends(want string) played {
+	p.t.Helper()
+	var got []string
+	for _, step := range p.Steps {
+		got = append(got, map[bool]string{true: "Failed", false: step.Status}[step.Failed])
+	}
+	return p.equal("steps", got, want)
+}
+
+// advises checks the codes of the safer ways and of the recovery.
+func (p played) advises(want string) played {
+	p.t.Helper()
+	var got []string
+	for _, way := range p.Safer {
+		got = append(got, string(way.Code))
+	}
+	if p.Recovery != nil {
+		got = append(got, string(p.Recovery.Code))
+	}
+	return p.equal("advice", got, want)
+}
+
+const mountsData = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"
+
+var dataClaim = zonalClass + object("v1", "PersistentVolumeClaim", "data", "spec: {storageClassName: zonal, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
+
+func TestADiskIsOnOneNodeAtATime(t *testing.T) {
+	inv := running(t, workers("a", "a"), dataClaim, deployment("app", 1, mountsData))
+	play(t, inv, "rollout restart deploy/app").is(harm.Harmful).finds("StuckRollout:app").says("Multi-Attach").advises("UseRecreate")
+	play(t, inv, "drain n1").has(harm.WaitsForDisk, "app@0").has(harm.Ready, "app@40")
+	play(t, inv, "fail node n1").fares("app:1/0/0").finds("DiskHeld:app").advises("TaintOutOfService")
+	play(t, inv, "fail node n1; wait; delete pods -l app=app --force").has(harm.Ready, "app@720")
+	play(t, inv, "delete pvc data").ends("Blocked").says("uses it")
+
+	driver := inv.StorageClasses[0].Provisioner
+	share := running(t, workers("a", "a"), dataClaim, object("storage.k8s.io/v1", "CSIDriver", driver, "spec: {attachRequired: false}"), deployment("app", 1, mountsData))
+	play(t, share, "rollout restart deploy/app").is(harm.Harmless)
+	inv.Unseen = inventory.Gaps{{Kind: kube.CSIDriver}}
+	play(t, inv, "rollout restart deploy/app").is(harm.Unknown).says("attaches its volumes")
+}
+
+func TestOutOfServiceIsAdvisedOnlyWhereItHelps(t *testing.T) {
+	db := owner("StatefulSet", "db", withDisk, "1", prefers("n1"))
+	play(t, running(t, workers("a", "a"), zonalClass, db), "fail node n1").advises("TaintOutOfService")
+	alone := play(t, running(t, workers("a", "b"), zonalClass, db), "fail node n1").advises("")
+	if text := fmt.Sprint(alone.Findings); strings.Contains(text, "out-of-service") {
+		t.Error(text)
+	}
+}
+
+// failing makes the pods of a dump fail that have this image.
+func failing(inv *inventory.Inventory, image, reason string) *inventory.Inventory {
+	for i, pod := range inv.Pods {
+		if pod.Spec.Containers[0].Image != image {
+			continue
+		}
+		pod = kube.WithConditions(pod, inv.Now, corev1.PodCondition{Type: corev1.PodReady, Status: "False"}, corev1.PodCondition{Type: corev1.ContainersReady, Status: "False"})
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}
+		inv.Pods[i] = pod
+	}
+	for _, budget := range inv.PodDisruptionBudgets {
+		budget.Status.CurrentHealthy, budget.Status.DisruptionsAllowed = 0, 0
+	}
+	return inv
+}
+
+func TestATemplateThatFailsGoesOnFailing(t *testing.T) {
+	inv := failing(running(t, workers("a", "b"), deployment("web", 2, prefers("n1")), budget("web", "minAvailable: 1")), "app", "CrashLoopBackOff")
+	play(t, inv, "drain n1").ends("Blocked").says("unhealthyPodEvictionPolicy").advises("AllowUnhealthyEviction")
+	play(t, inv, "rollout restart deploy/web").has(harm.Ready, "").finds("StuckRollout:web").says("CrashLoopBackOff")
+	play(t, inv, "set resources deploy/web --requests=cpu=1").has(harm.Ready, "")
+	play(t, inv, "set image deploy/web main=app:2").fares("web:0/0/2").is(harm.Harmless)
+	play(t, inv, "set resources deploy/web --limits=memory=2Gi").is(harm.Unknown).says("other settings")
+}
+
+func TestStepsFailAsKubectlDoes(t *testing.T) {
+	inv := running(t, workers("a", "b", "c"), deployment("held", 1, prefers("n1")), budget("held", "minAvailable: 1"), deployment("web", 2, prefers("n2")),
+		owner("StatefulSet", "db", "updateStrategy: {type: OnDelete}", "0", on("n3")))
+	play(t, inv, "set resources deploy/web --requests=cpu=9; rollout status deploy/web; uncordon n1").ends("Done Failed NotReached").says("progress deadline")
+	play(t, inv, "rollout status sts/db").ends("Failed").is(harm.Harmful)
+	play(t, inv, "drain n1 n2 --timeout 7s --grace-period 1").ends("Failed").has(harm.Evicted, "web@7 web@7")
+
+	bare := running(t, workers("a", "b", "c"), pod("bare", "nodeName: n1"), deployment("web", 2, prefers("n2")))
+	play(t, bare, "drain n1 n2").ends("Failed").has(harm.Evicted, "web@0 web@0").says("declare no controller")
+
+	twice := running(t, workers("a", "b"), deployment("web", 2, prefers("n1")), budget("web", "maxUnavailable: 1"),
+		strings.Replace(budget("web", "minAvailable: 1"), "name: web", "name: other", 1))
+	if p := play(t, twice, "drain n1").ends("Failed").says("The drain fails"); p.Steps[0].EndSeconds != 0 {
+		t.Errorf("the drain fails after %gs", p.Steps[0].EndSeconds)
+	}
+}
+
+func TestHeldRolloutsGoOnWhenTheyAreLetGo(t *testing.T) {
+	const strategy = `patch %s --type=merge -p '{"spec":{"updateStrategy":{"type":"RollingUpdate","rollingUpdate":%s}}}'`
+	for _, revisionsRead := range []bool{true, false} {
+		inv := after(t, running(t, workers("a", "b"), deployment("web", 2, ""), owner("StatefulSet", "db", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 2}}", "0", "")),
+			"rollout pause deploy/web; set resources deploy/web sts/db --requests=cpu=9")
+		if !revisionsRead {
+			inv.ControllerRevisions = nil
+		}
+		play(t, inv, "rollout resume deploy/web").finds("StuckRollout:web").has(harm.Unschedulable, "web@0")
+		play(t, inv, fmt.Sprintf(strategy, "sts/db", `{"partition":0}`)).fares("db:2/1/1").has(harm.Unschedulable, "db-1@30")
+		play(t, inv, "delete pod db-0").fares("db:2/1/2").is(harm.Harmless)
+	}
+	inv := after(t, running(t, workers("a", "b"), owner("DaemonSet", "agent", "updateStrategy: {type: OnDelete}", "0", "")), "set resources ds/agent --requests=cpu=9")
+	play(t, inv, fmt.Sprintf(strategy, "ds/agent", "{}")).fares("agent:2/1/1")
+	play(t, inv, "rollout undo ds/agent; "+fmt.Sprintf(strategy, "ds/agent", "{}")).has(harm.Deleted, "").is(harm.Harmless)
+}
+
+// after returns what a dump would have once some steps have been done.
+func after(t *testing.T, inv *inventory.Inventory, runbook string, files ...string) *inventory.Inventory {
+	t.Helper()
+	c := simulate(viewOf(inv), defaults)
+	if _, err := harm.WithoutBaseline(c).Play(t.Context(), parse(t, runbook, files...), harm.Detail{}); err != nil {
+		t.Fatal(err)
+	}
+	c.AdvanceTo(c.Now().Add(time.Hour))
+	return dumpOf(c)
+}
+
+func TestApplyMergesThreeWays(t *testing.T) {
+	six, unsaid := deployment("web", 6, ""), owner("Deployment", "web", "", "100m", "")
+	inv := after(t, running(t, workers("a", "b")), `apply -f 0; wait; patch deploy web -p '{"spec":{"template":{"spec":{"nodeSelector":{"topology.kubernetes.io/zone":"a"}}}}}'`, six)
+	play(t, inv, "apply -f 0", six).has(harm.Deleted, "")
+	play(t, inv, "apply -f 0", unsaid).fares("web:6/1/1")
+	play(t, running(t, workers("a", "b"), six), "apply -f 0", unsaid).has(harm.Deleted, "")
+	play(t, running(t, workers("a", "b"), deployment("web", 1, on("n2"))), "apply -f 0", unsaid).has(harm.Deleted, "web@10").says("No last-applied-configuration")
+}
+
+func TestAJobFailsByItsIndexes(t *testing.T) {
+	job := func(limit string) *inventory.Inventory {
+		return running(t, workers("a", "b"), owner("Job", "work", "completionMode: Indexed, completions: 2, parallelism: 2, backoffLimitPerIndex: "+limit, "0", ""))
+	}
+	play(t, job("0"), "drain n1").finds("JobFailed:work").is(harm.Harmful)
+	play(t, job("1"), "drain n1").finds("JobInterrupted:work").is(harm.Harmless)
+}
+
+func TestOrphansAreAdopted(t *testing.T) {
+	db, web := owner("StatefulSet", "db", "", "0", ""), deployment("web", 2, "")
+	inv := running(t, workers("a", "b"), db, web, owner("DaemonSet", "agent", "", "0", ""))
+	inv.ControllerRevisions = nil
+	for _, manifest := range []string{db, web, owner("DaemonSet", "agent", "", "0", "")} {
+		play(t, inv, "delete -f 0 --cascade=orphan; wait 1m; apply -f 0", manifest).has(harm.Deleted, "").has(harm.Created, "").is(harm.Harmless)
+	}
+	play(t, inv, "delete sts db --cascade=orphan; drain n1 n2 --force --ignore-daemonsets --pod-selector app=db").fares("db:1/0/0").is(harm.Harmful)
+}
+
+func TestNothingReactsWithoutAControlPlane(t *testing.T) {
+	const role = `node-role.kubernetes.io/control-plane: ""`
+	web := deployment("web", 2, prefers("n1"))
+	one := running(t, workers("a", "b"), node("c1", "a", role), web)
+	play(t, one, "fail node c1").finds("ControlPlaneLost:c1").is(harm.Harmful)
+	play(t, one, "fail nodes c1 n1; cordon n2").has(harm.Evicted, "").has(harm.Scheduled, "").ends("Done Failed")
+	play(t, one, "fail nodes c1 n1; wait 1h; recover node c1").fares("web:2/0/2")
+
+	three := running(t, workers("a", "b"), node("c1", "a", role), node("c2", "a", role), node("c3", "b", role), web)
+	play(t, three, "fail node c1").is(harm.Harmless)
+	play(t, three, "fail nodes c1 c2").says("no quorum")
+}
+
+func TestWhatGoesWithItsNodeIsNoOutage(t *testing.T) {
+	inv := running(t, workers("a", "b"), deployment("cache", 2, "volumes: [{name: tmp, emptyDir: {}}]"), pod("proxy", "nodeName: n1"))
+	static := inv.Pods[slices.IndexFunc(inv.Pods, func(p *corev1.Pod) bool { return p.Name == "proxy" })]
+	static.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "x"}
+	play(t, inv, "fail node n1").finds("DataLost:cache").is(harm.Harmless)
+	play(t, inv, "replace node n1").is(harm.Harmless)
+}
+
+func TestWhatAnOperatorOwnsIsUnknown(t *testing.T) {
+	owned := []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Cluster", Name: "orders", Controller: new(true)}}
+	dump := func(limit string) *inventory.Inventory {
+		return running(t, workers("a", "b"), owner("StatefulSet", "db", "replicas: 2", "0", ""), budget("db", limit))
+	}
+	inv := dump("minAvailable: 2")
+	play(t, inv, "drain n1").is(harm.Harmful)
+	inv.PodDisruptionBudgets[0].OwnerReferences = owned
+	play(t, inv, "drain n1").is(harm.Unknown).says("operator of Cluster default/orders").advises("")
+	inv.StatefulSets[0].OwnerReferences = owned
+	play(t, inv, "scale sts/db --replicas 3").is(harm.Unknown)
+
+	inv = dump("maxUnavailable: 1")
+	inv.StatefulSets = nil
+	for _, pod := range inv.Pods {
+		pod.OwnerReferences = owned
+	}
+	play(t, inv, "drain n1").is(harm.Unknown).fares("orders:2/1/2")
+	play(t, inv, "apply -f 0", "{apiVersion: example.com/v1, kind: Cluster, metadata: {name: orders}, spec: {instances: 1}}").is(harm.Unknown)
+	status := &inv.PodDisruptionBudgets[0].Status
+	status.ObservedGeneration, status.ExpectedPods, status.CurrentHealthy, status.DesiredHealthy, status.DisruptionsAllowed = 0, 0, 0, 0, 0
+	status.Conditions = []metav1.Condition{{Type: "DisruptionAllowed", Status: "False", Reason: "SyncFailed"}}
+	play(t, inv, "drain n1").is(harm.Harmful).says("scale subresource")
+}
+
+func TestACustomWorkloadIsAWorkload(t *testing.T) {
+	rollout := func(replicas int, cpu string) string {
+		return strings.Replace(owner("Rollout", "web", fmt.Sprint("replicas: ", replicas), cpu, ""), "apps/v1", "argoproj.io/v1alpha1", 1)
+	}
+	empty := running(t, workers("a", "b"))
+	play(t, empty, "apply -f 0", rollout(2, "1")).fares("web:0/0/2").is(harm.Harmless)
+	play(t, empty, "apply -f 0", rollout(3, "3")).fares("web:0/0/2").is(harm.Harmful)
+
+	for _, ownsPodsItself := range []bool{false, true} {
+		inv := after(t, empty, "apply -f 0", rollout(2, "1"))
+		written, _ := manifestsOf(rollout(2, "1"), "default")
+		if inv.Others = written.Others; ownsPodsItself {
+			for _, pod := range inv.Pods {
+				pod.OwnerReferences = inv.ReplicaSets[0].OwnerReferences
+			}
+			inv.ReplicaSets = []*appsv1.ReplicaSet{}
+		}
+		inv.Others[0].SetUID("")
+		play(t, inv, "drain n1").fares("web:2/1/2").is(harm.Harmless)
+		play(t, inv, "apply -f 0", rollout(2, "1")).has(harm.Created, "")
+		play(t, inv, "apply -f 0", rollout(2, "2")).has(harm.Deleted, "web@10 web@20").is(harm.Harmless)
+		play(t, inv, "apply -f 0", rollout(2, "9")).finds("StuckRollout:web")
+		scale, err := steps.Parse(kube.Command{"scale", "rollout/web", "--replicas=4"}, steps.Scope{Namespace: "default", CustomKinds: []kube.Kind{"Rollout.argoproj.io"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, err := Run(t.Context(), viewOf(inv), []steps.Step{scale}, defaults)
+		if err != nil {
+			t.Fatal(err)
+		}
+		played{result, t}.fares("web:2/2/4")
+	}
+}
+
+func TestARolloutThatSkewsItsSpreadIsTold(t *testing.T) {
+	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}%s}], "
+	dump := func(keys string) *inventory.Inventory {
+		return running(t, workers("a", "b", "c"), deployment("web", 3, fmt.Sprintf(spread, keys)+prefers("n1")))
+	}
+	play(t, dump(""), "rollout restart deploy/web").finds("SpreadSkewed:web").is(harm.Harmless).advises("SpreadByRevision")
+	play(t, dump(", matchLabelKeys: [pod-template-hash]"), "rollout restart deploy/web").finds("")
+}
+
+func TestDamagedDumpsGiveBoundedRuns(t *testing.T) {
+	inv := running(t, workers("a", "b"), deployment("web", 2, prefers("n1")))
+	inv.Nodes[1] = kube.WithNodeConditions(inv.Nodes[1], inv.Now, corev1.NodeCondition{Type: corev1.NodeReady, Status: "false"})
+	play(t, inv, "cordon n2").is(harm.Harmless).has(harm.Tainted, "")
+
+	inv = running(t, workers("a", "b"), deployment("web", 2, prefers("n1")))
+	inv.ReplicaSets[0].Spec.Template.Labels = nil
+	play(t, inv, "drain n1").has(harm.Created, "web@0 web@0")
+}
+
+func TestAPlanThatIsCutShortIsUnknown(t *testing.T) {
+	// The Job outlasts the hundred years that a plan may take.
+	inv := running(t, workers("a", "b"), deployment("web", 1, prefers("n1")), budget("web", "minAvailable: 1"))
+	options := defaults
+	options.JobDuration = 200 * 24 * time.Hour
+	job := owner("Job", "endless", "completions: 2000000000", "0", on("n2"))
+	playWith(t, inv, options, "apply -f 0; drain n1; uncordon n1", job).is(harm.Unknown).says("cut short").finds("").ends("Done Blocked NotReached")
+}
