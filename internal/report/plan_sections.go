@@ -97,7 +97,7 @@ var findingTitles = map[fact.Code]string{
 	harm.NotReplaced:      "Pods that are not made",
 	harm.JobFailed:        "Jobs that fail",
 	harm.PodLost:          "Pods lost for good",
-	harm.DataLost:         "Local data lost",
+	harm.DataLost:         "Data lost",
 	harm.BudgetBroken:     "Budgets broken",
 	harm.NotPlaceable:     "Could not be placed again",
 	harm.DaemonSetMisses:  "DaemonSets that would miss nodes",

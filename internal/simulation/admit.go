@@ -47,21 +47,11 @@ func (c *Cluster) Add(obj kube.Object) error {
 		resource, _ := meta.UnsafeGuessKindToResource(key.Kind.GroupKind().WithVersion(""))
 		return apierrors.NewAlreadyExists(resource.GroupResource(), key.Name)
 	}
-	if pod, isPod := obj.(*corev1.Pod); isPod {
-		if err := c.Admission.CheckQuota(pod); err != nil {
-			return err
-		}
-		controllers.ChargeQuotas(c, pod)
+	if err := c.Admission.CheckQuota(obj); err != nil {
+		return err
 	}
+	controllers.ChargeQuotas(c, obj)
 	c.Put(obj)
-	return nil
-}
-
-// CheckQuota returns the refusal that [Cluster.Add] would give for lack of quota, and stores nothing.
-func (c *Cluster) CheckQuota(obj kube.Object) error {
-	if pod, isPod := obj.(*corev1.Pod); isPod {
-		return c.Admission.CheckQuota(pod)
-	}
 	return nil
 }
 

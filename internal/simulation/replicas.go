@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"iter"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,13 +23,16 @@ var deadNodes = &store.Index{Kind: kube.Node, Terms: func(obj kube.Object, terms
 	return terms
 }}
 
+// DeadNodes yields the nodes that are not [Alive].
+func DeadNodes(r store.Reader) iter.Seq[kube.Object] { return r.Find(deadNodes, store.Term{}) }
+
 // Replicas is a workload's pods at one moment. A pod is ready while it is Ready, not told to stop, and on a node that is alive.
 type Replicas struct{ Ready, Wanted int }
 
-// CountReplicas counts the pods of every workload that has any.
+// CountReplicas counts the pods of every workload that has any, or whose status says that it lacks them all.
 func CountReplicas(c *Cluster) map[kube.Key]Replicas {
 	counts, dead := map[kube.Key]Replicas{}, map[string]bool{}
-	for node := range c.Find(deadNodes, store.Term{}) {
+	for node := range DeadNodes(c) {
 		dead[node.GetName()] = true
 	}
 	for pod := range store.Each[*corev1.Pod](c) {
@@ -41,6 +46,11 @@ func CountReplicas(c *Cluster) map[kube.Key]Replicas {
 			count.Wanted++
 		}
 		counts[key] = count
+	}
+	for w := range workload.All(c) {
+		if _, counted := counts[w.Key]; !counted && w.Replicas > 0 && len(w.Object.GetOwnerReferences()) == 0 && controllers.CountsNoPods(w.Object) {
+			counts[w.Key] = Replicas{}
+		}
 	}
 	for key, count := range counts {
 		if wanted, known := Wanted(c, key); known {
@@ -67,7 +77,7 @@ func Wanted(c *Cluster, key kube.Key) (wanted int, known bool) {
 	case *appsv1.DaemonSet:
 		wanted = int(c.DaemonSets.Desired(key))
 		// A daemon serves its own node, so nobody misses it on one that is dead.
-		for node := range c.Find(deadNodes, store.Term{}) {
+		for node := range DeadNodes(c) {
 			if c.DaemonSets.Belongs(key, node.(*corev1.Node)) {
 				wanted--
 			}

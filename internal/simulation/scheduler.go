@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -76,6 +78,9 @@ func (s *scheduler) Reconcile(controllers.Task) {
 func (s *scheduler) schedule(pod *corev1.Pod) (preempted bool) {
 	attempt := s.cycle.Attempt(pod)
 	if attempt.Node != "" {
+		if s.cluster.options.LastOfTies {
+			attempt.Decision = s.lastOfTies(s.cluster.Judgeable(pod), attempt.Decision)
+		}
 		s.cluster.Bind(pod, attempt.Decision)
 		return false
 	}
@@ -92,6 +97,20 @@ func (s *scheduler) schedule(pod *corev1.Pod) (preempted bool) {
 		s.admit(other)
 	}
 	return len(attempt.Victims) > 0
+}
+
+func (s *scheduler) lastOfTies(pod *corev1.Pod, first engine.Decision) engine.Decision {
+	e := s.cluster.Engine()
+	verdict := e.Explain(pod)
+	chosen := slices.IndexFunc(verdict.Nodes, func(n engine.NodeVerdict) bool { return n.Node.Name == first.Node })
+	for _, n := range slices.Backward(verdict.Nodes) {
+		if verdict.Ties > 0 && n.Feasible() && n.Total == verdict.Nodes[chosen].Total && pod.Status.NominatedNodeName == "" {
+			nominated := *pod // a scheduler takes the node that a pod is nominated for, if it fits
+			nominated.Status.NominatedNodeName = n.Node.Name
+			return e.Place(&nominated)
+		}
+	}
+	return first
 }
 
 // Bind puts a pod on a node, and gives its claims the volumes that were decided on.

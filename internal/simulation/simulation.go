@@ -32,6 +32,8 @@ type Options struct {
 
 	// PlaceForOtherSchedulers places pods that name another scheduler, which otherwise stay Pending.
 	PlaceForOtherSchedulers bool
+	// LastOfTies places a pod on the last of equally good nodes by name, and not on the first. That takes a look at every node.
+	LastOfTies bool
 	// WordRefusals gives a pod that fits nowhere kube-scheduler's condition and event, which takes a look at every node.
 	WordRefusals bool
 	// Finalizers keeps a deleted object, marked, for as long as it has any. Nothing here takes one off.
@@ -50,6 +52,8 @@ type Options struct {
 type Cluster struct {
 	*cluster.View
 	controllers.Set
+	// Origin is the view that it began as a fork of.
+	Origin  *cluster.View
 	options Options
 	now     time.Time
 	manager *controllers.Manager
@@ -71,7 +75,7 @@ type Observer interface {
 // New returns a cluster that begins as a fork of the view, at the time when that was read. It is at rest, except that
 // the pending pods are in the scheduler's queue, the young ones will start, and the terminating ones will go.
 func New(view *cluster.View, options Options) *Cluster {
-	c := &Cluster{View: view.Fork(), options: options, now: justAfter(view.ReadAt)}
+	c := &Cluster{View: view.Fork(), Origin: view, options: options, now: justAfter(view.ReadAt)}
 	c.History, c.issued = options.History, undo.NewMap[kube.Key, int](c.Journal)
 	for _, set := range controllers.ImpliedReplicaSets(c) {
 		c.View.Put(c.stamped(set))

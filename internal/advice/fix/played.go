@@ -70,7 +70,7 @@ func Recover(ctx context.Context, c *simulation.Cluster, o *harm.Outcome, opts O
 	if err != nil {
 		return nil
 	}
-	after, err := harm.AgainstPresent(c).Try(ctx, []steps.Step{step}, harm.Detail{SkipNextDeploy: true})
+	after, err := harm.AgainstPresent(ctx, c).Try(ctx, []steps.Step{step}, harm.Detail{SkipNextDeploy: true})
 	if err != nil {
 		return nil
 	}

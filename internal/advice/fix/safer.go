@@ -52,7 +52,7 @@ func OtherWays(r store.Reader, list []steps.Step, o *harm.Outcome) (ways []Way) 
 		case *steps.Drain:
 			ways = slices.Concat(restartFirst(harmed(r, o), a, step.Args), addNodesFirst(r, o, a, step.Args), allowUnhealthy(o, step.Args))
 		case *steps.Deletion:
-			if a.Keys[0].Kind == kube.Node {
+			if len(a.Keys) > 0 && a.Keys[0].Kind == kube.Node {
 				ways = []Way{{Code: "DrainFirst", summary: "Drain first", commands: []kube.Command{drainCommand(o, &a.Selection), step.Args}}}
 			}
 		default:

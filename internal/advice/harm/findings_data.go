@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -64,4 +65,21 @@ func tiedToHost(selector *corev1.NodeSelector, node *corev1.Node) bool {
 			return len(r.Values) == 1 && (r.Values[0] == node.Name || r.Values[0] == node.Labels[corev1.LabelHostname])
 		})
 	})
+}
+
+// deletedVolume tells of the data that goes with a claim. That is asked for, so it is no bad news. A pod's own scratch
+// volume, and one that the steps have made, are no news at all.
+func deletedVolume(r *recorder, volume *corev1.PersistentVolume) []Finding {
+	key := kube.Key{Kind: kube.PersistentVolumeClaim, Namespace: volume.Spec.ClaimRef.Namespace, Name: volume.Spec.ClaimRef.Name}
+	claim := r.Origin.Get(key)
+	if claim == nil {
+		return nil
+	}
+	if owner, _ := kube.ControllerOf(claim); owner.Kind == kube.Pod && strings.HasPrefix(key.Name, owner.Name+"-") {
+		return nil
+	}
+	return []Finding{{
+		Type: DataLost, Key: key, Data: fact.Data{"volume": volume.Name, "source": "claim"},
+		Message: "The claim is deleted, and so is its volume " + volume.Name + " with all its data, as its reclaim policy is Delete.",
+	}}
 }

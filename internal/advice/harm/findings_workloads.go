@@ -13,6 +13,8 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
@@ -21,6 +23,13 @@ func workloadFindings(r *recorder, pending []Pending) (found []Finding) {
 	waits := map[kube.Key]*corev1.Pod{}
 	for _, w := range slices.Backward(pending) {
 		waits[w.Workload] = w.Pod
+	}
+	for node := range simulation.DeadNodes(r) {
+		for _, pod := range store.PodsOn(r, node.GetName()) {
+			if pod.DeletionTimestamp != nil && r.workloadOf(pod).Kind == kube.StatefulSet {
+				r.trackOf(pod) // it may have been stuck from the start
+			}
+		}
 	}
 	for _, t := range r.sortedTracks() {
 		obj, missing := r.Get(t.key), wanted(r, t)-t.ready
@@ -41,11 +50,20 @@ func workloadFindings(r *recorder, pending []Pending) (found []Finding) {
 			found = append(found, *held)
 		case t.refusal != "" && missing > 0:
 			short.Message = "Its pods are not created: " + t.refusal + "."
+			if missing <= t.before.Wanted-t.before.Ready && t.disrupted == 0 { // it has merely tried again
+				short.BadNews, short.Anyway = false, true
+			}
 			found = append(found, short)
 		case t.key.Kind == kube.StatefulSet && missing > 0:
 			if short.Message = stuckOnDeadNode(r, t.key); short.Message != "" {
 				found = append(found, short)
 			}
+		}
+		if t.key.Kind == kube.DaemonSet && t.rolled && t.before.Ready > 0 && t.ready == 0 && missing == 0 {
+			found = append(found, Finding{
+				Type: DaemonSetMisses, Key: t.key, BadNews: true, Data: fact.Data{"nodes": t.before.Ready}, extent: t.before.Ready,
+				Message: "Its new template suits no node, so all its pods are removed.",
+			})
 		}
 		if t.rolled && controllers.Held(obj) {
 			r.Notes.Warnings.Add("%s is paused or updates OnDelete, so its pods keep their template until they are replaced.", t.name)
@@ -94,7 +112,14 @@ func whyStuck(r *recorder, t *track, waits *corev1.Pod) string {
 	if stuck := stuckOnDeadNode(r, t.key); stuck != "" {
 		return stuck
 	}
-	return "it waits for a pod that never becomes Ready or never goes."
+	pods := workload.Pods(r, t.key)
+	if at := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return kube.Placed(pod) && !kube.Ready(pod) }); at >= 0 {
+		if t.key.Kind == kube.StatefulSet {
+			return pods[at].Name + " is not Ready" + because(pods[at]) + ". A StatefulSet does not replace such a pod until it is deleted."
+		}
+		return pods[at].Name + " is not Ready" + because(pods[at]) + "."
+	}
+	return "it waits for a pod that never goes."
 }
 
 func jobFinding(job *batchv1.Job, taken int) Finding {
@@ -113,6 +138,9 @@ func jobFinding(job *batchv1.Job, taken int) Finding {
 		}
 		f.Type, f.BadNews, f.extent, f.Data["reason"] = JobFailed, true, 0, reason
 		f.Message = fmt.Sprintf("The Job fails (%s): a pod that is taken from it counts as a failure, and %s.", reason, allowance)
+		if reason == batchv1.JobReasonDeadlineExceeded {
+			f.Message = "The Job fails (" + reason + "): it has run for longer than its activeDeadlineSeconds."
+		}
 	}
 	return f
 }

@@ -53,10 +53,17 @@ func WithoutBaseline(c *simulation.Cluster) *Judge {
 	return &Judge{Cluster: c, start: simulation.CountReplicas(c)}
 }
 
-// AgainstPresent takes only the pods that are Pending now for old news.
-func AgainstPresent(c *simulation.Cluster) *Judge {
+// AgainstPending takes only the pods that are Pending now for old news.
+func AgainstPending(c *simulation.Cluster) *Judge {
 	j := WithoutBaseline(c)
 	j.control = &Outcome{Pending: leftPending(c, nil)}
+	return j
+}
+
+// AgainstPresent takes all for old news that is wrong now. It is for a cluster that is at rest.
+func AgainstPresent(ctx context.Context, c *simulation.Cluster) *Judge {
+	j := AgainstPending(c)
+	j.control.Findings = workloadFindings(newRecorder(ctx, c, j.start), j.control.Pending)
 	return j
 }
 
@@ -175,6 +182,7 @@ func (j *Judge) outcome(r *recorder, detail Detail) *Outcome {
 	findings := slices.Concat(r.findings, workloadFindings(r, o.Pending), brokenBudgets(r), lostVolumes(r))
 	if !detail.SkipNextDeploy {
 		findings = append(findings, nextDeployFindings(r, o.Pending)...)
+		findings = append(findings, nextPodFindings(r, o.Pending, findings)...)
 	}
 	o.Findings = sortedFindings(append([]Finding{}, findings...), control.Findings)
 	for _, t := range r.sortedTracks() {

@@ -122,7 +122,7 @@ func TestUnknown(t *testing.T) {
 func TestPodThatIsPendingAnywayIsNoHarm(t *testing.T) {
 	c := onFirstNode(t, manifest.Pod("p", "nodeSelector: {name: none}")).Cluster
 	expect(t, try(t, judgeOf(t, c), "cordon n1"), harm.Harmless, harm.Harm{})
-	expect(t, try(t, harm.AgainstPresent(c), "cordon n1"), harm.Harmless, harm.Harm{})
+	expect(t, try(t, harm.AgainstPresent(t.Context(), c), "cordon n1"), harm.Harmless, harm.Harm{})
 	expect(t, try(t, harm.WithoutBaseline(c), "cordon n1"), harm.Harmful, harm.Harm{Pending: 1})
 }
 

@@ -41,8 +41,8 @@ func born(r *recorder, t *track, pod *corev1.Pod) {
 func lost(r *recorder, t *track, pod *corev1.Pod, why string) {
 	generation := t.generations[pod.Name]
 	t.vacancies = append(t.vacancies, generation)
-	t.jobLoses(pod, 0)
-	if owner, owned := kube.ControllerOf(pod); owned && generation > loopAfter {
+	owner, owned := kube.ControllerOf(pod)
+	if t.jobLoses(owner, 0); owned && generation > loopAfter {
 		t.loop = &Finding{
 			Type: EvictionLoop, Key: t.key, BadNews: true, Data: fact.Data{"node": pod.Spec.NodeName},
 			Message: "Each replacement lands on " + pod.Spec.NodeName + " and is thrown out before it is Ready: " + why + ".",

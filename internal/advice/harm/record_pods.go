@@ -130,8 +130,8 @@ func departure(r *recorder, t *track, pod *corev1.Pod) (kind EventType, code fac
 func disrupt(r *recorder, t *track, pod *corev1.Pod, reason string) {
 	t.disrupted++
 	t.lastCause, t.lastLossAt = reason, r.Elapsed()
-	t.jobLoses(pod, 1)
 	owner, _ := kube.ControllerOf(pod)
+	t.jobLoses(owner, 1)
 	if _, standsIn := r.StandIns.Replicas(owner); standsIn {
 		t.standIn = owner
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
@@ -34,7 +35,8 @@ type recorder struct {
 	// findings has those that show only while they happen.
 	findings []Finding
 	// dips has each budget at its lowest, if that was below what it asks for.
-	dips map[kube.Key]dip
+	dips     map[kube.Key]dip
+	suspects suspects
 	// doubts counts, by workload, the pods for which something that was not judged could change what happens.
 	doubts map[kube.Key]doubt
 	// guardUnready has the budgets that block a drain for a pod which is not Ready.
@@ -76,6 +78,7 @@ func newRecorder(ctx context.Context, c *simulation.Cluster, start map[kube.Key]
 	r := &recorder{
 		start: start, events: []Event{}, tracks: map[kube.Key]*track{}, dips: map[kube.Key]dip{},
 		doubts: map[kube.Key]doubt{}, formerOwners: map[kube.Key]kube.Key{}, removedNamespaces: map[string]bool{},
+		suspects: suspects{map[string]bool{}, map[kube.Key]bool{}},
 	}
 	r.Player = steps.NewPlayer(ctx, c, r)
 	return r
@@ -152,7 +155,12 @@ func (r *recorder) Blocked(block steps.Block) { r.findings = append(r.findings, 
 
 // Changed implements [simulation.Observer].
 func (r *recorder) Changed(change store.Change) {
+	r.suspects.observe(change)
 	switch change.Key.Kind {
+	case kube.PersistentVolume:
+		if volume, _ := change.Old.(*corev1.PersistentVolume); change.New == nil && volume.Spec.ClaimRef != nil && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+			r.findings = append(r.findings, deletedVolume(r, volume)...)
+		}
 	case kube.Pod:
 		before, after := store.Versions[*corev1.Pod](change)
 		podChanged(r, before, after)
@@ -187,6 +195,9 @@ func workloadChanged(r *recorder, change store.Change) {
 	if change.Old != nil && change.New != nil {
 		if len(change.Old.GetOwnerReferences()) != len(change.New.GetOwnerReferences()) {
 			ownerChanged(r, change.Old, change.New)
+		}
+		if before, after := store.Versions[*batchv1.Job](change); after != nil && controllers.JobFailure(before) == "" && controllers.JobFailure(after) == batchv1.JobReasonDeadlineExceeded {
+			r.track(workload.KeyOf(r, after)).jobLoses(change.Key, 0)
 		}
 		if change.Old.GetGeneration() == change.New.GetGeneration() {
 			return

@@ -1,8 +1,6 @@
 package harm
 
 import (
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
@@ -47,8 +45,9 @@ type track struct {
 
 func (t *track) isBatch() bool { return t.key.Kind == kube.Job || t.key.Kind == kube.CronJob }
 
-func (t *track) jobLoses(pod *corev1.Pod, taken int) {
-	if job, _ := kube.ControllerOf(pod); job.Kind == kube.Job {
+// jobLoses takes any controller, and heeds only a Job.
+func (t *track) jobLoses(job kube.Key, taken int) {
+	if job.Kind == kube.Job {
 		if t.jobs == nil {
 			t.jobs = map[kube.Key]int{}
 		}

@@ -141,7 +141,7 @@ func (w *Workload) judge(t *track, without *Workload) {
 		parts = append(parts, "deleted, but its pods run on")
 	case t.gone:
 		parts = append(parts, "deleted")
-	case t.rolled && len(parts) == 0:
+	case t.rolled && len(parts) == 0 && (w.ReadyAfter >= w.ReadyBefore || !t.servesItsNode):
 		parts = append(parts, "never below strength")
 	case len(parts) == 0 && w.ReadyAfter > w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d more ready after %s", w.ReadyAfter-w.ReadyBefore, words.Span(w.Ready[len(w.Ready)-1][0])))

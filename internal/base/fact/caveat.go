@@ -1,6 +1,8 @@
 package fact
 
-import "github.com/berth/berth/internal/base/kube"
+import (
+	"github.com/berth/berth/internal/base/kube"
+)
 
 // This is the one list of what Berth does not model, or did not see.
 const (
@@ -32,6 +34,7 @@ const (
 	MayNotStart     Code = "MayNotStart"
 	HiddenFields    Code = "HiddenFields"
 	NoLastApplied   Code = "NoLastApplied"
+	Tie             Code = "Tie"
 )
 
 // Caveat is something that was not modelled or not seen, and that bears on an answer.

@@ -13,6 +13,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
@@ -95,14 +96,18 @@ func (c *Chain) mutatePod(pod *corev1.Pod) error {
 	return cmp.Or(c.runOptional(PodTolerationRestriction, pod), c.runOptional(ExtendedResourceToleration, pod), c.applyRuntimeClass(pod))
 }
 
-func forbidden(pod *corev1.Pod, cause error) error {
+func forbidden(obj kube.Object, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return &Forbidden{apierrors.NewForbidden(corev1.Resource("pods"), cmp.Or(pod.Name, pod.GenerateName), cause), cause}
+	return &Forbidden{apierrors.NewForbidden(groupResource(kube.KindOf(obj)), kube.KeyOf(obj).Name, cause), cause}
 }
 
-// Forbidden is an admission plugin's refusal of a pod. Unlike the whole, Cause does not name the pod.
+func groupResource(kind kube.Kind) schema.GroupResource {
+	return schema.GroupResource{Group: kind.GroupKind().Group, Resource: kind.Resource()}
+}
+
+// Forbidden is an admission plugin's refusal of an object. Unlike the whole, Cause does not name the object.
 type Forbidden struct {
 	*apierrors.StatusError
 	Cause error

@@ -9,44 +9,79 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
+	storagevolume "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
-// CheckQuota returns the refusal that an admitted pod would get from a ResourceQuota, going by the use that the
-// quota's status records.
-func (c *Chain) CheckQuota(pod *corev1.Pod) error {
-	for _, quota := range list[*corev1.ResourceQuota](c, pod.Namespace) {
-		usage := QuotaUsage(quota, pod)
-		if usage == nil {
-			continue
+// CheckQuota returns the refusal that an admitted object would get from a ResourceQuota, going by the use that the
+// quota's status records, less that of the objects which it replaces.
+func (c *Chain) CheckQuota(obj kube.Object, replaces ...kube.Object) error {
+	if obj.GetNamespace() == "" {
+		return nil
+	}
+	for _, quota := range list[*corev1.ResourceQuota](c, obj.GetNamespace()) {
+		usage := QuotaUsage(quota, obj)
+		if pod, isPod := obj.(*corev1.Pod); isPod && usage != nil && unspecified(quota, pod) != "" {
+			return forbidden(pod, fmt.Errorf("failed quota: %s: must specify %s", quota.Name, unspecified(quota, pod)))
 		}
-		if missing := unspecified(quota, pod); missing != "" {
-			return forbidden(pod, fmt.Errorf("failed quota: %s: must specify %s", quota.Name, missing))
-		}
-		var requested, used, limited []string
-		for _, name := range slices.Sorted(maps.Keys(usage)) {
-			want, have, most := usage[name], quota.Status.Used[name], quota.Spec.Hard[name]
-			total := have.DeepCopy()
-			if total.Add(want); !want.IsZero() && total.Cmp(most) > 0 {
-				requested = append(requested, fmt.Sprintf("%s=%s", name, &want))
-				used = append(used, fmt.Sprintf("%s=%s", name, &have))
-				limited = append(limited, fmt.Sprintf("%s=%s", name, &most))
+		exceeded := &QuotaExceeded{Quota: quota, Requested: corev1.ResourceList{}}
+		for name, want := range usage {
+			total := quota.Status.Used[name].DeepCopy()
+			for _, old := range replaces {
+				total.Sub(QuotaUsage(quota, old)[name])
+			}
+			if total.Add(want); !want.IsZero() && total.Cmp(quota.Spec.Hard[name]) > 0 {
+				exceeded.Requested[name] = want
 			}
 		}
-		if len(requested) > 0 {
-			return forbidden(pod, fmt.Errorf("exceeded quota: %s, requested: %s, used: %s, limited: %s",
-				quota.Name, strings.Join(requested, ","), strings.Join(used, ","), strings.Join(limited, ",")))
+		if len(exceeded.Requested) > 0 {
+			return forbidden(obj, exceeded)
 		}
 	}
 	return nil
 }
 
-// QuotaUsage is what a pod takes of the resources that a quota limits. It is nil for a pod outside the quota's scopes.
-func QuotaUsage(quota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
-	if !inScope(&quota.Spec, pod) {
+// QuotaExceeded is the cause of a [Forbidden]. Requested has only what there is too little of.
+type QuotaExceeded struct {
+	Quota     *corev1.ResourceQuota
+	Requested corev1.ResourceList
+}
+
+func (e *QuotaExceeded) Error() string {
+	amounts := func(list corev1.ResourceList) string {
+		var pairs []string
+		for _, name := range slices.Sorted(maps.Keys(e.Requested)) {
+			pairs = append(pairs, fmt.Sprintf("%s=%s", name, new(list[name])))
+		}
+		return strings.Join(pairs, ",")
+	}
+	return fmt.Sprintf("exceeded quota: %s, requested: %s, used: %s, limited: %s",
+		e.Quota.Name, amounts(e.Requested), amounts(e.Quota.Status.Used), amounts(e.Quota.Spec.Hard))
+}
+
+// QuotaUsage is what an object takes of the resources that a quota limits. It is nil for one outside the quota's scopes.
+func QuotaUsage(quota *corev1.ResourceQuota, obj kube.Object) corev1.ResourceList {
+	kind, one := kube.KindOf(obj), *resource.NewQuantity(1, resource.DecimalSI)
+	usage := corev1.ResourceList{corev1.ResourceName("count/" + groupResource(kind).String()): one, corev1.ResourceName(kind.Resource()): one}
+	pod, isPod := obj.(*corev1.Pod)
+	if isPod && !inScope(&quota.Spec, pod) || !isPod && (len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil) {
 		return nil
 	}
-	one := *resource.NewQuantity(1, resource.DecimalSI)
-	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
+	if isPod {
+		addPodUsage(usage, pod)
+	}
+	if claim, isClaim := obj.(*corev1.PersistentVolumeClaim); isClaim {
+		class, size := corev1.ResourceName(storagevolume.GetPersistentVolumeClaimClass(claim)+".storageclass.storage.k8s.io/"), *claim.Spec.Resources.Requests.Storage()
+		usage[corev1.ResourceRequestsStorage], usage[class+corev1.ResourceRequestsStorage], usage[class+corev1.ResourcePersistentVolumeClaims] = size, size, one
+	}
+	return only(usage, func(name corev1.ResourceName) bool {
+		_, limited := quota.Spec.Hard[name]
+		return limited
+	})
+}
+
+func addPodUsage(usage corev1.ResourceList, pod *corev1.Pod) {
 	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
 		usage["requests."+name] = amount
 		if !isExtended(name) {
@@ -58,10 +93,6 @@ func QuotaUsage(quota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceLis
 			usage["limits."+name] = amount
 		}
 	}
-	return only(usage, func(name corev1.ResourceName) bool {
-		_, limited := quota.Spec.Hard[name]
-		return limited
-	})
 }
 
 // unspecified names the containers that leave out CPU or memory that the quota limits.

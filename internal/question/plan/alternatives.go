@@ -57,6 +57,6 @@ func warnOfHiddenRollouts(ctx context.Context, p *planner, o *harm.Outcome) {
 	for _, key := range harmed {
 		subjects = append(subjects, key.Path())
 	}
-	o.Notes.Several(fact.HiddenFields, subjects, "A snapshot hides fields such as env and args. If the manifest changes one of those in %s, "+
+	o.Notes.Several(fact.HiddenFields, subjects, "A snapshot hides fields such as env and args. If the step changes one of those in %s, "+
 		"that starts a rollout, and then "+rolled.Harm.String()+". Plan against the cluster to be sure.")
 }

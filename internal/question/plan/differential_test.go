@@ -2,14 +2,19 @@ package plan
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
@@ -87,6 +92,8 @@ type question struct {
 	original *strings.Replacer
 }
 
+var generatedName = regexp.MustCompile(`\b(` + strings.Join(scenario.Names, "|") + `)(-[a-z0-9]+)?-[b-z2-9]{5}\b`)
+
 // questionOf leaves all as it was for order 0. Berth breaks ties by name and age, and takes no time between steps, so any
 // other order has the names and ages shuffled, and the timers off by as much as round trips may put them.
 func questionOf(t *testing.T, r *scenario.Recording, order uint64) question {
@@ -102,7 +109,16 @@ func questionOf(t *testing.T, r *scenario.Recording, order uint64) question {
 	for i, name := range scenario.Names {
 		there, back = append(there, name, names[i]), append(back, names[i], name)
 	}
-	rename := strings.NewReplacer(there...).Replace
+	renameWorkloads := strings.NewReplacer(there...).Replace
+	rename := func(text string) string {
+		return renameWorkloads(generatedName.ReplaceAllStringFunc(text, func(name string) string {
+			if order == 0 {
+				return name
+			}
+			digest := sha256.Sum256(fmt.Append(nil, name, order))
+			return name[:len(name)-5] + utilrand.SafeEncodeString(hex.EncodeToString(digest[:])[:5])
+		}))
+	}
 	inv, err := source.Dump([]string{"-"}, bytes.NewReader([]byte(rename(string(r.Cluster)))))
 	if err != nil {
 		t.Fatal(err)
@@ -113,8 +129,12 @@ func questionOf(t *testing.T, r *scenario.Recording, order uint64) question {
 	}
 	q := question{inv: inv, files: map[string]string{}, original: strings.NewReplacer(back...), options: Options{
 		ReadyAfter: scenario.StartTime + off(time.Second), StopAfter: new(scenario.StopTime + off(time.Second)), NodeGracePeriod: scenario.NodeGrace,
+		TiesByName: true,
 	}}
 	for _, step := range r.Steps {
+		if step == "wait" && order%2 == 1 { // the recorder has to wait for a while to be sure that nothing more happens
+			step = "wait " + (30*time.Second + off(30*time.Second)).Round(time.Second).String()
+		}
 		q.steps = append(q.steps, rename(step))
 	}
 	for name, text := range r.Files {

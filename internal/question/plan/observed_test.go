@@ -43,7 +43,7 @@ func listenTo(t *testing.T, runbook string, manifests ...string) (*listener, *si
 	inv := running(t, manifests...)
 	p, l := simulate(viewOf(inv), defaults), &listener{}
 	p.Watch(l)
-	if _, err := harm.AgainstPresent(p).Play(t.Context(), parse(t, runbook), harm.Detail{}); err != nil {
+	if _, err := harm.AgainstPresent(t.Context(), p).Play(t.Context(), parse(t, runbook), harm.Detail{}); err != nil {
 		t.Fatal(err)
 	}
 	return l, p

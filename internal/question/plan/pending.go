@@ -18,7 +18,7 @@ const fixEffort = 10_000
 
 // explainPending says why each pod is left Pending: first those that the steps are to blame for.
 func explainPending(ctx context.Context, c *simulation.Cluster, o *harm.Outcome, options Options) []Pending {
-	view, judge := c.View, sync.OnceValue(func() *harm.Judge { return harm.AgainstPresent(c) })
+	view, judge := c.View, sync.OnceValue(func() *harm.Judge { return harm.AgainstPresent(ctx, c) })
 	left := slices.Concat(
 		slices.DeleteFunc(slices.Clone(o.Pending), func(w harm.Pending) bool { return w.Anyway }),
 		slices.DeleteFunc(slices.Clone(o.Pending), func(w harm.Pending) bool { return !w.Anyway }))

@@ -39,6 +39,10 @@ type Options struct {
 	Capacity *kube.Key
 	// TrackNodes asks for each node's history.
 	TrackNodes bool
+	// TiesByName says that the cluster's scheduler breaks ties as `berth run` does, and not at random.
+	TiesByName bool
+
+	lastOfTies bool
 }
 
 // Run plays the steps and all that follows from them. With none, it places the pending pods.
@@ -62,7 +66,7 @@ func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Opt
 		return nil, err
 	}
 	if result.Failures == nil && !outcome.CutShort {
-		if err := p.tryAlternatives(ctx, result, outcome); err != nil {
+		if err := cmp.Or(p.tryAlternatives(ctx, result, outcome), p.tryOtherTies(ctx, result, outcome)); err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +96,7 @@ func (p *planner) chooseJudge(ctx context.Context) (err error) {
 	case p.onlyPlaces():
 		p.judge = harm.WithoutBaseline(p.Cluster)
 	case !slices.ContainsFunc(p.steps, func(step steps.Step) bool { return !step.Waits() }): // the question is what happens by itself
-		p.judge = harm.AgainstPresent(p.Cluster)
+		p.judge = harm.AgainstPending(p.Cluster)
 		p.Resume()
 	default:
 		p.judge, err = harm.AgainstDoingNothing(ctx, p.Cluster)
@@ -145,7 +149,7 @@ func simulate(view *cluster.View, options Options) *simulation.Cluster {
 	return simulation.New(view, simulation.Options{
 		StartsIn:    func(pod *corev1.Pod) time.Duration { return max(options.ReadyAfter, probeDelay(pod)) },
 		StopsWithin: ptr.Deref(options.StopAfter, math.MaxInt64), JobsRunFor: options.JobDuration,
-		NodeGracePeriod: options.NodeGracePeriod, PlaceForOtherSchedulers: true, Bounded: true, NeedsControlPlane: true,
+		NodeGracePeriod: options.NodeGracePeriod, PlaceForOtherSchedulers: true, Bounded: true, LastOfTies: options.lastOfTies, NeedsControlPlane: true,
 	})
 }
 

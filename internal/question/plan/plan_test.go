@@ -197,9 +197,10 @@ func TestTerminatingPodsOfADumpGoUnlessTheyAreStuck(t *testing.T) {
 }
 
 func TestDeletingANamespaceEndsItsPodsForGood(t *testing.T) {
-	inv := running(t, workers("a"), object("v1", "Namespace", "default", ""), deployment("web", 2, ""), owner("StatefulSet", "db", "", "0", ""), pod("bare", ""))
+	inShop := strings.ReplaceAll(deployment("web", 2, "")+owner("StatefulSet", "db", "", "0", "")+pod("bare", ""), "metadata: {name: ", "metadata: {namespace: shop, name: ")
+	inv := running(t, workers("a"), object("v1", "Namespace", "shop", ""), inShop)
 	inv.StatefulSets = nil
-	play(t, inv, "delete ns default").has(harm.Created, "").fares("bare:1/0/0 db:1/0/0 web:2/0/0").badNews(false)
+	play(t, inv, "delete ns shop").has(harm.Created, "").fares("bare:1/0/0 db:1/0/0 web:2/0/0").badNews(false)
 }
 
 func TestVolumesThatWereNotSeenAreNamedAndNotJudged(t *testing.T) {

@@ -160,7 +160,7 @@ func playable(t *testing.T, inv *inventory.Inventory, d dice, files []string) (t
 		longer := text + d.step() + "\n"
 		p := simulate(viewOf(inv), defaults)
 		p.Settle()
-		if _, err := harm.AgainstPresent(p).Play(t.Context(), parse(t, longer, files...), harm.Detail{SkipNextDeploy: true}); err == nil {
+		if _, err := harm.AgainstPresent(t.Context(), p).Play(t.Context(), parse(t, longer, files...), harm.Detail{SkipNextDeploy: true}); err == nil {
 			text = longer
 		}
 	}
@@ -193,7 +193,7 @@ func TestRandomSteps(t *testing.T) {
 					}
 					defer p.Watch(a)()
 					start := simulation.CountReplicas(p)
-					o, err := harm.AgainstPresent(p).Play(t.Context(), parse(t, runbook, files...), harm.Detail{})
+					o, err := harm.AgainstPresent(t.Context(), p).Play(t.Context(), parse(t, runbook, files...), harm.Detail{})
 					if err != nil {
 						t.Fatal(err)
 					}

@@ -48,7 +48,7 @@ func addSweep(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, com
 	if err != nil {
 		return err
 	}
-	sweep, judge := &Sweep{Each: step.Each}, harm.AgainstPresent(c)
+	sweep, judge := &Sweep{Each: step.Each}, harm.AgainstPresent(ctx, c)
 	quiet := progress.With(ctx, func(string, int, int) {})
 	for i, part := range parts {
 		o, err := judge.Try(quiet, []steps.Step{part.Step}, harm.Detail{SkipNextDeploy: true})

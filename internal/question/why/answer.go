@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 )
 
@@ -40,7 +41,7 @@ const (
 
 // The codes of a workload that lacks pods. That of a DaemonSet may also be a blocker's.
 const (
-	PodsRefused  fact.Code = "PodsRefused"
+	PodsRefused            = harm.PodsRefused
 	JobSuspended fact.Code = "JobSuspended"
 	JobEnded     fact.Code = "JobEnded"
 )

@@ -26,7 +26,7 @@ const (
 
 // deployments moves pods from a Deployment's old ReplicaSets to the one for its template. It acts for custom workloads too.
 type deployments struct {
-	Env
+	podOwner
 	// current names that ReplicaSet once it is known. An empty name says that the template has changed since.
 	// With no entry, the Deployment is at rest: its newest ReplicaSet is the one, whatever a dump has left out of it.
 	current undo.Map[kube.Key, string]
@@ -34,10 +34,15 @@ type deployments struct {
 	rescaled undo.Map[kube.Key, int32]
 	// takenOver has the custom workloads that a step has changed, as they were at first. Until then their pods are left alone.
 	takenOver undo.Map[kube.Key, kube.Object]
+	// deleted has each Deployment's ReplicaSet that went last. One with the same template gets the same hash.
+	deleted undo.Map[kube.Key, *appsv1.ReplicaSet]
 }
 
 func newDeployments(env Env) *deployments {
-	return &deployments{env, undo.NewMap[kube.Key, string](env.Journal), undo.NewMap[kube.Key, int32](env.Journal), undo.NewMap[kube.Key, kube.Object](env.Journal)}
+	return &deployments{
+		newPodOwner(env, deploymentSource), undo.NewMap[kube.Key, string](env.Journal), undo.NewMap[kube.Key, int32](env.Journal),
+		undo.NewMap[kube.Key, kube.Object](env.Journal), undo.NewMap[kube.Key, *appsv1.ReplicaSet](env.Journal),
+	}
 }
 
 func (d *deployments) resume() {
@@ -57,6 +62,12 @@ func (d *deployments) Observe(change store.Change) {
 		d.observeSpec(change)
 	case kube.ReplicaSet:
 		d.wakeOwnerOf(cmp.Or(change.New, change.Old))
+		if set, _ := change.Old.(*appsv1.ReplicaSet); change.New == nil && workload.Replicas(set) > 0 {
+			owner, _ := kube.ControllerOf(set)
+			d.deleted.Set(owner, set)
+		}
+	case kube.ResourceQuota:
+		d.retryRefused(change)
 	case kube.Pod:
 		// A Recreate rollout waits for the old pods to be gone, which no ReplicaSet's status shows.
 		if change.New == nil {
@@ -247,14 +258,21 @@ func (r *rollout) annotate(set *appsv1.ReplicaSet) {
 }
 
 func (d *deployments) createLatest(r *rollout) bool {
-	set := workload.NewReplicaSet(r.Deployment)
+	set, task := workload.NewReplicaSet(r.Deployment), Task{Key: kube.KeyOf(r.object)}
+	if old := d.deleted.Get(task.Key); old != nil && SameTemplate(r.Deployment, old) {
+		set.Name, set.Labels, set.Spec = old.Name, old.Labels, *old.Spec.DeepCopy()
+	}
 	set.OwnerReferences, set.Spec.Replicas = workload.ControlledBy(r.object), new(int32(0))
+	if d.deleted.Get(task.Key) != nil && len(r.sets) == 0 {
+		*set.Spec.Replicas = workload.Replicas(r.Deployment) // or it would let go of the pods that it adopts
+	}
 	r.annotate(set)
 	if err := d.Create(set); err != nil {
+		d.refused.Set(task, true)
 		d.Record(Event{Object: r.object, Warning: true, Source: deploymentSource, Reason: FailedCreate, Message: err.Error(), Refusal: err})
 		return false
 	}
-	r.latest = &generation{ReplicaSet: set}
+	r.latest = &generation{ReplicaSet: set, wanted: *set.Spec.Replicas}
 	r.sets = append(r.sets, r.latest)
 	d.current.Set(kube.KeyOf(r.object), set.Name)
 	return true

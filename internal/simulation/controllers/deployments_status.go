@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -167,6 +168,23 @@ func Held(obj kube.Object) bool {
 		return o.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 	case *appsv1.DaemonSet:
 		return o.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	}
+	return false
+}
+
+// CountsNoPods reports whether a controller has seen a workload, and has made no pod for it.
+func CountsNoPods(obj kube.Object) bool {
+	switch o := obj.(type) {
+	case *appsv1.Deployment:
+		return o.Status.ObservedGeneration > 0 && o.Status.Replicas == 0
+	case *appsv1.ReplicaSet:
+		return o.Status.ObservedGeneration > 0 && o.Status.Replicas == 0
+	case *appsv1.StatefulSet:
+		return o.Status.Replicas == 0 && o.UID != "" // a refusal keeps it from writing any status
+	case *appsv1.DaemonSet:
+		return o.Status.CurrentNumberScheduled == 0
+	case *batchv1.Job:
+		return o.Status.StartTime != nil && o.Status.Active == 0
 	}
 	return false
 }

@@ -37,6 +37,8 @@ type jobs struct {
 	indexFailures undo.Map[jobIndex, int32]
 	// limitsTime is off where pods run for ever for want of knowing better, which must not fail their Job.
 	limitsTime bool
+	// retimed has the Jobs whose deadline was changed. Theirs counts anyway, if it has passed.
+	retimed undo.Map[kube.Key, bool]
 }
 
 type backoff struct {
@@ -48,6 +50,7 @@ func newJobs(env Env, limitsTime bool) *jobs {
 	return &jobs{
 		newPodOwner(env, "job-controller"), undo.NewMap[kube.Key, []*corev1.Pod](env.Journal),
 		undo.NewMap[kube.Key, bool](env.Journal), undo.NewMap[kube.Key, backoff](env.Journal), undo.NewMap[jobIndex, int32](env.Journal), limitsTime,
+		undo.NewMap[kube.Key, bool](env.Journal),
 	}
 }
 
@@ -68,6 +71,9 @@ func occupies(job *batchv1.Job, pod *corev1.Pod) bool {
 }
 
 func (j *jobs) Observe(change store.Change) {
+	if before, after := store.Versions[*batchv1.Job](change); before != nil && after != nil && !ptr.Equal(before.Spec.ActiveDeadlineSeconds, after.Spec.ActiveDeadlineSeconds) {
+		j.retimed.Set(change.Key, true)
+	}
 	if change.Key.Kind == kube.Job && change.New == nil {
 		j.ended.Delete(change.Key)
 		j.backoffs.Delete(change.Key)

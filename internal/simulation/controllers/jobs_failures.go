@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -58,7 +59,7 @@ func (j *jobs) account(task Task, job *batchv1.Job, ended []*corev1.Pod) (reason
 		return batchv1.JobReasonMaxFailedIndexesExceeded, "Job has exceeded the specified maximal number of failed indexes"
 	case failed > 0 && failed+job.Status.Succeeded >= ptr.Deref(job.Spec.Completions, 1):
 		return batchv1.JobReasonFailedIndexes, "Job has failed indexes"
-	case deadline != nil && !ptr.Deref(job.Spec.Suspend, false) && j.limitsTime && j.Reached(task, job.Status.StartTime.Add(kube.Seconds(*deadline))):
+	case deadline != nil && !ptr.Deref(job.Spec.Suspend, false) && j.overdue(task, job.Status.StartTime.Add(kube.Seconds(*deadline))):
 		return batchv1.JobReasonDeadlineExceeded, "Job was active longer than specified deadline"
 	}
 	return reason, message
@@ -99,4 +100,11 @@ func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAc
 		}
 	}
 	return batchv1.PodFailurePolicyActionCount
+}
+
+func (j *jobs) overdue(task Task, deadline time.Time) bool {
+	if j.limitsTime {
+		return j.Reached(task, deadline)
+	}
+	return j.retimed.Get(task.Key) && !j.Now().Before(deadline)
 }

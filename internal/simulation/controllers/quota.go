@@ -13,17 +13,17 @@ import (
 	"github.com/berth/berth/internal/cluster/store"
 )
 
-// quotas gives back to ResourceQuotas what pods no longer use. Only pods are counted.
+// quotas gives back to ResourceQuotas what objects no longer use.
 type quotas struct {
 	Env
-	// ended has, by namespace, the pods whose share has yet to be given back.
-	ended undo.Map[string, []*corev1.Pod]
+	// ended has, by namespace, the objects whose share has yet to be given back.
+	ended undo.Map[string, []kube.Object]
 	// overdue has the pods that stopped counting when their grace period ran out, as on a dead node.
 	overdue undo.Map[kube.Key, bool]
 }
 
 func newQuotas(env Env) *quotas {
-	q := &quotas{env, undo.NewMap[string, []*corev1.Pod](env.Journal), undo.NewMap[kube.Key, bool](env.Journal)}
+	q := &quotas{env, undo.NewMap[string, []kube.Object](env.Journal), undo.NewMap[kube.Key, bool](env.Journal)}
 	for _, quota := range store.List[*corev1.ResourceQuota](env, "") {
 		if quota.Status.Used == nil {
 			q.Soon(Task{Key: kube.KeyOf(quota)})
@@ -40,14 +40,23 @@ func newQuotas(env Env) *quotas {
 	return q
 }
 
-// ChargeQuotas adds a new pod to its namespace's quotas, as admission does.
-func ChargeQuotas(api API, pod *corev1.Pod) {
-	for _, quota := range store.List[*corev1.ResourceQuota](api, pod.Namespace) {
-		adjust(api, quota, (*resource.Quantity).Add, pod)
+// ChargeQuotas adds a new object to its namespace's quotas, as admission does.
+func ChargeQuotas(api API, obj kube.Object) {
+	for _, quota := range quotasCounting(api, obj) {
+		adjust(api, quota, (*resource.Quantity).Add, obj)
 	}
 }
 
-func adjust(api API, quota *corev1.ResourceQuota, by func(*resource.Quantity, resource.Quantity), pods ...*corev1.Pod) {
+func quotasCounting(r store.Reader, obj kube.Object) []*corev1.ResourceQuota {
+	if obj.GetNamespace() == "" {
+		return nil
+	}
+	return slices.DeleteFunc(store.List[*corev1.ResourceQuota](r, obj.GetNamespace()), func(quota *corev1.ResourceQuota) bool {
+		return len(admission.QuotaUsage(quota, obj)) == 0
+	})
+}
+
+func adjust(api API, quota *corev1.ResourceQuota, by func(*resource.Quantity, resource.Quantity), objects ...kube.Object) {
 	quota = new(*quota)
 	quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: maps.Clone(quota.Status.Used)}
 	if quota.Status.Used == nil {
@@ -56,8 +65,8 @@ func adjust(api API, quota *corev1.ResourceQuota, by func(*resource.Quantity, re
 			quota.Status.Used[name] = resource.Quantity{}
 		}
 	}
-	for _, pod := range pods {
-		for name, amount := range admission.QuotaUsage(quota, pod) {
+	for _, obj := range objects {
+		for name, amount := range admission.QuotaUsage(quota, obj) {
 			used := quota.Status.Used[name].DeepCopy()
 			if by(&used, amount); used.Sign() < 0 {
 				used = resource.Quantity{}
@@ -71,6 +80,9 @@ func adjust(api API, quota *corev1.ResourceQuota, by func(*resource.Quantity, re
 func (q *quotas) Observe(change store.Change) {
 	if change.Key.Kind == kube.ResourceQuota && specChanged(change) {
 		q.Soon(Task{Key: change.Key})
+	}
+	if change.Key.Kind != kube.Pod && change.New == nil && len(quotasCounting(q, change.Old)) > 0 {
+		q.release(change.Old)
 	}
 	before, after := store.Versions[*corev1.Pod](change)
 	if before == nil || kube.Finished(before) || after != nil && !kube.Finished(after) && after.DeletionTimestamp == nil ||
@@ -88,9 +100,9 @@ func (q *quotas) Observe(change store.Change) {
 	q.Cancel(Task{Key: change.Key})
 }
 
-func (q *quotas) release(pod *corev1.Pod) {
-	q.ended.Set(pod.Namespace, append(q.ended.Get(pod.Namespace), pod))
-	q.Soon(Task{Key: kube.Key{Namespace: pod.Namespace}})
+func (q *quotas) release(obj kube.Object) {
+	q.ended.Set(obj.GetNamespace(), append(q.ended.Get(obj.GetNamespace()), obj))
+	q.Soon(Task{Key: kube.Key{Namespace: obj.GetNamespace()}})
 }
 
 func (q *quotas) Reconcile(task Task) {
@@ -107,8 +119,9 @@ func (q *quotas) Reconcile(task Task) {
 	if quota, is := q.Get(task.Key).(*corev1.ResourceQuota); is {
 		quota = new(*quota)
 		quota.Status.Used = nil
-		adjust(q, quota, (*resource.Quantity).Add, slices.DeleteFunc(store.List[*corev1.Pod](q, quota.Namespace), func(pod *corev1.Pod) bool {
-			return kube.Finished(pod) || q.overdue.Get(kube.KeyOf(pod))
+		adjust(q, quota, (*resource.Quantity).Add, slices.DeleteFunc(slices.Collect(q.Find(byNamespace, store.Term{quota.Namespace})), func(obj kube.Object) bool {
+			pod, isPod := obj.(*corev1.Pod)
+			return isPod && (kube.Finished(pod) || q.overdue.Get(kube.KeyOf(pod)))
 		})...)
 	}
 }

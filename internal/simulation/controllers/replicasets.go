@@ -2,8 +2,10 @@ package controllers
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strconv"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -182,6 +184,30 @@ func (r *replicaSets) sortForDeletion(owner kube.Object, pods []*corev1.Pod) {
 	}
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(progress(a), progress(b)), cmp.Compare(cost(a), cost(b)),
-			cmp.Compare(crowd[b.Spec.NodeName], crowd[a.Spec.NodeName]), byAge(b, a))
+			cmp.Compare(crowd[b.Spec.NodeName], crowd[a.Spec.NodeName]), r.byRoughAge(a, b, readySince),
+			cmp.Compare(restarts(b), restarts(a)), r.byRoughAge(a, b, func(pod *corev1.Pod) time.Time { return pod.CreationTimestamp.Time }), byAge(b, a))
 	})
+}
+
+// byRoughAge puts the younger pod first. Ages within the same power of two count as equal, and then the UID decides.
+func (r *replicaSets) byRoughAge(a, b *corev1.Pod, since func(*corev1.Pod) time.Time) int {
+	if since(a).Equal(since(b)) || since(a).IsZero() || since(b).IsZero() {
+		return 0
+	}
+	magnitude := func(pod *corev1.Pod) int { return bits.Len64(uint64(max(r.Now().Sub(since(pod)), 0))) }
+	return cmp.Or(cmp.Compare(magnitude(a), magnitude(b)), cmp.Compare(a.UID, b.UID))
+}
+
+func readySince(pod *corev1.Pod) time.Time {
+	if c := kube.Condition(pod, corev1.PodReady); c != nil && c.Status == corev1.ConditionTrue {
+		return c.LastTransitionTime.Time
+	}
+	return time.Time{}
+}
+
+func restarts(pod *corev1.Pod) (most int32) {
+	for _, status := range pod.Status.ContainerStatuses {
+		most = max(most, status.RestartCount)
+	}
+	return most
 }

@@ -160,8 +160,7 @@ func (s *statefulSets) createMember(m *members, ordinal int) bool {
 			claim.OwnerReferences = pod.OwnerReferences
 		}
 		if err := s.Create(claim); err != nil {
-			s.Record(Event{Object: m.StatefulSet, Related: pod, Warning: true, Source: s.source, Reason: FailedCreate, Message: err.Error(), Refusal: err})
-			return false
+			return s.created(m.task, m.StatefulSet, pod, err) == nil
 		}
 	}
 	return s.create(m.task, m.StatefulSet, pod) == nil

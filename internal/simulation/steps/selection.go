@@ -39,7 +39,7 @@ func (s *Selection) parse(args []string, scope Scope) (err error) {
 		return errors.New("one or more resources must be specified as <resource> <name> or <resource>/<name>")
 	}
 	if kind, _, _ := strings.Cut(args[0], "/"); kube.KindNamed(kind, scope.CustomKinds...) == "" {
-		return fmt.Errorf("the server doesn't have a resource type %q", kind)
+		return fmt.Errorf("a plan knows no resource type %q. It reads only what bears on placement; give a custom resource with -f", kind)
 	}
 	if s.Keys, err = workload.ParseKeys(args, scope.Namespace, scope.CustomKinds...); err != nil {
 		return err

@@ -80,6 +80,9 @@ func (a *apply) applyOne(p *Player, written kube.Object) error {
 		if err := CheckSize(obj); err != nil {
 			return err
 		}
+		if namespace := (kube.Key{Kind: kube.Namespace, Name: key.Namespace}); key.Namespace != "" && p.Get(namespace) == nil && p.Get(kube.Key{Kind: kube.Namespace, Name: "kube-system"}) != nil {
+			p.Notes.Warnings.Add("The namespace %s does not exist, so kubectl would fail. It is played as if it had been created.", key.Namespace)
+		}
 		if slices.ContainsFunc(workload.Pods(p, key), kube.Active) {
 			p.Notes.Caveat(fact.OwnerUnseen, key.Path(), "The dump has pods of %s but not the workload itself, so its manifest is played as a new one beside them, not as an update.", key.Path())
 		}
@@ -95,9 +98,15 @@ func (a *apply) applyOne(p *Player, written kube.Object) error {
 	if err := update(p, old, obj); err != nil {
 		return err
 	}
+	p.suspectHiddenChange(old, obj)
+	return nil
+}
+
+// suspectHiddenChange notes a workload whose template may have changed in what a snapshot hides.
+func (p *Player) suspectHiddenChange(old, obj kube.Object) {
+	key := kube.KeyOf(obj)
 	if rolls := key.Kind == kube.Deployment || key.Kind == kube.StatefulSet || key.Kind == kube.DaemonSet; rolls && p.SnapshotVersion > 0 &&
 		!controllers.Held(obj) && !controllers.TemplateChanged(store.Change{Old: old, New: obj}) {
 		p.MayRoll = append(p.MayRoll, key)
 	}
-	return nil
 }

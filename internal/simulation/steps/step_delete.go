@@ -1,15 +1,22 @@
 package steps
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
@@ -18,6 +25,8 @@ import (
 // Deletion is "delete".
 type Deletion struct {
 	Selection
+	// custom has the manifests of custom resources and of their definitions, which need not have been read.
+	custom                                   []*unstructured.Unstructured
 	grace                                    *int64
 	orphan, foreground, wait, ignoreNotFound bool
 }
@@ -53,11 +62,17 @@ func defineDelete(flags *pflag.FlagSet) builder {
 			return nil, err
 		}
 		for obj := range manifests.All() {
-			if (kube.KindOf(obj).Typed() || workload.AsDeployment(obj) != nil) && obj.GetName() != "" {
-				d.Keys = append(d.Keys, kube.KeyOf(obj))
+			switch key := kube.KeyOf(obj); {
+			case obj.GetName() == "":
+			case key.Kind.Typed():
+				d.Keys = append(d.Keys, key)
+			case key.Kind.Custom():
+				custom := obj.DeepCopyObject().(*unstructured.Unstructured)
+				custom.SetNamespace(cmp.Or(key.Namespace, scope.Namespace))
+				d.custom = append(d.custom, custom)
 			}
 		}
-		if len(d.Keys) == 0 {
+		if len(d.Keys)+len(d.custom) == 0 {
 			return nil, errors.New("the manifests have nothing that bears on placement")
 		}
 		return d, nil
@@ -65,8 +80,11 @@ func defineDelete(flags *pflag.FlagSet) builder {
 }
 
 func (d *Deletion) play(p *Player) error {
-	var objects []kube.Object
+	objects := ownersAmong(p, d.custom)
 	for _, ref := range d.Keys {
+		if protected := ref.Kind == kube.Namespace && slices.Contains([]string{"default", "kube-system", "kube-public"}, ref.Name); protected {
+			return fmt.Errorf("namespaces %q is forbidden: this namespace may not be deleted", ref.Name)
+		}
 		one := Selection{[]kube.Key{ref}, d.Selector, d.all}
 		found, err := one.objects(p)
 		if _, none := errors.AsType[*nothingSelected](err); err != nil && (!d.ignoreNotFound || !none && !apierrors.IsNotFound(err)) {
@@ -78,6 +96,10 @@ func (d *Deletion) play(p *Player) error {
 	left := func() []*corev1.Pod { return stillThere(p, pods) }
 	p.Doing = Deleting
 	for _, obj := range objects {
+		if _, system := admission.SystemPriorities[obj.GetName()]; system && kube.KindOf(obj) == kube.PriorityClass {
+			p.Notes.Warnings.Add("The PriorityClass %s stays: the API server refuses to delete it.", obj.GetName())
+			continue
+		}
 		p.doubtOperator(obj)
 		pods = append(pods, workload.Pods(p, kube.KeyOf(obj))...)
 		if d.orphan {
@@ -104,6 +126,51 @@ func (d *Deletion) play(p *Player) error {
 		return p.block(Block{Subject: kube.KeyOf(pod), Message: "`kubectl delete` never returns: " + whyItStays(p, pod) + "."})
 	}
 	return nil
+}
+
+// ownersAmong returns the custom resources that own anything, of those that some manifests name or define. One that
+// was not read is put in, so that its going is seen. What an operator does when any other goes is not known.
+func ownersAmong(p *Player, manifests []*unstructured.Unstructured) (owners []kube.Object) {
+	if len(manifests) == 0 {
+		return nil
+	}
+	all := customOwners(p)
+	for _, manifest := range manifests {
+		key, found := kube.KeyOf(manifest), len(owners)
+		group, _, _ := unstructured.NestedString(manifest.Object, "spec", "group")
+		name, _, _ := unstructured.NestedString(manifest.Object, "spec", "names", "kind")
+		for _, owner := range all {
+			if owner == key || key.Kind.Name() == "CustomResourceDefinition" && owner.Kind == kube.Kind(name+"."+group) {
+				if p.Get(owner) == nil {
+					unread := &unstructured.Unstructured{}
+					unread.SetGroupVersionKind(owner.Kind.GroupKind().WithVersion("v1"))
+					unread.SetNamespace(owner.Namespace)
+					unread.SetName(owner.Name)
+					p.Put(unread)
+				}
+				owners = append(owners, p.Get(owner))
+			}
+		}
+		if len(owners) == found {
+			p.Notes.Caveat(fact.CustomResource, key.Path(), "%s owns nothing that was read. What its controller does when it is deleted is not modelled.", key.Describe())
+		}
+	}
+	return owners
+}
+
+// customOwners returns the keys of the custom resources that own a pod or a workload.
+func customOwners(r store.Reader) []kube.Key {
+	keys := sets.New[kube.Key]()
+	for _, kind := range append([]kube.Kind{kube.Pod}, workload.Kinds...) {
+		for obj := range r.All(kind) {
+			for _, ref := range obj.GetOwnerReferences() {
+				for key := kube.OwnerKey(obj.GetNamespace(), &ref); key.Kind.Custom() && !keys.Has(key); key = workload.Outermost(r, key) {
+					keys.Insert(key)
+				}
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(keys), kube.Key.Compare)
 }
 
 func whyItStays(p *Player, obj kube.Object) string {

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -18,7 +19,9 @@ import (
 
 type patch struct {
 	Selection
-	apply func(original []byte, model kube.Object) ([]byte, error)
+	// ofTemplate says that it speaks of a pod template.
+	ofTemplate bool
+	apply      func(original []byte, model kube.Object) ([]byte, error)
 }
 
 func definePatch(flags *pflag.FlagSet) builder {
@@ -32,7 +35,7 @@ func definePatch(flags *pflag.FlagSet) builder {
 		if err != nil {
 			return nil, fmt.Errorf("unable to parse %q: %w", *text, err)
 		}
-		p := &patch{}
+		p := &patch{ofTemplate: bytes.Contains(changes, []byte("template"))}
 		switch *kind {
 		case "strategic":
 			p.apply = func(original []byte, model kube.Object) ([]byte, error) {
@@ -60,11 +63,17 @@ func (pa *patch) play(p *Player) error {
 	objects, err := pa.objects(p)
 	for _, old := range objects {
 		obj, err := pa.patched(old)
+		if err != nil && p.SnapshotVersion > 0 {
+			err = fmt.Errorf("%w (a snapshot hides fields such as env and args)", err)
+		}
 		if err != nil {
 			return fmt.Errorf("patching %s: %w", kube.KeyOf(old).TypeAndName(), err)
 		}
 		if err := update(p, old, obj); err != nil {
 			return err
+		}
+		if pa.ofTemplate {
+			p.suspectHiddenChange(old, obj)
 		}
 	}
 	return err

@@ -57,7 +57,9 @@ func (r *run) changed(obj kube.Object, gone bool) {
 		r.liveNodes[o.Name], r.lastChange = !gone, time.Now()
 	case *corev1.Pod:
 		name := WorkloadOf(o.Name)
-		if r.thrownOut[name] < loopAfter {
+		// A Pending pod's message changes with the nodes of other scenarios.
+		reworded := !gone && kube.Unplaced(r.pods[o.UID]) && kube.Unplaced(o) && r.pods[o.UID].Status.NominatedNodeName == o.Status.NominatedNodeName
+		if r.thrownOut[name] < loopAfter && !reworded {
 			r.lastChange = time.Now()
 		}
 		if kube.Active(r.pods[o.UID]) && (gone || !kube.Active(o)) {
@@ -105,7 +107,8 @@ func (r *run) serves(pod *corev1.Pod) bool {
 
 func (r *run) count(name string, counts func(*corev1.Pod) bool) (n int) {
 	for _, pod := range r.pods {
-		if pod.Labels["app"] == name && counts(pod) {
+		// A Job selects by a label of its own, so it keeps a pod that is relabelled.
+		if owner, _ := kube.ControllerOf(pod); (pod.Labels["app"] == name || owner.Kind == kube.Job && WorkloadOf(pod.Name) == name) && counts(pod) {
 			n++
 		}
 	}

@@ -24,7 +24,7 @@ import (
 )
 
 // atOnce is how many scenarios run side by side. They mostly wait.
-const atOnce = 20
+const atOnce = 30
 
 // plane is the control plane that the scenarios share.
 type plane struct {

@@ -47,8 +47,9 @@ func (r *run) longestTimer() time.Duration {
 			longest = max(longest, timer)
 		}
 	}
-	runs(progressDeadline+time.Second, strings.Contains(r.lastStep, "status") || strings.Contains(r.lastStep, "--timeout") || len(r.files) > 0)
-	runs(20*time.Second, len(objects[*corev1.ResourceQuota](r)) > 0) // a refused pod is tried again ever more slowly
+	runs(progressDeadline+time.Second, strings.Contains(r.lastStep, "status") || len(r.files) > 0)
+	runs(3*progressDeadline, strings.Contains(r.lastStep, "--timeout")) // a drain takes that long for each node
+	runs(20*time.Second, len(objects[*corev1.ResourceQuota](r)) > 0)    // a refused pod is tried again ever more slowly
 	for _, losses := range r.jobLosses {
 		runs(10*time.Second<<min(losses-1, 3), true)
 	}
@@ -68,7 +69,7 @@ func (r *run) longestTimer() time.Duration {
 		awaited := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 			return kube.Placed(pod) && kube.MountsClaim(pod) && pod.Status.Phase == corev1.PodPending && r.alive(pod.Spec.NodeName)
 		})
-		runs(6*time.Minute, !r.alive(attachment.Spec.NodeName) && !used && awaited) // a forced detach
+		runs(6*time.Minute+4*StartTime, !r.alive(attachment.Spec.NodeName) && !used && awaited) // a forced detach
 	}
 	return longest
 }

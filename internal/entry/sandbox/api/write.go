@@ -43,7 +43,7 @@ func (st *storage) Create(_ context.Context, in runtime.Object, _ rest.ValidateO
 			return apierrors.NewAlreadyExists(st.groupResource(), obj.GetName())
 		}
 		if isDryRun(options.DryRun) {
-			return sim.CheckQuota(obj)
+			return sim.Admission.CheckQuota(obj)
 		}
 		return sim.Add(obj)
 	})

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/internal/advice/harm"
+)
+
+// These are about harm that comes later, by chance, or through another object than the one that a step names.
+
+func TestTakingAwayWhatTheNextPodNeeds(t *testing.T) {
+	near := "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cache}}}]}}"
+	cronJob := func(spec string) string {
+		return object("batch/v1", "CronJob", "nightly", "spec: {schedule: '0 0 * * *', jobTemplate: {spec: {template: {spec: "+podSpec("0", "restartPolicy: Never, "+spec)+"}}}}")
+	}
+	inv := running(t, workers("a", "a"), priorityClass("gold", 5), priorityClass("unused", 1), dataClaim, cronJob(""),
+		deployment("app", 1, mountsData), deployment("cache", 1, "priorityClassName: gold"), deployment("web", 1, near))
+	play(t, inv, "delete priorityclass gold").is(harm.Harmful).finds("NotPlaceable:cache").says("no PriorityClass with name gold")
+	play(t, inv, "delete priorityclass unused").is(harm.Harmless)
+	play(t, inv, "delete pvc data --wait=false").finds("NotPlaceable:app")
+	play(t, inv, "delete deploy cache").finds("NotPlaceable:web")
+	play(t, inv, "apply -f 0", cronJob(on("nowhere"))).finds("NotPlaceable:nightly")
+	play(t, inv, "apply -f 0", owner("Deployment", "web", "paused: true", "0", on("nowhere"))).finds("NotPlaceable:web")
+	play(t, inv, "apply -f 0", object("v1", "ResourceQuota", "q", "spec: {hard: {limits.memory: 1Gi}}")).is(harm.Harmful).says("must specify limits.memory")
+	play(t, inv, "apply -f 0", object("v1", "ResourceQuota", "q", `spec: {hard: {pods: "4"}}`)).is(harm.Harmless)
+}
+
+func TestQuotasCountOtherObjectsToo(t *testing.T) {
+	quota := func(hard string) string { return object("v1", "ResourceQuota", "q", "spec: {hard: {"+hard+"}}") }
+	for _, hard := range []string{`persistentvolumeclaims: "1"`, "requests.storage: 1Gi", "zonal.storageclass.storage.k8s.io/requests.storage: 1Gi"} {
+		inv := running(t, workers("a"), zonalClass, quota(hard), owner("StatefulSet", "db", withDisk, "0", ""))
+		play(t, inv, "scale sts/db --replicas 2").finds("NotReplaced:db").says("exceeded quota")
+		play(t, inv, "scale sts/db --replicas 2; delete quota q").fares("db:1/1/2")
+	}
+	inv := running(t, workers("a"), quota(`count/replicasets.apps: "1"`), owner("Deployment", "web", "strategy: {type: Recreate}", "0", ""))
+	play(t, inv, "rollout restart deploy/web").fares("web:1/0/0").says("count/replicasets.apps")
+}
+
+func TestARefusalFromBeforeIsNotTheStepsDoing(t *testing.T) {
+	inv := running(t, workers("a"), object("v1", "Namespace", "other", ""), object("v1", "ResourceQuota", "q", `spec: {hard: {pods: "1"}}`), deployment("web", 2, ""), deployment("late", 1, ""))
+	play(t, inv, "scale deploy/late --replicas 2; label ns other team=x").is(harm.Harmful)
+	play(t, inv, "annotate deploy --all a=b; label ns other team=x").is(harm.Harmless)
+}
+
+func TestAVerdictThatHangsOnATieIsUnknown(t *testing.T) {
+	app := owner("Deployment", "app", "", "0", mountsData)
+	inv := running(t, workers("a", "a", "a"), dataClaim, app)
+	for _, node := range inv.Nodes { // so large that the old pod makes no difference to a score
+		node.Status.Allocatable[corev1.ResourceCPU], node.Status.Allocatable[corev1.ResourceMemory] = resource.MustParse("1000"), resource.MustParse("1Ti")
+	}
+	play(t, inv, "rollout restart deploy/app").is(harm.Unknown).says("picks at random").says("Multi-Attach")
+	playWith(t, inv, Options{TiesByName: true}, "rollout restart deploy/app").is(harm.Harmless)
+}
+
+func TestDeletingACustomResourceTakesWhatItOwns(t *testing.T) {
+	inv := running(t, workers("a"), owner("StatefulSet", "db", "", "0", ""))
+	inv.StatefulSets[0].OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Database", Name: "main", Controller: new(true)}}
+	play(t, inv, "delete -f 0", object("example.com/v1", "Database", "main", "")).fares("db:1/0/0")
+	play(t, inv, "delete -f 0", object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "databases.example.com", "spec: {group: example.com, names: {kind: Database}}")).fares("db:1/0/0")
+	play(t, inv, "delete -f 0", object("example.com/v1", "Database", "other", "")).fares("").says("owns nothing")
+}
+
+func TestLossesThatNoReplicaCountShows(t *testing.T) {
+	inv := running(t, workers("a", "b"), zonalClass, owner("DaemonSet", "agent", "", "0", ""), owner("Job", "j", "", "0", ""), deployment("web", 3, ""),
+		owner("StatefulSet", "db", withDisk+", replicas: 2, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}", "0", ""))
+	play(t, inv, `patch ds agent -p '{"spec":{"template":{"spec":{"nodeSelector":{"typo":"x"}}}}}'`).is(harm.Harmful).finds("DaemonSetMisses:agent")
+	play(t, inv, `wait 1m; patch job j -p '{"spec":{"activeDeadlineSeconds":1}}'`).is(harm.Harmful).finds("JobFailed:j")
+	play(t, inv, "scale sts/db --replicas 1").is(harm.Harmless).finds("DataLost:data-db-1")
+	play(t, running(t, workers("a"), deployment("web", 3, "")), "delete rs -l app=web --cascade=orphan").has(harm.Created, "")
+}
+
+func TestAStatefulSetThatIsStuckFromTheStart(t *testing.T) {
+	inv := running(t, workers("a", "a"), owner("StatefulSet", "db", "", "0", prefers("n1")))
+	inv.Nodes[0].Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+	inv.Pods[0].DeletionTimestamp = &metav1.Time{Time: inv.Now.Add(-time.Hour)}
+	play(t, inv, "wait").is(harm.Harmful).finds("NotReplaced:db")
+	play(t, inv, "label node n2 a=b").is(harm.Harmless).says("stays Terminating")
+	play(t, inv, "fail nodes n2 --each node").is(harm.Harmless)
+}
