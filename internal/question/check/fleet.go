@@ -108,7 +108,7 @@ func (f *fleet) classesFor(s *subject) []*nodeClass {
 }
 
 func (f *fleet) hasTaintKey(key string) bool {
-	return f != nil && slices.ContainsFunc(f.taints, func(taint corev1.Taint) bool { return taint.Key == key })
+	return slices.ContainsFunc(f.taints, func(taint corev1.Taint) bool { return taint.Key == key })
 }
 
 // matches reports whether some node has a taint that the toleration is for.

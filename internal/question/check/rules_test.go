@@ -198,3 +198,29 @@ func TestEveryRuleFiresAndItsNearCaseDoesNot(t *testing.T) {
 		t.Errorf("%s has no case", r.Name)
 	}
 }
+
+func TestOldMasterTolerationIsJudgedByTheNodes(t *testing.T) {
+	const (
+		label   = `node-role.kubernetes.io/master: ""`
+		old     = "{key: node-role.kubernetes.io/master, effect: NoSchedule}"
+		renamed = "{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}"
+	)
+	for _, c := range []struct {
+		taints, spec string
+		keptOff      bool
+	}{
+		{taints: old},
+		{taints: ""},
+		{taints: strings.Replace(renamed, "NoSchedule", "PreferNoSchedule", 1)},
+		{taints: renamed, spec: "nodeSelector: {pool: work}"},
+		{taints: renamed, keptOff: true},
+	} {
+		nodes, workload := node("m", label, c.taints)+node("w", "pool: work", ""), deployment("tolerations: ["+old+"], "+c.spec)
+		for _, result := range []*Result{check(t, workload, nodes), check(t, "", nodes+workload)} {
+			told := slices.ContainsFunc(result.Findings, func(f Finding) bool { return f.Rule == retiredMaster.Name })
+			if told != c.keptOff || !c.keptOff && len(result.Findings) > 0 {
+				t.Errorf("%+v: found %+v", c, result.Findings)
+			}
+		}
+	}
+}

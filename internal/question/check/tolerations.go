@@ -20,12 +20,24 @@ func checkTolerations(c *checker, s *subject) {
 		checkBlanket(c, s, t, field)
 		checkShadowed(c, s, t, s.spec.Tolerations[:i], field)
 		checkLoop(c, s, t, field)
-		if t.Key == wellknown.Master && !tolerates(s.spec, wellknown.ControlPlane, corev1.TaintEffectNoSchedule) && !c.fleet.hasTaintKey(wellknown.Master) {
+		if t.Key == wellknown.Master && !tolerates(s.spec, wellknown.ControlPlane, corev1.TaintEffectNoSchedule) && meetsRenamedTaint(c, s) {
 			c.report(retiredMaster, s.Object, field, "It tolerates only the control plane's old taint, so since Kubernetes 1.25 it is kept off those nodes.",
 				"Also tolerate "+wellknown.ControlPlane+":NoSchedule.")
 		}
 	}
 	checkDrawn(c, s)
+}
+
+// meetsRenamedTaint reports whether the control plane's new taint stands in the subject's way, in place of the old one.
+// Where no node is known, it is taken to.
+func meetsRenamedTaint(c *checker, s *subject) bool {
+	if c.fleet == nil {
+		return true
+	}
+	renamed := func(taint corev1.Taint) bool { return taint.Key == wellknown.ControlPlane && engine.Repels(taint) }
+	return !c.fleet.hasTaintKey(wellknown.Master) && slices.ContainsFunc(c.fleet.classesFor(s), func(class *nodeClass) bool {
+		return slices.ContainsFunc(class.Spec.Taints, renamed) && engine.Selects(s.spec, class.Node)
+	})
 }
 
 // tolerates reports whether a taint is tolerated with some value or other.
