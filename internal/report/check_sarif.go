@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/question/check"
 )
@@ -21,14 +22,7 @@ func CheckSARIF(w io.Writer, result *check.Result) error {
 		})
 	}
 	for _, f := range result.Findings {
-		place := object{"logicalLocations": []object{{"fullyQualifiedName": f.Object, "kind": "resource"}}}
-		if f.File != "" {
-			physical := object{"artifactLocation": object{"uri": (&url.URL{Path: filepath.ToSlash(f.File)}).String()}}
-			if f.RenderedIn == "" && f.Line > 0 { // a rendered line is not the template's
-				physical["region"] = object{"startLine": f.Line}
-			}
-			place["physicalLocation"] = physical
-		}
+		place := object{"logicalLocations": []object{{"fullyQualifiedName": f.Object, "kind": "resource"}}, "physicalLocation": physicalLocation(f)}
 		results = append(results, object{
 			"ruleId": f.Rule, "ruleIndex": slices.Index(check.Rules, check.RuleNamed(f.Rule)), "level": f.Severity,
 			"message": text(f.Object + ": " + f.Message + " Fix: " + f.Fix), "locations": []object{place},
@@ -42,4 +36,16 @@ func CheckSARIF(w io.Writer, result *check.Result) error {
 		"invocations": []object{{"executionSuccessful": true, "toolExecutionNotifications": notifications}},
 		"results":     results,
 	}}})
+}
+
+// physicalLocation is there for every result, as code scanning demands. An object that no file holds gets a path of its own.
+func physicalLocation(f check.Finding) map[string]any {
+	file, line := filepath.ToSlash(f.File), max(f.Line, 1)
+	if file == "" {
+		file = "cluster/" + strings.ReplaceAll(f.Object, " ", "/")
+	}
+	if f.RenderedIn != "" { // a rendered line is not the template's
+		line = 1
+	}
+	return map[string]any{"artifactLocation": map[string]any{"uri": (&url.URL{Path: file}).String()}, "region": map[string]any{"startLine": line}}
 }
