@@ -1,8 +1,10 @@
 package snapshot
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // placementReasons come with messages that the scheduler, the node controller, kubelets and autoscalers make of
@@ -28,12 +30,25 @@ func isPlacementReason(reason string) bool {
 	return slices.Contains(placementReasons, reason) || strings.HasPrefix(reason, "OutOf")
 }
 
-// safeMessage returns the message if it is of a kind that holds no secrets, and else nothing.
+// safeMessage returns as much of the message as is of a kind that holds no secrets.
 func safeMessage(reason, message string) string {
 	_, refusal, _ := strings.Cut(message, `" is forbidden: `)
 	begins := func(prefix string) bool { return strings.HasPrefix(strings.TrimPrefix(refusal, "["), prefix) }
 	if isPlacementReason(reason) || reason == "FailedCreate" && slices.ContainsFunc(placementRefusals, begins) {
-		return message
+		return withoutQuoted(message)
 	}
 	return ""
+}
+
+// quotedError finds where a message goes on in the words of a webhook, an admission policy, an authorizer or a server
+// that could not be reached. The scheduler passes those on when a binding or a preemption fails.
+var quotedError = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(admission|failed calling|conversion) webhook |[A-Z][a-z]+AdmissionPolicy |is forbidden: User |rpc error: |[A-Z][a-z]+ "https?://`)
+})
+
+func withoutQuoted(message string) string {
+	if at := quotedError().FindStringIndex(message); at != nil {
+		return message[:at[0]] + "(the rest is left out of the snapshot)"
+	}
+	return message
 }

@@ -148,3 +148,25 @@ func TestSnapshotRemembersTheTimeAndWhatWasNotSeen(t *testing.T) {
 		}
 	}
 }
+
+func TestSchedulingMessagesLoseWhatTheyQuote(t *testing.T) {
+	const binding, full = `running Bind plugin "DefaultBinder": `, "0/3 nodes are available: 3 node(s) had untolerated taint {webhook: only}. preemption: "
+	for _, c := range []struct{ kept, quoted string }{
+		{binding, `admission webhook "policy.example.com" denied the request: SECRET`},
+		{binding + "Internal error occurred: ", `failed calling webhook "policy.example.com": Post "https://SECRET/validate": EOF`},
+		{binding + `pods "p" is forbidden: `, `ValidatingAdmissionPolicy 'a' with binding 'b' denied request: SECRET`},
+		{full, `admission webhook "policy.example.com" denied the request:` + "\nSECRET"},
+		{"", `Post "http://SECRET/filter": connection refused`},
+		{full + "0/3 nodes are available: 3 Preemption is not helpful for scheduling.", ""},
+	} {
+		message := c.kept + c.quoted
+		pod := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Reason: corev1.PodReasonUnschedulable, Message: message}}}}
+		for _, obj := range []kube.Object{pod, &corev1.Event{Reason: kube.FailedScheduling, Message: message}} {
+			once := Redact(obj, 2)
+			text := kube.JSON(once)
+			if strings.Contains(text, "SECRET") || !strings.Contains(text, strings.TrimSuffix(kube.JSON(c.kept), `"`)) || kube.JSON(Redact(once, 2)) != text {
+				t.Errorf("%q is kept as %s", message, text)
+			}
+		}
+	}
+}
