@@ -7,6 +7,8 @@ type Gap struct {
 	Kind kube.Kind `json:"kind"`
 	// Forbidden is true if the API server refused the list, and false if a dump has none of the kind.
 	Forbidden bool `json:"forbidden,omitempty"`
+	// Failure is set if the refusal was a fault of the cluster, and no matter of rights: "500 Internal Server Error".
+	Failure string `json:"failure,omitempty"`
 	// Except names the one namespace in which the kind was seen, if any.
 	Except string `json:"except,omitempty"`
 }

@@ -130,7 +130,7 @@ func TestSnapshotRemembersTheTimeAndWhatWasNotSeen(t *testing.T) {
 		t.Fatal(err)
 	}
 	inv.Now = inv.Now.AddDate(0, 0, 1)
-	inv.Unseen = []inventory.Gap{{Kind: "Pod", Forbidden: true, Except: "shop"}, {Kind: kube.CSIDriver}}
+	inv.Unseen = []inventory.Gap{{Kind: "Pod", Forbidden: true, Except: "shop"}, {Kind: kube.CSIDriver}, {Kind: kube.NodePool, Forbidden: true, Failure: "503"}}
 	for format := range Formats {
 		text := write(t, inv, format)
 		read, err := source.Dump([]string{"-"}, strings.NewReader(text))

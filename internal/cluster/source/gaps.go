@@ -2,6 +2,7 @@ package source
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,7 @@ func findGaps(inv *inventory.Inventory, listed map[kube.Kind]bool) {
 		inv.Unseen = slices.DeleteFunc(record.Unseen, func(gap inventory.Gap) bool {
 			return gap.Kind.Typed() && gap.Except == "" && inv.Count(gap.Kind) > 0 // another file may have supplied it
 		})
-		warnForbidden(inv)
+		warnRefused(inv)
 	} else {
 		for _, kind := range kube.Kinds {
 			if inv.Count(kind) == 0 && !listed[kind] {
@@ -73,12 +74,14 @@ func warnOfPartialLists(inv *inventory.Inventory) {
 	}
 }
 
-// warnForbidden says which lists the API server refused.
-func warnForbidden(inv *inventory.Inventory) {
-	var nowhere, elsewhere []string
+// warnRefused says which lists the API server refused or failed to give.
+func warnRefused(inv *inventory.Inventory) {
+	var nowhere, elsewhere, failed, failures []string
 	namespace := ""
 	for _, gap := range inv.Unseen {
 		switch resource := gap.Kind.Resource(); {
+		case gap.Failure != "":
+			failed, failures = append(failed, resource), append(failures, gap.Failure)
 		case !gap.Forbidden || gap.Kind == kube.ControllerRevision: // the one step that needs those says so
 		case gap.Kind == kube.Node:
 			inv.Warnings.Add("No node was seen, so no pod's fit can be judged: that takes the right to list nodes. Berth's ClusterRole, berth-reader, grants it.")
@@ -89,6 +92,9 @@ func warnForbidden(inv *inventory.Inventory) {
 		default:
 			nowhere = append(nowhere, resource)
 		}
+	}
+	if len(failed) > 0 {
+		inv.Warnings.Add("The answer is partial: the cluster failed to list %s (%s).", words.And(failed), strings.Join(words.Unique(failures), "; "))
 	}
 	if len(nowhere) > 0 {
 		inv.Warnings.Add("Not seen, for lack of the right to list them: %s.", words.And(nowhere))

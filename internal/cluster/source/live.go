@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -28,6 +30,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
 	"github.com/berth/berth/internal/base/kube"
@@ -37,38 +40,70 @@ import (
 )
 
 const (
-	pageSize       = 500
-	parallelLists  = 6
-	requestTimeout = 30 * time.Second
+	pageSize      = 500
+	parallelLists = 6
 	// maxRestarts is how often a list starts again because its page token expired.
 	maxRestarts = 3
+	versionPath = "/version"
 )
 
 // karpenterKinds tell which nodes could be added. They are read where they are installed.
 var karpenterKinds = []kube.Kind{kube.NodePool, kube.NodeClaim}
 
 // Live reads a cluster, with GET requests only. A kind that may not be listed everywhere is listed in namespace, and
-// recorded as a gap.
+// recorded as a gap. So is one that the cluster fails to list, but for nodes and pods.
 func Live(ctx context.Context, config *rest.Config, namespace string) (*inventory.Inventory, error) {
 	client, err := newRESTClient(config)
 	if err != nil {
 		return nil, err
 	}
-	l := &lister{client: client, namespace: namespace}
+	l := &lister{client: client, namespace: namespace, timeout: config.Timeout}
 	inv, err := l.readAll(ctx)
+	if err != nil {
+		return nil, explain(err, config)
+	}
+	return inv, nil
+}
+
+// ServerVersion returns the release that a cluster runs, as in "v1.34.3".
+func ServerVersion(ctx context.Context, config *rest.Config) (string, error) {
+	client, err := newRESTClient(config)
+	if err != nil {
+		return "", err
+	}
+	var info version.Info
+	body, err := client.Get().AbsPath(versionPath).Do(ctx).Raw()
+	if err := cmp.Or(err, json.Unmarshal(body, &info)); err != nil {
+		return "", explain(err, config)
+	}
+	return info.GitVersion, nil
+}
+
+// explain words the error that ended a reading.
+func explain(err error, config *rest.Config) error {
 	if apierrors.IsUnauthorized(err) {
-		return nil, fmt.Errorf("the cluster at %s does not accept your credentials: log in again, and try kubectl get nodes", config.Host)
+		return fmt.Errorf("the cluster at %s does not accept your credentials: log in again, and try kubectl get nodes", config.Host)
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err // which request met the fault is of no interest
 	}
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		err = fmt.Errorf("no reply within %v; --request-timeout allows longer", client.Client.Timeout)
+	if timedOut(err) && config.Timeout > 0 {
+		err = fmt.Errorf("no reply within %v; --request-timeout allows longer", config.Timeout)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
-	}
-	return inv, nil
+	return fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
+}
+
+func timedOut(err error) bool {
+	timeout, ok := errors.AsType[net.Error](err)
+	return ok && timeout.Timeout()
+}
+
+// timedTransport limits the wait for each reply. It lies beneath the login, which may wait for a person.
+type timedTransport struct{ client http.Client }
+
+func (t *timedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.client.Do(request)
+	return response, errors.Unwrap(err) // the client above adds the URL again
 }
 
 func newRESTClient(config *rest.Config) (*rest.RESTClient, error) {
@@ -81,17 +116,23 @@ func newRESTClient(config *rest.Config) (*rest.RESTClient, error) {
 	config = rest.CopyConfig(config)
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	config.WarningHandlerWithContext = rest.NoWarnings{}
-	config.QPS = -1 // parallelLists and the server's 429s bound the load
-	if config.Timeout == 0 {
-		config.Timeout = requestTimeout
+	if config.WarningHandlerWithContext == nil {
+		config.WarningHandlerWithContext = rest.NoWarnings{}
 	}
+	config.QPS = -1 // parallelLists and the server's 429s bound the load
+	timeout := config.Timeout
+	config.Timeout = 0
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		passOn := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		return &timedTransport{http.Client{Transport: next, Timeout: timeout, CheckRedirect: passOn}}
+	})
 	return rest.UnversionedRESTClientFor(config)
 }
 
 type lister struct {
 	client    *rest.RESTClient
 	namespace string
+	timeout   time.Duration
 	mu        sync.Mutex
 	objects   int
 }
@@ -104,21 +145,23 @@ type listing struct {
 
 func (l *lister) readAll(ctx context.Context) (*inventory.Inventory, error) {
 	// One request goes first, so that a login plugin prompts once and an unreachable server fails once.
-	kinds := kube.Kinds
-	switch _, err := l.get(ctx, l.client.Get().AbsPath(groupPath(kube.NodePool.GroupVersionKind().GroupVersion()))); {
-	case err == nil:
-		kinds = slices.Concat(kinds, karpenterKinds)
-	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+	_, err := l.get(ctx, l.client.Get().AbsPath(versionPath))
+	if _, unanswered := errors.AsType[*url.Error](err); unanswered || apierrors.IsUnauthorized(err) {
 		return nil, err
 	}
 
+	kinds := slices.Concat(kube.Kinds, karpenterKinds)
 	listings := make([]listing, len(kinds))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLists)
 	for i, kind := range kinds {
 		group.Go(func() (err error) {
-			if listings[i], err = l.read(groupCtx, kind); err != nil {
+			switch listings[i], err = l.read(groupCtx, kind); {
+			case err == nil:
+			case kind == kube.Node || kind == kube.Pod || apierrors.IsUnauthorized(err) || groupCtx.Err() != nil:
 				return fmt.Errorf("listing %s: %w", kind.Resource(), err)
+			default:
+				listings[i] = listing{gap: &inventory.Gap{Kind: kind, Forbidden: true, Failure: l.failure(err)}}
 			}
 			return nil
 		})
@@ -138,13 +181,15 @@ func (l *lister) readAll(ctx context.Context) (*inventory.Inventory, error) {
 	if !inv.Saw(kube.Pod) && slices.Contains(inv.Unseen, inventory.Gap{Kind: kube.Node}) {
 		return nil, errors.New("it serves neither nodes nor pods: is this the address of an API server?")
 	}
-	warnForbidden(inv)
+	warnRefused(inv)
 	return inv, l.readCustomWorkloads(ctx, inv)
 }
 
 func (l *lister) read(ctx context.Context, kind kube.Kind) (listing, error) {
 	objects, err := l.list(ctx, kind.GroupVersionKind(), kind.Resource(), "")
 	switch {
+	case !kind.Typed() && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !l.serves(ctx, kind)):
+		return listing{}, nil // it is not installed
 	case apierrors.IsNotFound(err):
 		return listing{gap: &inventory.Gap{Kind: kind}}, nil
 	case !apierrors.IsForbidden(err):
@@ -159,6 +204,23 @@ func (l *lister) read(ctx context.Context, kind kube.Kind) (listing, error) {
 	}
 	gap.Except = l.namespace
 	return listing{objects, gap}, err
+}
+
+// serves asks discovery, as a list is forbidden whether or not its kind exists.
+func (l *lister) serves(ctx context.Context, kind kube.Kind) bool {
+	_, err := l.get(ctx, l.client.Get().AbsPath(groupPath(kind.GroupVersionKind().GroupVersion())))
+	return !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
+}
+
+// failure names a fault without the server's own words, as snapshots keep it.
+func (l *lister) failure(err error) string {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return fmt.Sprintf("%d %s", status.ErrStatus.Code, http.StatusText(int(status.ErrStatus.Code)))
+	}
+	if timedOut(err) && l.timeout > 0 {
+		return fmt.Sprintf("no reply within %v", l.timeout)
+	}
+	return "a broken reply"
 }
 
 func (l *lister) list(ctx context.Context, kind schema.GroupVersionKind, resource, namespace string) ([]kube.Object, error) {

@@ -170,3 +170,55 @@ func TestShippedRoleGrantsExactlyWhatIsListed(t *testing.T) {
 		t.Errorf("-needed +granted:\n%s", diff)
 	}
 }
+
+func TestLiveGoesOnWithoutAnOptionalList(t *testing.T) {
+	for _, c := range []struct {
+		path  string
+		reply reply
+		want  string
+	}{
+		{"/nodepools", refusal(500, "InternalError", ""), "nodepools (500 Internal Server Error)"},
+		{"/karpenter.sh/", refusal(503, "ServiceUnavailable", ""), "nodepools and nodeclaims (503 Service Unavailable)"},
+		{"/events", reply{}, "events (no reply within 1s)"},
+		{"/poddisruptionbudgets", reply{200, `{"kind": `}, "poddisruptionbudgets (a broken reply)"},
+	} {
+		config := fakeAPIServer(t, func(r *http.Request) reply {
+			if !strings.Contains(r.URL.Path, c.path) {
+				return map[string]reply{"/api/v1/pods": podPage("a", "")}[r.URL.Path]
+			}
+			if c.reply.code == 0 {
+				<-r.Context().Done()
+			}
+			return c.reply
+		})
+		config.Timeout = time.Second
+		inv, err := Live(t.Context(), config, "default")
+		if err != nil {
+			t.Fatalf("%s: %v", c.path, err)
+		}
+		want := []string{"Pod a ", "The answer is partial: the cluster failed to list " + c.want + "."}
+		if diff := cmp.Diff(want, slices.Concat(contents(inv), inv.AllWarnings())); diff != "" || len(inv.Unseen) == 0 {
+			t.Errorf("%s: unseen %v, -want +got:\n%s", c.path, inv.Unseen, diff)
+		}
+	}
+}
+
+func TestLiveNeedsNodesAndPods(t *testing.T) {
+	for _, resource := range []string{"nodes", "pods"} {
+		config := fakeAPIServer(t, func(r *http.Request) reply {
+			return map[string]reply{"/api/v1/" + resource: refusal(500, "InternalError", "")}[r.URL.Path]
+		})
+		if _, err := Live(t.Context(), config, "default"); err == nil || !strings.Contains(err.Error(), "listing "+resource) {
+			t.Errorf("%s: got %v", resource, err)
+		}
+	}
+}
+
+func TestLiveMissesNoKarpenterThatIsNotInstalled(t *testing.T) {
+	config := fakeAPIServer(t, func(r *http.Request) reply {
+		return map[string]reply{"/apis/karpenter.sh/v1/nodepools": refusal(403, "Forbidden", "")}[r.URL.Path]
+	})
+	if inv, err := Live(t.Context(), config, "default"); err != nil || len(inv.Unseen) > 0 {
+		t.Errorf("got %+v, %v", inv, err)
+	}
+}
