@@ -59,6 +59,27 @@ func (f *inputFlags) addClusterFlags(cmd *cobra.Command) {
 		fmt.Sprintf("optional admission `plugins` that the cluster has on, of %s (default: inferred from its pods)", words.And(admission.Plugins)))
 	flags.StringSliceVar(&f.disabled, "disable-admission-plugins", nil, "optional admission `plugins` that the cluster has off")
 	f.addKubeconfigFlags(flags)
+	// Cobra's own hook after a command does not run if that fails.
+	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		run := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			return f.around(cmd, func() error { return run(cmd, args) })
+		}
+	}
+}
+
+// around runs a command under the flags that outlast the reading.
+func (f *inputFlags) around(cmd *cobra.Command, run func() error) error {
+	finishProfile, err := f.profile.start()
+	if err != nil {
+		return err
+	}
+	err = run()
+	if err = cmp.Or(finishProfile(), err); err == nil && f.warningsAsErrors && len(f.serverWarnings.texts) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "error: --warnings-as-errors: the API server sent %s\n", words.Count(len(f.serverWarnings.texts), "warning"))
+		return errBadNews
+	}
+	return err
 }
 
 // addManifestFlags adds -f to cmd.

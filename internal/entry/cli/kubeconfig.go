@@ -1,30 +1,45 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/metadata"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth-providers that kubectl has
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/source"
 )
 
 // kubeconfigFlags are kubectl's flags for reaching a cluster, and -n.
 type kubeconfigFlags struct {
-	kubeconfig string
-	overrides  clientcmd.ConfigOverrides
+	kubeconfig                           string
+	overrides                            clientcmd.ConfigOverrides
+	userExtra                            []string
+	matchServerVersion, warningsAsErrors bool
+	serverWarnings                       serverWarnings
+	profile                              profileFlags
 }
+
+// replyTimeout is the default of --request-timeout.
+const replyTimeout = 30 * time.Second
 
 var errNoCluster = errors.New("no cluster to read: there is no kubeconfig with a current context.\n" +
 	"Give one with --kubeconfig or $KUBECONFIG, or a dump with --from FILE, or try --demo")
@@ -46,6 +61,43 @@ func (f *kubeconfigFlags) addKubeconfigFlags(flags *pflag.FlagSet) {
 	for _, name := range connectionFlags {
 		flags.Lookup(name).Hidden = true
 	}
+	f.globalFlags().VisitAll(func(global *pflag.Flag) {
+		global.Hidden = true
+		flags.AddFlag(global)
+	})
+}
+
+// globalFlags are those of kubectl options that client-go does not bind.
+func (f *kubeconfigFlags) globalFlags() *pflag.FlagSet {
+	flags, logging := pflag.NewFlagSet("", pflag.ContinueOnError), flag.NewFlagSet("", flag.ContinueOnError)
+	klog.InitFlags(logging)
+	flags.AddGoFlag(logging.Lookup("v"))
+	flags.AddGoFlag(logging.Lookup("vmodule"))
+	flags.StringVarP(&f.overrides.ClusterInfo.Server, "s", "s", "", "short for --server")
+	flags.StringArrayVar(&f.userExtra, "as-user-extra", nil, "a `key=value` of the user to act as (repeatable)")
+	flags.BoolVar(&f.matchServerVersion, "match-server-version", false, "refuse a cluster that does not run Kubernetes "+kube.MatchedRelease)
+	flags.BoolVar(&f.warningsAsErrors, "warnings-as-errors", false, "exit with 1 if the API server sends a warning")
+	flags.StringVar(&f.profile.name, "profile", "none", "the Go profile to capture, such as cpu or heap")
+	flags.StringVar(&f.profile.output, "profile-output", "profile.pprof", "the `file` to write the profile to")
+	flags.String("cache-dir", "", "has no effect: Berth keeps no cache")
+	flags.String("kuberc", "", "has no effect: it holds defaults for kubectl's own commands")
+	flags.Duration("log-flush-frequency", 5*time.Second, "has no effect: logs are written at once")
+	return flags
+}
+
+// serverWarnings collects the Warning headers of replies.
+type serverWarnings struct {
+	mu    sync.Mutex
+	texts sets.Set[string]
+}
+
+func (w *serverWarnings) HandleWarningHeaderWithContext(_ context.Context, code int, _, text string) {
+	const fromAPIServer = 299 // caches have other codes
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if code == fromAPIServer && text != "" {
+		w.texts = w.texts.Union(sets.New(words.Clause(text)))
+	}
 }
 
 // kubectlFlags repeats the flags that chose the cluster, so that a pasted command cannot land in another one.
@@ -64,6 +116,15 @@ func (f *kubeconfigFlags) kubectlFlags() (flags []string) {
 
 // restConfig returns the connection and the namespace as kubectl would find them, but never a default address.
 func (f *kubeconfigFlags) restConfig(cmd *cobra.Command) (config *rest.Config, namespace string, err error) {
+	extra := map[string][]string{}
+	for _, pair := range f.userExtra {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, "", fmt.Errorf("--as-user-extra takes key=value, not %q", pair)
+		}
+		extra[key] = append(extra[key], value)
+		f.overrides.AuthInfo.ImpersonateUserExtra = extra
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = f.kubeconfig, nil, false
 	loader := clientcmd.NewInteractiveDeferredLoadingClientConfig(rules, &f.overrides, cmd.InOrStdin())
@@ -85,21 +146,45 @@ func (f *kubeconfigFlags) readLive(cmd *cobra.Command) (*inventory.Inventory, st
 	if err != nil {
 		return nil, "", err
 	}
-	// Failures come back as errors, so the client's log of them is dropped.
-	ctx, stop := signal.NotifyContext(klog.NewContext(cmd.Context(), klog.Logger{}), os.Interrupt)
+	if config.WarningHandlerWithContext = &f.serverWarnings; f.overrides.Timeout == "" {
+		config.Timeout = replyTimeout
+	}
+	ctx := cmd.Context()
+	if !klog.V(1).Enabled() && !cmd.Flags().Changed("vmodule") {
+		ctx = klog.NewContext(ctx, klog.Logger{}) // failures come back as errors, so the client's log of them is dropped
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	ctx, done := showProgress(ctx, cmd.ErrOrStderr())
 	defer done()
-	cluster, err := source.Live(ctx, config, namespace)
+	cluster, err := f.list(ctx, config, namespace)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	if err == nil {
-		if warning := releaseWarning(ctx, config); warning != "" {
-			cluster.Warnings.Add("%s", warning) // the reading is not done until here
+	return cluster, namespace, err
+}
+
+func (f *kubeconfigFlags) list(ctx context.Context, config *rest.Config, namespace string) (*inventory.Inventory, error) {
+	if f.matchServerVersion {
+		theirs, err := source.ServerVersion(ctx, config)
+		if err != nil {
+			return nil, err
+		}
+		if release, err := utilversion.ParseGeneric(theirs); err != nil || release.String() != kube.MatchedRelease {
+			return nil, fmt.Errorf("--match-server-version: the cluster runs Kubernetes %s, and Berth matches %s", theirs, kube.MatchedRelease)
 		}
 	}
-	return cluster, namespace, err
+	cluster, err := source.Live(ctx, config, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if warning := releaseWarning(ctx, config); warning != "" {
+		cluster.Warnings.Add("%s", warning)
+	}
+	if texts := sets.List(f.serverWarnings.texts); len(texts) > 0 {
+		cluster.Warnings.Add("The API server sent %s: %s.", words.Count(len(texts), "warning"), words.Some(texts, words.Sample))
+	}
+	return cluster, nil
 }
 
 // readNames lists no more than the names of one kind, which is quick enough for a shell's completion.
