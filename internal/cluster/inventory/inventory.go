@@ -73,8 +73,9 @@ type Stray struct {
 	Path   string
 	// Meant is the name that was likely meant, and Home the path under which the field belongs. Either may be empty.
 	Meant, Home string
-	// Advice is a clause about them, if there is anything to advise, and Warning tells of the field in a sentence.
-	Advice, Warning string
+	// Advice is a clause about them, if there is anything to advise.
+	Advice string
+	Remark
 }
 
 // Origin is where an object was read. It is zero for an object of a live cluster.
@@ -140,9 +141,9 @@ func (inv *Inventory) Origin(obj kube.Object) Origin { return inv.origins[obj] }
 
 // AllWarnings adds those of the strays.
 func (inv *Inventory) AllWarnings() []string {
-	all := slices.Clone(inv.Warnings)
+	var remarks []Remark
 	for _, stray := range inv.Strays {
-		all = append(all, stray.Warning)
+		remarks = append(remarks, stray.Remark)
 	}
-	return all
+	return append(slices.Clone(inv.Warnings), Fold(remarks)...)
 }

@@ -25,15 +25,18 @@ func (inv *Inventory) SetText(obj kube.Object, json []byte, lines map[string]int
 // Written returns a manifest's own JSON, which unlike its object tells a field that is false from one that is left out.
 func (inv *Inventory) Written(obj kube.Object) []byte { return inv.texts[obj].json }
 
-// UnjudgedKinds warns of each manifest of a custom kind that makes pods, for the commands that judge none of those.
-func (inv *Inventory) UnjudgedKinds() (warnings []string) {
+// UnjudgedKinds warns of each custom kind among the manifests that makes pods, for the commands that judge none of those.
+func (inv *Inventory) UnjudgedKinds() []string {
+	const unjudged = "%s (%s) makes pods, but is not a kind that Berth knows: they are not judged."
+	var remarks []Remark
 	for _, obj := range inv.Others {
 		if workload.MakesPods(obj) {
-			warnings = append(warnings, fmt.Sprintf("%s: %s (%s) makes pods, but is not a kind that Berth knows: they are not judged.",
-				inv.Origin(obj), kube.KeyOf(obj).Describe(), obj.GetAPIVersion()))
+			remark := RemarkOn(inv.Origin(obj), "", fmt.Sprintf(unjudged, kube.KeyOf(obj).Describe(), obj.GetAPIVersion()))
+			remark.Gist = fmt.Sprintf(unjudged, obj.GetKind(), obj.GetAPIVersion())
+			remarks = append(remarks, remark)
 		}
 	}
-	return warnings
+	return Fold(remarks)
 }
 
 // FieldOrigin tells where a field of a manifest stands, or else the nearest that encloses it. For an object of a dump

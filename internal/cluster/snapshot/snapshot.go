@@ -36,7 +36,8 @@ var Formats = map[string]Format{
 		},
 	},
 	"yaml": {
-		open: "apiVersion: v1\nkind: List\nitems:", empty: " []", close: "\n",
+		// The kind goes last, as in kubectl's output, so that a file that is cut off shows it.
+		open: "apiVersion: v1\nitems:", empty: " []", close: "\nkind: List\n",
 		item: func(obj kube.Object) ([]byte, error) {
 			text, err := yaml.Marshal([]any{obj})
 			return append([]byte("\n"), bytes.TrimSuffix(text, []byte("\n"))...), err

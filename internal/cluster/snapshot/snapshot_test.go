@@ -170,3 +170,15 @@ func TestSchedulingMessagesLoseWhatTheyQuote(t *testing.T) {
 		}
 	}
 }
+
+func TestSnapshotThatIsCutOffIsNoticed(t *testing.T) {
+	inv, err := source.Demo()
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := write(t, inv, "yaml")
+	read, err := source.Dump([]string{"-"}, strings.NewReader(text[:strings.LastIndex(text, "\n- ")]))
+	if err != nil || !strings.Contains(strings.Join(read.Warnings, "\n"), "cut off") {
+		t.Errorf("got %v, %v", read, err)
+	}
+}

@@ -1,8 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
@@ -17,9 +18,11 @@ type collector struct {
 	// untyped are the items of the present list that wait for its kind.
 	untyped []untypedItem
 	// listed holds the kinds of which there was a typed list, even an empty one.
-	listed   map[kube.Kind]bool
-	warnings []string
-	repeats  int
+	listed  map[kube.Kind]bool
+	remarks []inventory.Remark
+	// skipped and lost are the files of a dump's directory in which text was left out, and repeated the objects that it has twice.
+	skipped, lost, repeated []string
+	firstLoss               error
 }
 
 func newCollector(d *decoder) *collector {
@@ -33,9 +36,15 @@ func (c *collector) collect(from *chunk, r *result) error {
 	for _, kind := range r.listed {
 		c.listed[kube.KindNamed(kind)] = true
 	}
-	c.warnings = append(c.warnings, r.warnings...)
+	c.remarks = append(c.remarks, r.remarks...)
+	if r.skipped {
+		c.skipped = append(c.skipped, from.origin.File)
+	}
+	if r.lost != nil {
+		c.lost, c.firstLoss = append(c.lost, from.origin.File), cmp.Or(c.firstLoss, r.lost)
+	}
 	for _, obj := range r.objects {
-		c.add(obj)
+		c.add(obj, from)
 	}
 	c.untyped = append(c.untyped, r.untyped...)
 	if from.role != listShell {
@@ -53,10 +62,8 @@ func (c *collector) collect(from *chunk, r *result) error {
 	return nil
 }
 
-const repeatsNamed = 3
-
 // add keeps the last of objects with one name, as applying them in order would.
-func (c *collector) add(next decoded) {
+func (c *collector) add(next decoded, from *chunk) {
 	key := kube.KeyOf(next.Object)
 	place, repeated := c.places[key]
 	if !repeated || next.GetName() == "" {
@@ -64,18 +71,42 @@ func (c *collector) add(next decoded) {
 		c.objects = append(c.objects, next)
 		return
 	}
-	if c.repeats++; c.repeats <= repeatsNamed {
-		c.warnings = append(c.warnings, fmt.Sprintf("%s is given twice, at %s and at %s: the later one counts.",
-			key.Describe(), c.objects[place].origin, next.origin))
+	if c.decoder.mode == asDump && from.inDirectory {
+		c.repeated = append(c.repeated, key.Describe())
+	} else {
+		c.remarks = append(c.remarks, inventory.Remark{
+			Warning: fmt.Sprintf("%s is given twice, at %s and at %s: the later one counts.", key.Describe(), c.objects[place].origin, next.origin),
+			Gist:    "an object is given twice, and the later one counts.", Where: key.Describe() + " at " + next.origin.String(),
+		})
 	}
 	c.objects[place] = next
 }
 
-func (c *collector) inventory() *inventory.Inventory {
-	inv := &inventory.Inventory{Warnings: slices.Compact(c.warnings)}
-	if more := c.repeats - repeatsNamed; more > 0 {
-		inv.Warnings.Add("%s given twice too.", words.Count(more, "more object")+words.Agree(more, " is", " are"))
+// warnings has a line for what was lost, and one for all that was skipped.
+func (c *collector) warnings() (warnings []string) {
+	some := func(names []string, noun string) string {
+		names = words.Unique(names)
+		return fmt.Sprintf("%s (%s)", words.Count(len(names), noun), words.Some(names, words.Sample))
 	}
+	if c.firstLoss != nil {
+		warnings = append(warnings, fmt.Sprintf("The answer may be wrong: objects that Berth uses may be missing from %s. The first fault: %s.",
+			some(c.lost, "broken file"), words.Clause(c.firstLoss.Error())))
+	}
+	var skipped []string
+	if len(c.skipped) > 0 {
+		skipped = append(skipped, "what Berth has no use for in "+some(c.skipped, "file"))
+	}
+	if len(c.repeated) > 0 {
+		skipped = append(skipped, "all but the last copy of "+some(c.repeated, "object"))
+	}
+	if len(skipped) > 0 {
+		warnings = append(warnings, "Skipped "+strings.Join(skipped, ", and ")+".")
+	}
+	return append(warnings, inventory.Fold(c.remarks)...)
+}
+
+func (c *collector) inventory() *inventory.Inventory {
+	inv := &inventory.Inventory{Warnings: c.warnings()}
 	for _, obj := range c.objects {
 		inv.Add(obj.Object, obj.origin)
 		inv.Strays = append(inv.Strays, obj.strays...)

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -40,10 +41,13 @@ func newDecoder(m mode, namespace string, aliasBytes *atomic.Int64) *decoder {
 
 // result is what one chunk held.
 type result struct {
-	objects  []decoded
-	untyped  []untypedItem
-	warnings []string
-	listed   []string
+	objects []decoded
+	untyped []untypedItem
+	remarks []inventory.Remark
+	// skipped is true if text was left out that Berth has no use for, and lost is the first fault in any other.
+	skipped bool
+	lost    error
+	listed  []string
 	// itemType is what the shell of a typed list says of its items.
 	itemType metav1.TypeMeta
 	err      error
@@ -75,14 +79,16 @@ type decoding struct {
 
 func (d *decoder) decodeChunk(c *chunk) result {
 	w := decoding{decoder: d, chunk: c}
-	text, err := c.text, error(nil)
+	text, err := c.text, c.fault
 	if c.isYAML {
 		text, err = w.yamlToJSON()
 	}
 	switch {
 	case err != nil:
+		w.itemType = c.holds() // for the items before a list's broken end
+		err = w.skip(err, c.mayHoldUsedKind)
 	case c.role == listShell:
-		err = w.shell(text)
+		err = w.skipValue(w.shell(text), text, metav1.TypeMeta{})
 	case string(text) == "null":
 	default:
 		err = w.value(text, "", c.implied)
@@ -102,7 +108,9 @@ func (w *decoding) finish(err error) result {
 	}
 	err = diagnose(w.chunk, err)
 	if _, foreign := errors.AsType[notAnObject](err); foreign && w.chunk.inDirectory {
-		w.warnings = append(w.warnings, fmt.Sprintf("Skipped %v.", err))
+		w.remarks = append(w.remarks, inventory.Remark{
+			Warning: fmt.Sprintf("Skipped %v.", err), Gist: "skipped what is not a Kubernetes object.", Where: w.chunk.origin.String(),
+		})
 	} else {
 		w.err = err
 	}
@@ -112,18 +120,31 @@ func (w *decoding) finish(err error) result {
 func (w *decoding) shell(text []byte) error {
 	var list struct {
 		metav1.TypeMeta
-		Items []jsontext.Value `json:"items"`
+		Metadata jsontext.Value   `json:"metadata"`
+		Items    []jsontext.Value `json:"items"`
 	}
 	if err := json.Unmarshal(text, &list, plainOptions()); err != nil {
 		return w.decodeError(err, "", "the list")
 	}
-	w.itemType = itemType(list.TypeMeta)
+	// kubectl writes a list's kind after its items, and YAML has no bracket that would be left open.
+	if w.chunk.isYAML && list.APIVersion != "" && !strings.HasSuffix(list.Kind, "List") {
+		w.warn(w.chunk.origin, "", "the list that begins here lacks its closing kind: List, so the file is likely cut off, and objects are missing.")
+	}
+	var page metav1.ListMeta
+	if json.Unmarshal(list.Metadata, &page, plainOptions()) == nil && page.Continue != "" {
+		w.warn(w.chunk.origin, "", "the list that begins here is one page of a longer one: objects are missing, unless the other pages are given too.")
+	}
+	w.itemType = cmp.Or(itemType(list.TypeMeta), w.chunk.holds())
 	w.listed = append(w.listed, w.itemType.Kind)
 	return w.each(list.Items, "items", w.itemType)
 }
 
 // value decodes an object, a list or an array, which is at path within the chunk.
 func (w *decoding) value(text []byte, path string, implied metav1.TypeMeta) error {
+	return w.skipValue(w.wholeValue(text, path, implied), text, implied)
+}
+
+func (w *decoding) wholeValue(text []byte, path string, implied metav1.TypeMeta) error {
 	if text[0] == '[' {
 		return w.array(text, path, implied)
 	}
@@ -265,8 +286,8 @@ func (w *decoding) errorAt(path string, err error) error {
 	return lineError{w.originOf(path).Line, err}
 }
 
-func (w *decoding) warn(origin inventory.Origin, format string, args ...any) {
-	w.warnings = append(w.warnings, origin.String()+": "+fmt.Sprintf(format, args...))
+func (w *decoding) warn(origin inventory.Origin, object, format string, args ...any) {
+	w.remarks = append(w.remarks, inventory.RemarkOn(origin, object, fmt.Sprintf(format, args...)))
 }
 
 // typePeeker reads an object's apiVersion and kind and no further.

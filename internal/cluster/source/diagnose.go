@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"regexp"
 	"strconv"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -40,6 +39,9 @@ const dumpAdvice = "run berth snapshot, or kubectl get nodes,pods -A -o yaml"
 
 // diagnose adds the file and line to an error, and replaces it where the text shows a plainer cause.
 func diagnose(c *chunk, err error) error {
+	if c.fault != nil {
+		return c.fault
+	}
 	origin := c.origin
 	if at, ok := errors.AsType[lineError](err); ok {
 		origin.Line = at.line
@@ -66,7 +68,7 @@ func diagnose(c *chunk, err error) error {
 	return fmt.Errorf("%s: %w", origin, err)
 }
 
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^#]*(\{\{-? *[.$a-zA-Z/]|\{%|\$\{\w+)`) })
+var placeholder = lazyRegexp(`^[^#]*(\{\{-? *[.$a-zA-Z/]|\{%|\$\{\w+)`)
 
 // faultIn names what is wrong with a line at some distance from that of an error. Where YAML did not parse, the cause
 // may be far from where the parser gave up.

@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/berth/berth/internal/cluster/inventory"
 )
 
 // file is one input.
@@ -52,8 +54,10 @@ func splitPath(path string, stdin io.Reader, emit emitter) error {
 	root, found := path+string(filepath.Separator), false // the separator makes it follow a link to a directory
 	err = filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil:
+		case err != nil && name == root:
 			return err
+		case err != nil:
+			return emit(faultChunk(file{name: name}, err, nil))
 		case entry.IsDir() && name != root && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
 		case entry.IsDir() || strings.HasPrefix(entry.Name(), "."):
@@ -62,7 +66,11 @@ func splitPath(path string, stdin io.Reader, emit emitter) error {
 			return nil
 		}
 		found = true
-		return openAndSplit(file{name: name, inDirectory: true}, emit)
+		f := file{name: name, inDirectory: true}
+		if err := openAndSplit(f, emit); err != nil {
+			return emit(faultChunk(f, err, nil))
+		}
+		return nil
 	})
 	if err == nil && !found {
 		return fmt.Errorf("%s: no .yaml, .yml or .json file in this directory", path)
@@ -94,5 +102,17 @@ func splitFile(r io.Reader, f file, emit emitter) error {
 		r = unzipped
 	}
 	s := &splitter{stream: stream{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), line: 1}, file: f, emitter: emit}
-	return s.split()
+	err := s.split()
+	if readErr := s.failure(); err == nil || !f.inDirectory || readErr != nil && !errors.Is(readErr, errObjectTooLarge) {
+		return err
+	}
+	return emit(faultChunk(f, err, append(s.head, s.buf[:min(len(s.buf), sampleBytes)]...)))
+}
+
+// sampleBytes is how much of a broken file is looked at, at its start and at its fault.
+const sampleBytes = 4 << 10
+
+// faultChunk leaves it to the decoder whether a fault in a directory ends the reading. It closes any list that is open.
+func faultChunk(f file, err error, sample []byte) chunk {
+	return chunk{origin: inventory.Origin{File: f.name}, inDirectory: true, role: listShell, fault: err, text: sample}
 }

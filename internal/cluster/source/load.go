@@ -79,6 +79,9 @@ func load(m mode, namespace string, split func(emitter) error) (*collector, erro
 		}
 		spentBatches.Put(b)
 	}
+	if splitErr == nil && len(c.objects) == 0 {
+		return c, c.firstLoss // there is nothing to answer from
+	}
 	return c, splitErr
 }
 

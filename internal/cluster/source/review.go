@@ -1,7 +1,6 @@
 package source
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -24,11 +23,11 @@ func (w *decoding) review(obj *decoded, text []byte, path string, meta metav1.Ty
 		return
 	}
 	if current := kind.GroupVersionKind().GroupVersion().String(); meta.APIVersion != current {
-		w.warn(obj.origin, "%s: Kubernetes does not serve %s for this kind; it was read as %s.", name, meta.APIVersion, current)
+		w.warn(obj.origin, name, "Kubernetes does not serve %s for this kind; it was read as %s.", meta.APIVersion, current)
 	}
 	for _, repeated := range w.layout().repeated {
 		if field, own := cutPath(repeated, path); own {
-			w.warn(w.originOf(repeated), "%s: %s is given twice, and only the last counts.", name, field)
+			w.warn(w.originOf(repeated), name, "%s is given twice, and only the last counts.", field)
 		}
 	}
 	var tree any
@@ -41,7 +40,7 @@ func (w *decoding) review(obj *decoded, text []byte, path string, meta metav1.Ty
 		if stray.Advice != "" {
 			ending = ": " + stray.Advice
 		}
-		stray.Warning = fmt.Sprintf("%s: %s: unknown field %s has no effect%s", w.originOf(childPath(path, stray.Path)), name, stray.Path, ending)
+		stray.Remark = inventory.RemarkOn(w.originOf(childPath(path, stray.Path)), name, "unknown field "+stray.Path+" has no effect"+ending)
 		obj.strays = append(obj.strays, stray)
 	})
 }

@@ -3,8 +3,6 @@ package source
 import (
 	"bytes"
 	"compress/gzip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -271,23 +269,15 @@ func TestNowIsTheNewestMomentThatHasPassed(t *testing.T) {
 }
 
 func TestDirectory(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for name, text := range map[string]string{
+	inFolder(t, map[string]string{
 		"d/nodes.JSON": nodeAJSON, "d/default/pods.yml.gz": savings(t, podP)["gzip"], "d/default/p/logs.txt": "{[",
 		"d/values.yaml": "replicas: 1\n", "d/empty.yaml": "", "d/.git/x.yaml": "{[", "none/README": "",
-	} {
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	})
 	inv, err := Dump([]string{"d"}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"Node a d/nodes.JSON:1", "Pod default/p d/default/pods.yml.gz:1", "Skipped d/values.yaml:1: not a Kubernetes object: it has no kind."}
+	want := []string{"Node a d/nodes.JSON:1", "Pod default/p d/default/pods.yml.gz:1", "Skipped what Berth has no use for in 1 file (d/values.yaml)."}
 	if diff := cmp.Diff(want, slices.Concat(contents(inv), inv.AllWarnings())); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}

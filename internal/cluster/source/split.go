@@ -21,6 +21,8 @@ type chunk struct {
 	prelude []byte
 	// implied is the type of an item that states none, if its list has told by now.
 	implied metav1.TypeMeta
+	// fault is why the rest of a directory's file could not be cut into chunks. The text is then a sample of the file.
+	fault error
 }
 
 type role int
@@ -43,12 +45,17 @@ type splitter struct {
 	// template is the last "# Source:" comment of helm template.
 	template string
 	emitted  bool
+	// head is the start of a directory's file.
+	head []byte
 }
 
 // kubectl cluster-info dump puts containers' logs between its lists.
 const logsStart, logsEnd = "==== START logs for ", "==== END logs for "
 
 func (s *splitter) split() error {
+	if s.inDirectory && s.fill() {
+		s.head = bytes.Clone(s.buf[:min(len(s.buf), sampleBytes)])
+	}
 	for {
 		at, first := s.nonSpace(0)
 		if at < 0 {

@@ -81,7 +81,7 @@ func (w *decoding) yamlToJSON() ([]byte, error) {
 	}
 	text := slices.Concat(c.prelude, c.text)
 	if line := inlineMergedLists(root); line > 0 {
-		w.warn(inventory.Origin{File: c.origin.File, Line: line + offset}, "kubectl refuses this merge of an alias to a list; it was read as YAML defines it.")
+		w.warn(inventory.Origin{File: c.origin.File, Line: line + offset}, "", "kubectl refuses this merge of an alias to a list; it was read as YAML defines it.")
 		if text, err = yamlv3.Marshal(root); err != nil {
 			return nil, err
 		}

@@ -96,6 +96,7 @@ type checker struct {
 	examined *inventory.Inventory
 	objects  *store.Store
 	notes    fact.Notes
+	remarks  []inventory.Remark
 	subjects []*subject
 	invalid  map[kube.Object]bool
 	// The rest is set only if there are nodes.
@@ -186,7 +187,8 @@ func (c *checker) finish() {
 		}
 		for _, name := range ignored(obj) {
 			if RuleNamed(name) == nil {
-				c.notes.Warnings.Add("%s: %s names no rule: %s.", kube.KeyOf(obj).Describe(), IgnoreAnnotation, name)
+				object, gist := kube.KeyOf(obj).Describe(), IgnoreAnnotation+" names no rule: "+name+"."
+				c.remarks = append(c.remarks, inventory.Remark{Warning: object + ": " + gist, Gist: gist, Where: object})
 			}
 		}
 	}
@@ -204,7 +206,7 @@ func (c *checker) finish() {
 	} else if c.view == nil && c.Cluster != nil {
 		c.notes.Warnings.Add("No node was read, so nothing is checked against nodes.")
 	}
-	c.result.Warnings, c.result.Caveats = append(c.result.Warnings, c.notes.Warnings...), c.notes.Caveats()
+	c.result.Warnings, c.result.Caveats = append(c.result.Warnings, append(inventory.Fold(c.remarks), c.notes.Warnings...)...), c.notes.Caveats()
 
 	// A baseline goes by rule and object, so that it outlives a chart's shifting lines. One more of a kind is new.
 	known := map[[2]string]int{}

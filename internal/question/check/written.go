@@ -24,7 +24,7 @@ func checkWritten(c *checker) {
 	placementField := regexp.MustCompile(`(?i)tolerat|taint|affinity|selector|spread|topology|resources|requests|limits|priority|schedul|nodename|hostport|available|surge`)
 	for _, stray := range c.Manifests.Strays {
 		if !placementField.MatchString(stray.Path + " " + stray.Meant + " " + stray.Home) {
-			c.notes.Warnings.Add("%s", stray.Warning)
+			c.remarks = append(c.remarks, stray.Remark)
 			continue
 		}
 		fix := "Remove it, or correct its name."
