@@ -130,7 +130,7 @@ func TestSnapshotRemembersTheTimeAndWhatWasNotSeen(t *testing.T) {
 		t.Fatal(err)
 	}
 	inv.Now = inv.Now.AddDate(0, 0, 1)
-	inv.Unseen = []inventory.Gap{{Kind: "Pod", Forbidden: true, Except: "shop"}, {Kind: kube.CSIDriver}}
+	inv.Unseen = []inventory.Gap{{Kind: "Pod", Forbidden: true, Except: "shop"}, {Kind: kube.CSIDriver}, {Kind: kube.NodePool, Forbidden: true, Failure: "503"}}
 	for format := range Formats {
 		text := write(t, inv, format)
 		read, err := source.Dump([]string{"-"}, strings.NewReader(text))
@@ -146,5 +146,39 @@ func TestSnapshotRemembersTheTimeAndWhatWasNotSeen(t *testing.T) {
 		if _, err := source.Dump([]string{"-"}, strings.NewReader(write(t, &inventory.Inventory{}, format))); err != nil {
 			t.Errorf("%s: an empty snapshot: %v", format, err)
 		}
+	}
+}
+
+func TestSchedulingMessagesLoseWhatTheyQuote(t *testing.T) {
+	const binding, full = `running Bind plugin "DefaultBinder": `, "0/3 nodes are available: 3 node(s) had untolerated taint {webhook: only}. preemption: "
+	for _, c := range []struct{ kept, quoted string }{
+		{binding, `admission webhook "policy.example.com" denied the request: SECRET`},
+		{binding + "Internal error occurred: ", `failed calling webhook "policy.example.com": Post "https://SECRET/validate": EOF`},
+		{binding + `pods "p" is forbidden: `, `ValidatingAdmissionPolicy 'a' with binding 'b' denied request: SECRET`},
+		{full, `admission webhook "policy.example.com" denied the request:` + "\nSECRET"},
+		{"", `Post "http://SECRET/filter": connection refused`},
+		{full + "0/3 nodes are available: 3 Preemption is not helpful for scheduling.", ""},
+	} {
+		message := c.kept + c.quoted
+		pod := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Reason: corev1.PodReasonUnschedulable, Message: message}}}}
+		for _, obj := range []kube.Object{pod, &corev1.Event{Reason: kube.FailedScheduling, Message: message}} {
+			once := Redact(obj, 2)
+			text := kube.JSON(once)
+			if strings.Contains(text, "SECRET") || !strings.Contains(text, strings.TrimSuffix(kube.JSON(c.kept), `"`)) || kube.JSON(Redact(once, 2)) != text {
+				t.Errorf("%q is kept as %s", message, text)
+			}
+		}
+	}
+}
+
+func TestSnapshotThatIsCutOffIsNoticed(t *testing.T) {
+	inv, err := source.Demo()
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := write(t, inv, "yaml")
+	read, err := source.Dump([]string{"-"}, strings.NewReader(text[:strings.LastIndex(text, "\n- ")]))
+	if err != nil || !strings.Contains(strings.Join(read.Warnings, "\n"), "cut off") {
+		t.Errorf("got %v, %v", read, err)
 	}
 }
