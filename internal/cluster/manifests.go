@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth/berth/internal/base/kube"
@@ -140,7 +141,7 @@ func addClaim(e *engine.Engine, claim *corev1.PersistentVolumeClaim) {
 }
 
 // BindClaim has an engine take a claim and a volume as bound to each other.
-func BindClaim(e *engine.Engine, claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) {
+func BindClaim(e interface{ Set(runtime.Object) }, claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) {
 	claim, volume = claim.DeepCopy(), volume.DeepCopy()
 	claim.Spec.VolumeName, volume.Spec.ClaimRef = volume.Name, &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storagevolume.AnnBindCompleted, "yes")

@@ -98,7 +98,7 @@ var findingTitles = map[fact.Code]string{
 	harm.JobFailed:        "Jobs that fail",
 	harm.PodLost:          "Pods lost for good",
 	harm.DataLost:         "Data lost",
-	harm.BudgetBroken:     "Budgets broken",
+	harm.BudgetBroken:     "PodDisruptionBudgets broken",
 	harm.NotPlaceable:     "Could not be placed again",
 	harm.DaemonSetMisses:  "DaemonSets that would miss nodes",
 	harm.EvictionHeldBack: "Evictions held back",
@@ -144,7 +144,7 @@ func (f folding) pending(title string, pending []plan.Pending) section {
 		g.pods = append(g.pods, p.Pod)
 		if len(g.Recipes) == 0 && len(p.Fixes) > 0 {
 			fix := p.Fixes[0]
-			g.Recipes = []*recipe{{strings.Join(append([]string{"Fix, tried too: " + fix.Summary + "."}, fix.Effects...), " "), chained(fix.Commands)}}
+			g.Recipes = []*recipe{{strings.Join(append([]string{fix.Heading(0) + ": " + fix.Summary + ".", fix.Outcome}, fix.Effects...), " "), chained(fix.Commands)}}
 		}
 	}
 	s, left := section{Title: title}, len(pending)
@@ -163,12 +163,12 @@ func (f folding) pending(title string, pending []plan.Pending) section {
 }
 
 func safer(ways []fix.Safer) []section {
-	s := section{Title: words.Agree(len(ways), "A safer way, tried too", "Safer ways, tried too")}
+	s := section{Title: words.Agree(len(ways), "A safer way", "Safer ways")}
 	for _, way := range ways {
-		text := way.Summary + ". Then " + way.Outcome + "."
+		text := way.Summary + ". Some harm is left: " + way.Outcome
 		switch way.Verdict {
 		case harm.Unknown:
-			text = way.Summary + ". Then " + way.Outcome + ", by what could be judged."
+			text = way.Summary + ". Not everything could be judged. As played: " + way.Outcome
 		case harm.Harmless:
 			text = way.Summary + ". That adds no harm, and takes " + words.Span(way.Seconds) + "."
 		}
@@ -182,7 +182,7 @@ func recovery(r *fix.Recovery) section {
 		return section{}
 	}
 	text := fmt.Sprintf("%s. Then %s %s pods back within %s.", r.Summary, words.Some(r.Workloads, 4), words.Agree(len(r.Workloads), "gets", "get"), words.Span(r.Seconds))
-	return section{Title: "The way out, tried too", Items: []item{{Text: text, Recipes: commandsOnly(r.Commands)}}}
+	return section{Title: "The way out", Items: []item{{Text: text, Recipes: commandsOnly(r.Commands)}}}
 }
 
 func commandsOnly(commands []string) []*recipe {
@@ -246,14 +246,10 @@ func (f folding) failures(sweep *plan.Sweep) section {
 	s := section{Title: "Each failure, the worst first", Head: []string{sweep.Each, "Nodes", "Ready pods lost", "What comes of it"}}
 	ranked, omitted := cut(sweep.Ranked, f.rows, "failure")
 	if harmful := sweep.Harmful - len(ranked); omitted != "" {
-		s.Omitted = fmt.Sprintf("%s, of which %d %s bad news", omitted, max(0, harmful), words.Agree(harmful, "is", "are"))
+		s.Omitted = fmt.Sprintf("%s, of which %d %s harmful", omitted, max(0, harmful), words.Agree(harmful, "is", "are"))
 	}
 	for _, failure := range ranked {
-		outcome := failure.Summary
-		if len(failure.Workloads) > 0 {
-			outcome += " (" + words.Some(failure.Workloads, min(f.items, 3)) + ")"
-		}
-		s.Rows = append(s.Rows, []string{failure.Name, strconv.Itoa(failure.Nodes), strconv.Itoa(failure.ReadyLost), outcome})
+		s.Rows = append(s.Rows, []string{failure.Name, strconv.Itoa(failure.Nodes), strconv.Itoa(failure.ReadyLost), failure.Summary})
 	}
 	if sweep.Each == "node" {
 		s.Head = slices.Delete(s.Head, 1, 2)

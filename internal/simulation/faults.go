@@ -13,13 +13,14 @@ import (
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
-// startingFor is how long a pod of a dump may have been without being Ready, and still be taken to be on its way.
-const startingFor = 5 * time.Minute
+// StartingFor is how long a pod of a dump may have been without being Ready, and still be taken to be on its way.
+const StartingFor = 5 * time.Minute
 
 var (
 	pullFaults  = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError"}
@@ -48,6 +49,8 @@ type startFault struct {
 	template *corev1.PodTemplateSpec
 	// alone says that other pods of its revision are Ready.
 	alone bool
+	// platform is set if it seems to fail only because of that.
+	platform cluster.Platform
 }
 
 func revisionOf(pod *corev1.Pod) [2]string {
@@ -70,6 +73,9 @@ func (k *kubelets) templateOf(pod *corev1.Pod) *corev1.PodTemplateSpec {
 func (k *kubelets) noteFault(pod *corev1.Pod) {
 	key, fault := workload.KeyOf(k, pod), startFault{pod: pod, template: k.templateOf(pod)}
 	fault.container, fault.reason = Fault(pod)
+	if has, needs, _ := cluster.WrongPlatform(k, pod); needs != "" && fault.reason != "" {
+		fault.platform = has
+	}
 	// A StatefulSet's own template may be a later one by now.
 	if t := fault.template; t != nil && imageOf(&t.Spec, fault.container) != imageOf(&pod.Spec, fault.container) {
 		fault.template = nil
@@ -107,6 +113,10 @@ func (k *kubelets) faultAhead(pod *corev1.Pod) (*startFault, *fact.Doubt) {
 		pulls, why := slices.Contains(pullFaults, f.reason), ""
 		switch {
 		case imageOf(&pod.Spec, f.container) != imageOf(&f.pod.Spec, f.container):
+		case f.platform.Label != "":
+			if k.cluster.Engine().Node(pod.Spec.NodeName).Labels[f.platform.Label] == f.platform.Value {
+				return &f, nil
+			}
 		case f.alone && pulls:
 			why = "other pods run, but their nodes may have had the image already"
 		case f.alone && pod.Name == f.pod.Name && kube.NamesClaim(&pod.Spec):
@@ -165,7 +175,7 @@ func (k *kubelets) resumeStart(pod *corev1.Pod) {
 	case k.cluster.WaitsForDisk(pod) != nil || pod.Status.Phase == corev1.PodPending && !runsPods(node):
 		k.start(pod)
 	case containersReady(pod) || !runsPods(node):
-	case k.Now().Sub(since) < startingFor+k.startsIn(pod):
+	case k.Now().Sub(since) < StartingFor+k.startsIn(pod):
 		k.starting.Set(key, since.Add(k.startsIn(pod)))
 		k.At(controllers.Task{Key: key}, since.Add(k.startsIn(pod)))
 	default:

@@ -29,9 +29,14 @@ func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
 	return &kubelets{env, c, undo.NewMap[kube.Key, time.Time](env.Journal), undo.NewMap[kube.Key, bool](env.Journal), map[kube.Key][]startFault{}}
 }
 
-// resume lets a pod that was Terminating from the start go in its time. One that is long overdue is stuck on something.
+// Overdue reports whether a pod should have been gone for so long that it must be stuck on something.
+func Overdue(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) >= time.Minute
+}
+
+// resume lets a pod that was Terminating from the start go in its time.
 func (k *kubelets) resume(pod *corev1.Pod) {
-	if deadline := pod.DeletionTimestamp; deadline != nil && k.Now().Sub(deadline.Time) < time.Minute {
+	if pod.DeletionTimestamp != nil && !Overdue(pod, k.Now()) {
 		k.Soon(controllers.Task{Key: kube.KeyOf(pod)})
 	} else if kube.Placed(pod) && !kube.Ready(pod) {
 		k.resumeStart(pod)

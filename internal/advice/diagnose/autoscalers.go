@@ -46,8 +46,8 @@ func OutlookOf(d *Diagnosis) (o Outlook) {
 		}
 	}
 	if len(nodePools(d)) == 0 {
-		if len(events) == 0 && cluster.Autoscales(d.View) {
-			note("No autoscaler has reported on this pod, so Berth cannot tell whether a node is coming, or whether a pool that is empty now would suit it.")
+		if len(events) == 0 && d.View.Count(kube.NodePool) == 0 && !kube.Daemon(d.Pod) && cluster.Autoscales(d.View) {
+			note("No autoscaler has reported on this pod. Berth cannot tell whether one will add a node.")
 		}
 		return o
 	}
@@ -68,10 +68,9 @@ func OutlookOf(d *Diagnosis) (o Outlook) {
 		note("That takes an instance type that is large enough, which Berth cannot see.")
 		return o
 	}
+	// Any other pool was never meant for the pod.
 	if len(pool.obstacles) == 0 || len(pool.obstacles) == 1 && (len(d.groups) == 0 || d.groups[0].distance >= byChoice) {
 		o.cause = &hindrance
-	} else {
-		note("%s.", hindrance.Clause)
 	}
 	return o
 }

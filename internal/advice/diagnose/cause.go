@@ -3,22 +3,42 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/cluster/store"
 )
 
-// Cause is why a pod has no node.
+// Cause is why a pod does not run.
 type Cause struct {
 	// Code is one of those below, or that of the blocker which decides.
 	Code fact.Code
 	Data fact.Data
-	// Clause follows a colon. It does not name the pod, so replicas can share it.
+	// Clause follows a colon, and may go on in further sentences. It does not name the pod, so replicas can share it.
 	Clause string
+	// Others is a sentence about the nodes that the clause leaves out, for where no table shows them.
+	Others string
+	// Root is the workload or the node whose trouble this may follow from.
+	Root kube.Key
+}
+
+// Whole is the clause with what it leaves out. It lacks only the last full stop.
+func (c Cause) Whole() string { return sentences(c.Clause, c.Others) }
+
+// sentences joins a clause and further ones, and leaves out those that are empty.
+func sentences(clause string, more ...string) string {
+	for _, next := range more {
+		if next != "" {
+			clause += ". " + words.Capital(next)
+		}
+	}
+	return clause
 }
 
 // The causes that are more than one blocker.
@@ -30,6 +50,7 @@ const (
 	SchedulerMissing fact.Code = "SchedulerMissing"
 	NoNodes          fact.Code = "NoNodes"
 	RolloutDeadlock  fact.Code = "RolloutDeadlock"
+	VirtualNode      fact.Code = "VirtualNode"
 	NodePoolMismatch fact.Code = "NodePoolMismatch"
 	NodePoolAtLimit  fact.Code = "NodePoolAtLimit"
 )
@@ -39,9 +60,13 @@ func (d *Diagnosis) Cause() Cause {
 	switch scheduler := d.Pod.Spec.SchedulerName; {
 	case kube.Gated(d.Pod):
 		gates := kube.Gates(d.Pod)
-		return Cause{SchedulingGated, fact.Data{"gates": gates}, fmt.Sprintf("it is held by the scheduling %s %s", words.Agree(len(gates), "gate", "gates"), words.And(gates))}
-	case len(d.Verdict.Nodes) > 0 && !d.engine.Serves(d.Pod) && !schedulerRuns(d.View, d.Pod):
-		return Cause{SchedulerMissing, fact.Data{"schedulerName": scheduler}, "nothing seems to serve that name, as no pod that asks for it has been placed or refused"}
+		return Cause{Code: SchedulingGated, Data: fact.Data{"gates": gates}, Clause: fmt.Sprintf("it is held by the scheduling %s %s", words.Agree(len(gates), "gate", "gates"), words.And(gates))}
+	case len(d.Verdict.Nodes) > 0 && !d.engine.Serves(d.Pod) && !slices.Contains(SchedulersSeen(d.View), scheduler) && kube.SchedulerRefusal(d.Pod) == "":
+		clause := "no scheduler named " + scheduler + " seems to run"
+		if meant := MeantScheduler(d); meant != "" {
+			clause += ", but " + meant + " does"
+		}
+		return Cause{Code: SchedulerMissing, Data: fact.Data{"schedulerName": scheduler}, Clause: clause}
 	case d.Undecided():
 		return Cause{Code: NotJudged, Clause: "whether it fits depends on what Berth could not see"}
 	case len(d.Feasible) > 0:
@@ -53,7 +78,7 @@ func (d *Diagnosis) Cause() Cause {
 // Refusal says why no node takes a pod that has none that is feasible, by the rules that could be judged.
 func (d *Diagnosis) Refusal() Cause {
 	if d.refusal == nil && !d.Preempts() {
-		if len(nodePools(d)) > 0 {
+		if _, d.refusal = KeepOff(d); len(nodePools(d)) > 0 {
 			d.refusal = OutlookOf(d).cause
 		}
 		if d.refusal == nil {
@@ -79,9 +104,25 @@ func (d *Diagnosis) Preempts() bool {
 	return d.Only == nil && (d.Verdict.Preemption != nil || d.engine.AwaitsVictims(d.Pod))
 }
 
-// schedulerRuns reports whether the scheduler that a pod names has placed or refused any.
-func schedulerRuns(r store.Reader, pod *corev1.Pod) bool {
-	return kube.SchedulerRefusal(pod) != "" || store.Any(r, func(other *corev1.Pod) bool {
-		return other.Spec.SchedulerName == pod.Spec.SchedulerName && (other.Spec.NodeName != "" || kube.SchedulerRefusal(other) != "")
-	})
+// SchedulersSeen names the default scheduler, and any other that has placed or refused a pod.
+func SchedulersSeen(r store.Reader) []string {
+	seen := sets.New(corev1.DefaultSchedulerName)
+	for pod := range store.Each[*corev1.Pod](r) {
+		if name := pod.Spec.SchedulerName; name != corev1.DefaultSchedulerName && name != "" && (pod.Spec.NodeName != "" || kube.SchedulerRefusal(pod) != "") {
+			seen.Insert(name)
+		}
+	}
+	return sets.List(seen)
+}
+
+// MeantScheduler returns the scheduler that runs under nearly the name which the pod asks for, if one does.
+func MeantScheduler(d *Diagnosis) string {
+	stem := func(name string) string { return strings.TrimSuffix(strings.TrimPrefix(name, "kube-"), "-scheduler") }
+	asked := d.Pod.Spec.SchedulerName
+	for _, name := range SchedulersSeen(d.View) {
+		if nearmiss.Word(name, asked) || stem(name) == stem(asked) || nearmiss.Word(stem(name), stem(asked)) || asked == "kube-scheduler" && name == corev1.DefaultSchedulerName {
+			return name
+		}
+	}
+	return ""
 }

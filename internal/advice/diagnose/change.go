@@ -9,7 +9,6 @@ import (
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
-	"github.com/berth/berth/internal/engine"
 )
 
 // Change is one part of a fix.
@@ -20,37 +19,49 @@ type Change struct {
 	Subject         string
 	Data            fact.Data
 	Summary         string
+	// ForNodes is the summary of the same change to several nodes. It is set for those that can be repeated.
+	ForNodes func(nodes []string) string
 	// Qualifies is set if the summary goes on from that of the change which adds the node.
 	Qualifies bool
 	Cost      float64
-	Effects   []string
+	// Effects are whole sentences about what it risks.
+	Effects []string
 
 	// Template changes the pod and its owner's template alike. The commands for it are worked out from the difference.
 	Template func(*corev1.PodTemplateSpec)
-	// respawn changes the pod alone, as its replacement would differ from it.
-	respawn func(*corev1.Pod)
-	Cluster func(*engine.Engine)
+	// Renews says that the stuck pods are to be made again from their owner's template.
+	Renews bool
+	// Restarts are running pods that are deleted once the template has changed.
+	Restarts []*corev1.Pod
+	// Cluster is what it does to other objects.
+	Cluster func(*Draft)
 	// Leavers are pods of which one, it is not known which, goes. With inRollout, that takes a change to the template.
 	Leavers   []*corev1.Pod
 	inRollout bool
+	// admit changes the pod alone, as admission would.
+	admit func(*corev1.Pod)
 
 	// Node is the existing node that the summary names, and Retunes says that its labels or taints change.
 	Node    string
 	Retunes bool
-	// Adds names the node that Cluster adds. If an autoscaler makes that, it is Launched, and its size and labels are
-	// not ours to choose.
-	Adds     string
-	Launched bool
+	// Adds names the node that Cluster adds, and Like the one that it copies. If an autoscaler makes it, it is Launched, and
+	// its size and labels are not ours to choose.
+	Adds, Like string
+	Launched   bool
 
 	Commands []kube.Command
 	Edits    []Edit
 	Patch    *Patch
-	// Manual is set if there is no command for it. Inspect, if any, shows where to start.
-	Manual  bool
+	// Recreate has an object that cannot be changed, and what is to take its place.
+	Recreate [2]kube.Object
+	// Manual is set if there is no command for it, and Assumed if its commands work through what is not modelled. Either
+	// way, Cluster is played for it.
+	Manual, Assumed bool
+	// Inspect, if any, shows where to start.
 	Inspect kube.Command
 }
 
-// Edit sets the fields at a path in an object.
+// Edit sets the fields at a path in an object. With none, it only says that the object changes.
 type Edit struct {
 	Object kube.Key
 	Path   string
@@ -75,14 +86,14 @@ func EditsTemplate(changes []Change) bool {
 
 // ChangedPod returns the pod that would stand in this one's place.
 func ChangedPod(pod *corev1.Pod, changes []Change) *corev1.Pod {
-	if !slices.ContainsFunc(changes, func(c Change) bool { return c.Template != nil || c.respawn != nil }) {
+	if !slices.ContainsFunc(changes, func(c Change) bool { return c.Template != nil || c.admit != nil }) {
 		return pod
 	}
 	pod = pod.DeepCopy()
 	pod.Status.NominatedNodeName = ""
 	for _, c := range changes {
-		if c.respawn != nil {
-			c.respawn(pod)
+		if c.admit != nil {
+			c.admit(pod)
 		}
 	}
 	template := ChangedTemplate(&corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, changes)
@@ -100,8 +111,8 @@ func ChangedTemplate(template *corev1.PodTemplateSpec, changes []Change) *corev1
 	return template
 }
 
-func editNode(name string, edit func(*corev1.Node)) func(*engine.Engine) {
-	return func(e *engine.Engine) {
+func editNode(name string, edit func(*corev1.Node)) func(*Draft) {
+	return func(e *Draft) {
 		if node := e.Node(name); node != nil {
 			node = node.DeepCopy()
 			edit(node)
@@ -110,7 +121,7 @@ func editNode(name string, edit func(*corev1.Node)) func(*engine.Engine) {
 	}
 }
 
-func setLabel(node, key, value string) func(*engine.Engine) {
+func setLabel(node, key, value string) func(*Draft) {
 	return editNode(node, func(n *corev1.Node) {
 		if n.Labels == nil {
 			n.Labels = map[string]string{}
@@ -119,11 +130,20 @@ func setLabel(node, key, value string) func(*engine.Engine) {
 	})
 }
 
+// onNode words a change to the trial's node that can be repeated on others.
+func (t *trial) onNode(c Change, before, after string) Change {
+	c.Node, c.ForNodes = t.node.Name, func(nodes []string) string { return before + words.Some(nodes, words.Sample) + after }
+	c.Summary = c.ForNodes([]string{c.Node})
+	return c
+}
+
 func (t *trial) labelNode(key, value string) Change {
-	return Change{
-		Code: "LabelNode", Subject: key, Data: fact.Data{"value": value},
-		Summary: "label " + t.node.Name + " with " + words.Label(key, value), Cost: costLabelNode,
-		Cluster: setLabel(t.node.Name, key, value), Node: t.node.Name, Retunes: true,
-		Commands: []kube.Command{kube.Kubectl("", "label", "nodes", t.node.Name, key+"="+value)},
+	command := kube.Kubectl("", "label", "nodes", t.node.Name, key+"="+value)
+	if _, labelled := t.node.Labels[key]; labelled {
+		command = append(command, "--overwrite")
 	}
+	return t.onNode(Change{
+		Code: "LabelNode", Subject: key, Data: fact.Data{"value": value}, Cost: costLabelNode,
+		Cluster: setLabel(t.node.Name, key, value), Retunes: true, Commands: []kube.Command{command},
+	}, "label ", " with "+words.Label(key, value))
 }

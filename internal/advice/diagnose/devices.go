@@ -80,8 +80,8 @@ func (t *trial) runProvider(o shortage) []Change {
 	patched.Spec.Tolerations = append(patched.Spec.Tolerations, tolerations...)
 	return []Change{{
 		Code: "RunDevicePlugin", Data: fact.Data{"daemonSet": w.String(), "resource": o.Resource},
-		Summary: fmt.Sprintf("let the DaemonSet %s/%s tolerate %s", set.Namespace, set.Name, words.And(names)), Cost: costPlain,
-		Patch:   &Patch{OwnerFor(w), patched},
+		Summary: fmt.Sprintf("let the DaemonSet %s/%s tolerate %s", set.Namespace, set.Name, words.And(names)), Cost: CostPlain,
+		Patch: &Patch{OwnerFor(w), patched}, Assumed: true,
 		Effects: []string{fmt.Sprintf("This assumes that the plugin then finds %s %s on %s.", o.amount(o.Needed), o.Resource, t.node.Name)},
 		Cluster: editNode(t.node.Name, func(n *corev1.Node) { allot(n, o.Resource, o.Needed) }),
 	}}

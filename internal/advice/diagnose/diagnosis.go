@@ -9,9 +9,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/engine"
 )
 
@@ -52,6 +54,7 @@ type Diagnosis struct {
 	folded    []*group
 	prospects []prospect
 	refusal   *Cause
+	platforms map[string]sets.Set[string]
 }
 
 // Pod diagnoses a pod against the cluster as it stands. One that names its node is judged as its kubelet would.
@@ -90,7 +93,7 @@ func (d *Diagnosis) sortNodes() {
 			d.Feasible = append(d.Feasible, n)
 			continue
 		}
-		obstacles = appendObstacles(d, obstacles[:0], n.Blockers)
+		obstacles = appendObstacles(d, obstacles[:0], n.Node, n.Blockers)
 		sorter.add(n, obstacles)
 	}
 	slices.SortStableFunc(d.Feasible, func(a, b *engine.NodeVerdict) int { return cmp.Compare(b.Total, a.Total) })
@@ -103,7 +106,7 @@ func (d *Diagnosis) sortNodes() {
 	for _, g := range d.groups {
 		for _, o := range g.obstacles {
 			g.distance += o[0].distance(d)
-			g.ruledOut = g.ruledOut || d.rulesOut(o[0])
+			g.ruledOut, g.setAside = g.ruledOut || d.rulesOut(o[0]), g.setAside || d.setsAside(o[0])
 		}
 	}
 	slices.SortStableFunc(d.groups, nearestFirst)
@@ -124,25 +127,40 @@ func (d *Diagnosis) everywhere(o obstacle) bool { return d.spread[o.key()] == le
 // rulesOut reports whether the obstacle is the pod choosing other nodes over these.
 func (d *Diagnosis) rulesOut(o obstacle) bool { return o.distance(d) >= byChoice && !d.everywhere(o) }
 
-// shown returns the groups as a reader should see them. While the pod's choice leaves any node, it does not matter
-// what else is wrong with the others, so they are folded by that choice alone.
+// setsAside reports whether the obstacle is a taint that keeps these nodes for other pods.
+func (d *Diagnosis) setsAside(o obstacle) bool {
+	taint, isTaint := o.(untolerated)
+	return isTaint && o.distance(d) >= byDesign && !wellknown.AboutTaint(taint.Key).Transient() && !d.everywhere(o)
+}
+
+// shown returns the groups as a reader should see them. While any node is open to the pod, it does not matter what else
+// is wrong with those that are not, so they are folded by what closes them.
 func (d *Diagnosis) shown() []*group {
-	if d.folded != nil {
+	if d.folded != nil || len(d.groups) == 0 {
 		return d.folded
 	}
-	first := slices.IndexFunc(d.groups, func(g *group) bool { return g.ruledOut })
-	if d.folded = d.groups; first < 0 || first == 0 && len(d.Feasible) == 0 {
-		return d.folded
+	closes := func(g *group, o obstacle) bool {
+		switch nearest := d.groups[0]; {
+		case g.ruledOut:
+			return (!nearest.ruledOut || len(d.Feasible) > 0) && d.rulesOut(o)
+		case g.setAside:
+			return (!nearest.setAside || len(d.Feasible) > 0) && d.setsAside(o)
+		}
+		return false
 	}
 	var sorter groupSorter
-	for _, g := range d.groups[first:] {
-		choice := slices.IndexFunc(g.obstacles, func(o []obstacle) bool { return d.rulesOut(o[0]) })
+	for _, g := range d.groups {
+		at := slices.IndexFunc(g.obstacles, func(all []obstacle) bool { return closes(g, all[0]) })
+		if at < 0 {
+			d.folded = append(d.folded, g)
+			continue
+		}
 		for j, n := range g.nodes {
-			folded := sorter.add(n, g.obstacles[choice][j:j+1])
-			folded.ruledOut, folded.more = true, folded.more || len(g.obstacles) > 1
+			folded := sorter.add(n, g.obstacles[at][j:j+1])
+			folded.ruledOut, folded.setAside, folded.more = g.ruledOut, g.setAside, folded.more || len(g.obstacles) > 1
 		}
 	}
-	d.folded = slices.Concat(d.groups[:first], sorter.groups)
+	d.folded = append(d.folded, sorter.groups...)
 	return d.folded
 }
 

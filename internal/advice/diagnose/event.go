@@ -39,7 +39,7 @@ func EventFor(view *cluster.View, pod *corev1.Pod, discreet bool) *Event {
 		return nil
 	case NotJudged:
 	default:
-		e.lead = "No node fits: " + e.Cause.Clause + ". "
+		e.lead = "No node fits: " + e.Cause.Whole() + ". "
 	}
 	var codes []string
 	for _, u := range unjudged {

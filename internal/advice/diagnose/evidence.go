@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,10 +37,10 @@ func Evidence(d *Diagnosis) (groups []Group, notes []string) {
 			if f.Detail == "" {
 				continue
 			}
-			if i > 0 && (g.ruledOut || g.distance >= byReserve) {
+			if i > 0 && g.remoteness() > 0 {
 				f.Hint = "" // these nodes are not where to look
 			}
-			if folded.Blockers = append(folded.Blockers, f.Blocker); i == 0 || i < words.Sample && !g.ruledOut {
+			if folded.Blockers = append(folded.Blockers, f.Blocker); i == 0 || i < words.Sample && g.remoteness() == 0 {
 				notes = words.Unique(append(notes, f.notes...))
 			}
 		}
@@ -66,14 +65,8 @@ func OnlyFull(d *Diagnosis) bool {
 // Predicate says all that keeps the pod off one node, in words that follow "the node".
 func Predicate(d *Diagnosis, node *corev1.Node) string {
 	one := &group{nodes: []*engine.NodeVerdict{{Node: node}}}
-	for _, o := range appendObstacles(d, nil, d.blockers(d.Pod, node)) {
+	for _, o := range d.obstaclesOn(d.Pod, node) {
 		one.obstacles = append(one.obstacles, []obstacle{o})
 	}
-	var predicates []string
-	for _, f := range d.wordingsOf(one) {
-		if f.predicate != "" {
-			predicates = append(predicates, f.predicate)
-		}
-	}
-	return strings.Join(predicates, ", and ")
+	return predicateOf(d.wordingsOf(one))
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,19 +16,66 @@ type group struct {
 	// obstacles[i][j] is the i-th obstacle as it stands on the j-th node.
 	obstacles [][]obstacle
 	distance  float64
-	// ruledOut is set if the pod's own wishes exclude these nodes; more, if that has folded away other obstacles.
-	ruledOut, more bool
-	wordings       []wording
+	// ruledOut is set if the pod's own wishes exclude these nodes, setAside if a taint keeps them for others, and more if
+	// either has folded away other obstacles.
+	ruledOut, setAside, more bool
+	wordings                 []wording
+}
+
+// remoteness is 0 for nodes that are open to the pod.
+func (g *group) remoteness() int {
+	switch {
+	case g.ruledOut:
+		return 2
+	case g.setAside:
+		return 1
+	}
+	return 0
 }
 
 func nearestFirst(a, b *group) int {
-	if a.ruledOut != b.ruledOut {
-		if a.ruledOut {
-			return 1
-		}
-		return -1
+	return cmp.Or(cmp.Compare(a.remoteness(), b.remoteness()), cmp.Compare(a.distance, b.distance), cmp.Compare(len(b.nodes), len(a.nodes)))
+}
+
+// only returns the part of a group whose nodes pass a test.
+func (g *group) only(test func(*corev1.Node) bool) *group {
+	if !slices.ContainsFunc(g.nodes, func(n *engine.NodeVerdict) bool { return !test(n.Node) }) {
+		return g
 	}
-	return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(len(b.nodes), len(a.nodes)))
+	part := &group{obstacles: make([][]obstacle, len(g.obstacles)), ruledOut: g.ruledOut, setAside: g.setAside}
+	for j, n := range g.nodes {
+		if test(n.Node) {
+			part.nodes = append(part.nodes, n)
+			for i, all := range g.obstacles {
+				part.obstacles[i] = append(part.obstacles[i], all[j])
+			}
+		}
+	}
+	return part
+}
+
+func (g *group) index(key obstacleKey) int {
+	return slices.IndexFunc(g.obstacles, func(all []obstacle) bool { return all[0].key() == key })
+}
+
+// merged joins some groups into one that has the obstacles which they all share.
+func merged(groups []*group) *group {
+	joined := &group{ruledOut: groups[0].ruledOut, setAside: groups[0].setAside}
+	for _, g := range groups {
+		joined.nodes = append(joined.nodes, g.nodes...)
+	}
+	for _, first := range groups[0].obstacles {
+		var all []obstacle
+		for _, g := range groups {
+			if at := g.index(first[0].key()); at >= 0 {
+				all = append(all, g.obstacles[at]...)
+			}
+		}
+		if len(all) == len(joined.nodes) {
+			joined.obstacles = append(joined.obstacles, all)
+		}
+	}
+	return joined
 }
 
 func countNodes(groups []*group) (n int) {

@@ -65,7 +65,9 @@ func nodePools(d *Diagnosis) []prospect {
 				best = p
 			}
 		}
-		d.prospects = append(d.prospects, best)
+		if Stranger(d, pool.node(d.Pod, "")) == "" {
+			d.prospects = append(d.prospects, best)
+		}
 	}
 	slices.SortFunc(d.prospects, func(a, b prospect) int {
 		return cmp.Or(cmp.Compare(len(a.obstacles), len(b.obstacles)), cmp.Compare(min(len(a.exceeded), 1), min(len(b.exceeded), 1)), strings.Compare(a.name, b.name))
@@ -98,21 +100,21 @@ func zonesFor(d *Diagnosis, pool *nodePool) []string {
 func prospectOf(d *Diagnosis, pool *nodePool, node *corev1.Node) prospect {
 	p := prospect{name: pool.Metadata.Name, pool: pool}
 	p.launch = Change{
-		Code: "LaunchNode", Subject: p.name, Summary: "Karpenter can then launch a node from its NodePool " + p.name, Cost: costSlip, Adds: node.Name, Launched: true,
+		Code: "LaunchNode", Subject: p.name, Summary: "Karpenter can then launch a node from its NodePool " + p.name, Cost: CostSlip, Adds: node.Name, Launched: true,
 		Effects: []string{"This assumes that one of the pool's instance types is large enough."},
-		Cluster: func(e *engine.Engine) { e.Set(node) },
+		Cluster: func(e *Draft) { e.Set(node) },
 	}
 	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
 		limit, used, needed := engine.Amount(pool.Spec.Limits, name), engine.Amount(pool.Status.Resources, name), engine.Requested(d.Pod, name)
 		if used >= limit || used+needed > limit {
 			p.exceeded, p.limit, p.used = name, limit, used
 			p.launch.Code = "RaiseNodePoolLimit"
-			p.launch.Summary, p.launch.Manual, p.launch.Cost = fmt.Sprintf("raise the %s limit of the NodePool %s", name, p.name), true, costLoosen
+			p.launch.Summary, p.launch.Manual, p.launch.Cost = fmt.Sprintf("raise the %s limit of the NodePool %s", name, p.name), true, CostCapacity
 			break
 		}
 	}
 	Try(d, []Change{p.launch}, 0, func(pod *corev1.Pod) {
-		for _, o := range appendObstacles(d, nil, d.engine.Blockers(pod, node.Name)) {
+		for _, o := range d.obstaclesOn(pod, node) {
 			switch f := o.describe(d, &group{nodes: []*engine.NodeVerdict{{Node: node}}}, []obstacle{o}); o.(type) {
 			case untolerated:
 				if d.Discreet {
@@ -146,7 +148,11 @@ func (p *nodePool) node(pod *corev1.Pod, zone string) *corev1.Node {
 	if zone != "" {
 		choices = append(choices, corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}})
 	}
-	for _, r := range slices.Concat(choices, wishes(&pod.Spec), template.Spec.Requirements) {
+	usual := []corev1.NodeSelectorRequirement{
+		{Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"linux"}},
+		{Key: corev1.LabelArchStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"amd64"}},
+	}
+	for _, r := range slices.Concat(choices, wishes(&pod.Spec), usual, template.Spec.Requirements) {
 		if _, settled := node.Labels[r.Key]; settled || r.Operator != corev1.NodeSelectorOpIn {
 			continue
 		}
@@ -156,6 +162,8 @@ func (p *nodePool) node(pod *corev1.Pod, zone string) *corev1.Node {
 	}
 
 	allot(node, corev1.ResourcePods, 110)
+	allot(node, corev1.ResourceCPU, 1<<40) // for its DaemonSets too
+	allot(node, corev1.ResourceMemory, 1<<40)
 	for name := range engine.Requests(pod) {
 		if !kube.Device(name) || p.mayHave(name) {
 			allot(node, name, 1<<40)

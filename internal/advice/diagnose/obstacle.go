@@ -52,6 +52,12 @@ type wording struct {
 	Blocker
 	// predicate follows the group's nodes in a sentence: "have the taint ...".
 	predicate string
+	// need is what the pod asks for, if the predicate says only what the nodes have: "2 CPU".
+	need string
+	// origin is a sentence about where the obstacle comes from, if that is in no manifest.
+	origin string
+	// root is the workload or the node whose trouble this may follow from.
+	root kube.Key
 	// whole, if set, tells the cause better than any sentence about a group.
 	whole string
 	// choice names the pod's wish that rules the nodes out: "its nodeSelector pool=gpu".
@@ -62,7 +68,7 @@ type wording struct {
 // verb agrees with the group's size.
 func (g *group) verb(one, many string) string { return words.Agree(len(g.nodes), one, many) }
 
-func appendObstacles(d *Diagnosis, found []obstacle, blockers []engine.Blocker) []obstacle {
+func appendObstacles(d *Diagnosis, found []obstacle, node *corev1.Node, blockers []engine.Blocker) []obstacle {
 	add := func(o obstacle) {
 		key := o.key()
 		if !slices.ContainsFunc(found, func(earlier obstacle) bool { return earlier.key() == key }) {
@@ -86,7 +92,12 @@ func appendObstacles(d *Diagnosis, found []obstacle, blockers []engine.Blocker) 
 				add(o)
 			}
 		case engine.Shortage:
-			add(shortage(b))
+			// The first shortage is the one that decides.
+			at := slices.IndexFunc(found, func(o obstacle) bool { return is[shortage](o) && o.(shortage).weight() < shortage(b).weight() })
+			if at < 0 {
+				at = len(found)
+			}
+			found = slices.Insert(found, at, obstacle(shortage(b)))
 		case engine.PortTaken:
 			add(portTaken(b))
 		case engine.NoPartner:
@@ -100,7 +111,7 @@ func appendObstacles(d *Diagnosis, found []obstacle, blockers []engine.Blocker) 
 		case engine.UnusableClaim:
 			add(unusableClaim(b))
 		case engine.VolumeOutOfReach:
-			add(distantVolumeOf(b))
+			add(distantVolumeOf(b, node))
 		case engine.WrongZone:
 			add(distantZoneOf(b))
 		case engine.NoVolume:
@@ -116,6 +127,11 @@ func appendObstacles(d *Diagnosis, found []obstacle, blockers []engine.Blocker) 
 		}
 	}
 	return found
+}
+
+// obstaclesOn returns what keeps a pod off one node now.
+func (d *Diagnosis) obstaclesOn(pod *corev1.Pod, node *corev1.Node) []obstacle {
+	return appendObstacles(d, nil, node, d.blockers(pod, node))
 }
 
 // plain is any blocker of which no more is known than its own words.

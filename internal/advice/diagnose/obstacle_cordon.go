@@ -17,17 +17,17 @@ func (cordon) key() obstacleKey { return obstacleKey{kind: "cordon"} }
 func (cordon) distance(*Diagnosis) float64 { return byCordon }
 
 func (cordon) describe(_ *Diagnosis, g *group, _ []obstacle) wording {
-	return wording{Blocker: BlockerOf(engine.Cordoned{}), predicate: g.verb("is", "are") + " cordoned"}
+	return wording{Blocker: BlockerOf(engine.Cordoned{}), predicate: g.verb("is", "are") + " cordoned", root: kube.KeyOf(g.nodes[0].Node)}
 }
 
 func (cordon) remedies(t *trial) []Change {
-	return append(t.addNode(), Change{
-		Code: "Uncordon", Summary: "uncordon " + t.node.Name, Cost: costPlain, Node: t.node.Name,
+	return append(t.addNode(), t.onNode(Change{
+		Code: "Uncordon", Cost: CostPlain,
 		Commands: []kube.Command{kube.Kubectl("", "uncordon", t.node.Name)},
-		Effects:  []string{"First make sure that nobody is draining it or working on it."},
+		Effects:  []string{"If somebody is draining it or working on it, wait until they are done."},
 		Cluster: editNode(t.node.Name, func(n *corev1.Node) {
 			n.Spec.Unschedulable = false
 			n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
 		}),
-	})
+	}, "uncordon ", ""))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
@@ -71,8 +72,20 @@ func newDemand(d *Diagnosis, blocker engine.Blocker, r engine.Requirement, sourc
 	o.unmet = !d.anyNode(o.key(), func(other *corev1.Node) bool { return r.Admits(r.ValueOn(other)) })
 	if o.unmet && !r.Field && (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpExists) {
 		o.nearKey, o.nearValue = nearmiss.Label(node.Labels, r.Key, r.Values)
+		if misnamed(node, r.Key, r.Values) {
+			o.nearKey, o.nearValue = r.Key, node.Labels[r.Key]
+		}
 	}
 	return o
+}
+
+// misnamed reports whether a host name that is asked for is this node's by all but its label: it is the node's name, or
+// the label with or without its domain.
+func misnamed(node *corev1.Node, key string, values []string) bool {
+	label, labelled := node.Labels[key]
+	return key == corev1.LabelHostname && labelled && !slices.Contains(values, label) && slices.ContainsFunc(values, func(value string) bool {
+		return strings.EqualFold(value, node.Name) || strings.EqualFold(value, label) || strings.HasPrefix(label, value+".") || strings.HasPrefix(value, label+".")
+	})
 }
 
 func (o *demand) key() obstacleKey {
@@ -104,6 +117,9 @@ func (o *demand) describe(d *Diagnosis, g *group, all []obstacle) wording {
 		f.Data["key"], f.Data["operator"], f.Data["values"] = o.Key, o.Operator, append([]string{}, o.Values...)
 	}
 	f.predicate = g.verb("does", "do") + " not match " + f.choice
+	if o.source == inSelector {
+		f.origin = selectorOrigin(d, o.Key)
+	}
 	if o.Field && o.Operator == corev1.NodeSelectorOpIn && len(o.Values) == 1 {
 		f.Detail, f.choice = "the pod is tied to "+o.Values[0], "its node affinity"
 		if kube.Daemon(d.Pod) {
@@ -132,7 +148,7 @@ func (o *demand) describe(d *Diagnosis, g *group, all []obstacle) wording {
 			part = "key"
 		}
 		f.Hint = fmt.Sprintf("%s %s: the %s differs", g.verb("the node has", "these nodes have"), near, part)
-		f.whole = fmt.Sprintf("its %s asks for %s, which no node has; %s %s %s", o.source, o.String(), subjectOf(d, g, o.nearKey), g.verb("has", "have"), near)
+		f.whole = fmt.Sprintf("its %s asks for %s, which no node has. %s %s %s", o.source, o.String(), subjectOf(d, g, o.nearKey), g.verb("has", "have"), near)
 	case o.unmet && o.alternatives > 0:
 		f.whole = fmt.Sprintf("no node matches any of the %d terms of its %s; the nearest asks for %s", o.alternatives+1, o.source, o.String())
 	case o.unmet:
@@ -161,7 +177,8 @@ func (o *demand) remedies(t *trial) []Change {
 	if canLabel && !labelled && !wellknown.StatesAFact(o.Key) && o.nearKey == "" && (!o.unmet || !t.unwanted) {
 		label := t.labelNode(o.Key, value)
 		if !o.unmet || cluster.Autoscales(t.View) {
-			label.Cost = costRisky // other nodes have the label for a reason, or a pool that is empty now may
+			label.Cost = CostRisky // other nodes have the label for a reason, or a pool that is empty now may
+			label.Effects = []string{"That takes a node from other work, and draws every pod with this selector to it. The node may lack what the label stands for."}
 		}
 		remedies = append(remedies, label)
 	}
@@ -170,6 +187,9 @@ func (o *demand) remedies(t *trial) []Change {
 	}
 	if o.source == inProfile || poolCouldMatch(t.Diagnosis, o.Requirement) {
 		return remedies
+	}
+	if annotation := selectingAnnotation(t.Diagnosis, o.Key); annotation != "" && o.source == inSelector && selectorOrigin(t.Diagnosis, o.Key) != "" {
+		return append(remedies, o.clearAnnotation(t, annotation))
 	}
 	if o.nearKey != "" {
 		return append(remedies, o.correct())
@@ -208,14 +228,16 @@ func (o *demand) edit(spec *corev1.PodSpec, visit func(*corev1.NodeSelectorRequi
 func (o *demand) correct() Change {
 	return Change{
 		Code: "CorrectNodeSelector", Subject: o.Key, Data: fact.Data{"key": o.nearKey, "value": o.nearValue},
-		Summary: fmt.Sprintf("mend the %s to %s", o.source, words.Label(o.nearKey, o.nearValue)), Cost: costSlip,
+		Summary: fmt.Sprintf("correct the %s to %s", o.source, words.Label(o.nearKey, o.nearValue)), Cost: CostSlip,
 		Template: func(p *corev1.PodTemplateSpec) {
 			if _, selected := p.Spec.NodeSelector[o.Key]; selected && o.source == inSelector {
 				delete(p.Spec.NodeSelector, o.Key)
 				p.Spec.NodeSelector[o.nearKey] = o.nearValue
 			}
 			o.edit(&p.Spec, func(r *corev1.NodeSelectorRequirement) bool {
-				if i := slices.IndexFunc(r.Values, func(wanted string) bool { return nearmiss.Value(wanted, o.nearValue) }); i >= 0 && r.Key == o.nearKey {
+				if i := slices.IndexFunc(r.Values, func(wanted string) bool {
+					return nearmiss.Value(wanted, o.nearValue) || misnamed(o.node, o.Key, []string{wanted})
+				}); i >= 0 && r.Key == o.nearKey {
 					r.Values[i] = o.nearValue
 				}
 				r.Key = o.nearKey
@@ -227,14 +249,34 @@ func (o *demand) correct() Change {
 
 func (o *demand) drop() Change {
 	return Change{
-		Code: "DropNodeSelector", Subject: o.Key, Summary: fmt.Sprintf("drop %s from the %s", o.String(), o.source), Cost: costRisky,
-		Effects: []string{"Only if the pod does not really need such a node."},
+		Code: "DropNodeSelector", Subject: o.Key, Summary: fmt.Sprintf("drop %s from the %s", o.String(), o.source), Cost: CostRisky,
+		Effects: []string{"It may then land on any kind of node, in any pool that has no taint. Do this only if it does not need such a node."},
 		Template: func(p *corev1.PodTemplateSpec) {
 			if o.source == inSelector {
 				maps.DeleteFunc(p.Spec.NodeSelector, func(key, _ string) bool { return key == o.Key })
 			} else {
 				o.edit(&p.Spec, func(*corev1.NodeSelectorRequirement) bool { return false })
 			}
+		},
+	}
+}
+
+func (o *demand) clearAnnotation(t *trial, annotation string) Change {
+	namespace := t.Pod.Namespace
+	return Change{
+		Code: "ClearNamespaceSelector", Subject: annotation, Summary: "empty the annotation " + annotation + " of the namespace " + namespace, Cost: CostLoosen,
+		Commands: []kube.Command{kube.Kubectl("", "annotate", "namespace", namespace, annotation+"=", "--overwrite")},
+		Renews:   true, admit: func(pod *corev1.Pod) { delete(pod.Spec.NodeSelector, o.Key) },
+		Effects: []string{"Every new pod of the namespace may then land on any node."},
+	}
+}
+
+// SelectNodes adds to the nodeSelector.
+func SelectNodes(key, value string, effects ...string) Change {
+	return Change{
+		Code: "AddNodeSelector", Subject: key, Data: fact.Data{"value": value}, Summary: "give it the nodeSelector " + words.Label(key, value), Cost: CostSlip, Effects: effects,
+		Template: func(p *corev1.PodTemplateSpec) {
+			p.Spec.NodeSelector = labels.Merge(p.Spec.NodeSelector, labels.Set{key: value})
 		},
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
 )
 
@@ -106,6 +107,7 @@ func (o noPartner) describe(d *Diagnosis, g *group, _ []obstacle) wording {
 		f.whole = fmt.Sprintf("its pod affinity looks for %s in its own namespace only, and those pods are in %s", selector, namespace)
 	case len(partners) > 0 && unplaced:
 		f.whole = fmt.Sprintf("its pod affinity needs a pod with %s, and %s has no node yet either", selector, podName(d, partners[0]))
+		f.root = workload.KeyOf(d.View, partners[0])
 	default:
 		f.whole = fmt.Sprintf("its pod affinity needs a pod with %s, and none that qualifies is running", selector)
 		if a := d.Pod.Spec.Affinity.PodAffinity; len(a.RequiredDuringSchedulingIgnoredDuringExecution) > 1 {
@@ -130,7 +132,7 @@ func (o noPartner) remedies(t *trial) []Change {
 	if namespace := o.elsewhere(t.Diagnosis); namespace != "" {
 		remedies = append(remedies, Change{
 			Code: "SetAffinityNamespace", Subject: selector, Data: fact.Data{"namespace": namespace},
-			Summary: "let the pod affinity look in the namespace " + namespace, Cost: costSlip,
+			Summary: "let the pod affinity look in the namespace " + namespace, Cost: CostSlip,
 			Template: func(p *corev1.PodTemplateSpec) {
 				if p.Spec.Affinity == nil || p.Spec.Affinity.PodAffinity == nil {
 					return
@@ -189,7 +191,7 @@ func (o repelled) describe(d *Diagnosis, g *group, all []obstacle) wording {
 func (o repelled) remedies(t *trial) []Change {
 	selector := engine.FormatSelector(o.Term.LabelSelector)
 	remedies := t.makeRoom(o.Other)
-	if o.Term.TopologyKey == corev1.LabelHostname {
+	if o.Term.TopologyKey == corev1.LabelHostname || EditsTemplate(t.changes) {
 		remedies = append(remedies, t.addNode()...)
 	}
 	if o.Theirs {
@@ -201,6 +203,20 @@ func (o repelled) remedies(t *trial) []Change {
 				apply(p.Spec.Affinity.PodAntiAffinity)
 			}
 		}
+	}
+	if key := o.Term.TopologyKey; key != corev1.LabelHostname && t.someNodeHas(corev1.LabelHostname) {
+		remedies = append(remedies, Change{
+			Code: "NarrowPodAntiAffinity", variantOf: "SoftenPodAntiAffinity", Subject: selector, Cost: costNarrow,
+			Summary: "keep its replicas apart by " + corev1.LabelHostname + " in place of " + key,
+			Effects: []string{fmt.Sprintf("Two such pods may then share a %s, and fail together.", sameDomain(key))},
+			Template: edit(func(a *corev1.PodAntiAffinity) {
+				for i, terms := 0, a.RequiredDuringSchedulingIgnoredDuringExecution; i < len(terms); i++ {
+					if isSourceOf(&terms[i], o.Term) {
+						terms[i].TopologyKey = corev1.LabelHostname
+					}
+				}
+			}),
+		})
 	}
 	return append(remedies, Change{
 		Code: "SoftenPodAntiAffinity", Subject: selector, Summary: "make the anti-affinity against " + selector + " a preference", Cost: costSoften,

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/engine"
@@ -47,6 +46,25 @@ func (o shortage) distance(*Diagnosis) float64 {
 	return byFullness
 }
 
+// weight is higher for what is harder to come by.
+func (o shortage) weight() int {
+	switch {
+	case kube.Device(o.Resource):
+		return 2
+	case o.way() != full:
+		return 1
+	}
+	return 0
+}
+
+// name is the resource as a sentence has it.
+func (o shortage) name() string {
+	if o.Resource == corev1.ResourceCPU {
+		return "CPU"
+	}
+	return string(o.Resource)
+}
+
 func (o shortage) amount(value int64) string { return engine.FormatAmount(o.Resource, max(value, 0)) }
 
 func (o shortage) describe(d *Diagnosis, g *group, all []obstacle) wording {
@@ -59,28 +77,34 @@ func (o shortage) describe(d *Diagnosis, g *group, all []obstacle) wording {
 	}
 	f := wording{Blocker: BlockerOf(engine.Shortage(roomiest))}
 	has, atMost, needed := g.verb("has", "have"), g.verb("", "at most "), o.amount(o.Needed)
-	asker := "it needs"
+	f.need, f.origin = needed+" "+o.name(), requestOrigin(d, o.Resource)
 	if container, note := countingContainer(d.Pod, o.Resource); note != "" {
 		f.notes = append(f.notes, note)
 		if container != "" {
-			asker = container + " needs"
+			f.need += " for " + container
 		}
 	}
 	switch {
 	case o.Resource == corev1.ResourcePods:
 		f.Detail = fmt.Sprintf("pods: no room for another, the limit is %s%d", atMost, largest)
 		f.predicate = fmt.Sprintf("%s reached the limit of %s%d pods", has, atMost, largest)
-		f.notes = nil
+		f.need, f.notes = "", nil
 	case o.way() == full:
 		f.Detail = fmt.Sprintf("%s: needs %s, %s%s free of %s", o.Resource, needed, atMost, o.amount(roomiest.Free), o.amount(roomiest.Allocatable))
-		f.predicate = fmt.Sprintf("%s too little %s left (%s %s, %s%s is free)", has, o.Resource, asker, needed, atMost, o.amount(roomiest.Free))
-		f.Hint = largestHolder(d, g, o.Resource)
+		f.predicate = fmt.Sprintf("%s %s%s %s free", has, atMost, o.amount(roomiest.Free), o.name())
+		if roomiest.Free <= 0 {
+			f.predicate = fmt.Sprintf("%s no %s free", has, o.name())
+		}
+		f.Hint, f.origin = largestHolder(d, g, o.Resource), cmp.Or(resizeOrigin(d, g, o), f.origin)
 	case o.way() == tooSmall:
 		f.Detail = fmt.Sprintf("%s: needs %s, %s %s in all", o.Resource, needed, g.verb("the node has", "the largest has"), o.amount(largest))
-		f.predicate = fmt.Sprintf("%s too little %s even when empty (%s %s, %s %s)", has, o.Resource, asker, needed, g.verb("the node has", "the largest has"), o.amount(largest))
+		f.predicate = fmt.Sprintf("%s %s%s %s even when empty", has, cmp.Or(atMost, "only "), o.amount(largest), o.name())
 	default:
 		f.Detail = fmt.Sprintf("%s: needs %s, %s none", o.Resource, needed, g.verb("the node has", "these nodes have"))
-		f.predicate, f.choice = fmt.Sprintf("%s no %s", has, o.Resource), "its request for "+string(o.Resource)
+		f.predicate, f.need, f.choice = fmt.Sprintf("%s no %s", has, o.Resource), "", "its request for "+string(o.Resource)
+		if !g.ruledOut && strings.HasPrefix(string(o.Resource), corev1.ResourceHugePagesPrefix) {
+			f.notes = append(f.notes, "A kubelet reports only the huge pages that were reserved before it started. If they are reserved now, restart the kubelet.")
+		}
 		if d.everywhere(o) {
 			f.whole = fmt.Sprintf("it requests %s, which no node advertises", o.Resource)
 			if name := o.misspelt(d); name != "" {
@@ -90,6 +114,9 @@ func (o shortage) describe(d *Diagnosis, g *group, all []obstacle) wording {
 		}
 		if !g.ruledOut && kube.Device(o.Resource) && (len(nodePools(d)) == 0 || DrawnTo(d, d.Pod, g.nodes[0].Node)) {
 			f.notes = append(f.notes, providerNote(d, o.Resource, g.nodes[0].Node))
+			if set := providerOf(d.View, o.Resource); set != nil {
+				f.root = kube.KeyOf(set)
+			}
 		}
 	}
 	return f
@@ -124,39 +151,13 @@ func (o shortage) remedies(t *trial) []Change {
 	case t.fresh:
 		return append(o.lower(t), t.enlargeNewNode(o)...)
 	case o.way() == full:
-		return slices.Concat(t.makeRoom(t.engine.PodsOn(t.node.Name)...), o.lower(t), t.addNode(), t.preemptAsDaemon(), t.moveOff(o))
+		return slices.Concat(t.makeRoom(t.engine.PodsOn(t.node.Name)...), t.undoResize(o), o.lower(t), t.addNode(), t.preemptAsDaemon(), t.moveOff(o))
 	case o.way() == tooSmall:
-		return append(o.lower(t), t.addNode()...)
+		return slices.Concat(o.correctUnit(t), o.lower(t), t.addNode())
 	case t.everywhere(o) && o.misspelt(t.Diagnosis) != "":
 		return []Change{renameRequest(o.Resource, o.misspelt(t.Diagnosis))}
 	case t.rulesOut(o) && !DrawnTo(t.Diagnosis, t.pod, t.node):
 		return nil
 	}
 	return append(t.runProvider(o), t.addNode()...)
-}
-
-func (o shortage) lower(t *trial) []Change {
-	share := float64(o.Free) / float64(o.Needed)
-	if o.Resource == corev1.ResourcePods || strings.HasPrefix(string(o.Resource), corev1.ResourceHugePagesPrefix) ||
-		o.Free <= 0 || o.way() == full && share < 0.25 {
-		return nil
-	}
-	edit, total := lowerRequests(t.pod, o.Resource, o.Free)
-	if edit == nil {
-		return nil
-	}
-	request := "its " + string(o.Resource) + " request"
-	if container, _ := countingContainer(t.pod, o.Resource); container != "" {
-		request = "the " + string(o.Resource) + " request of " + container
-	}
-	c := Change{
-		Code: "LowerRequest", Subject: string(o.Resource), Data: fact.Data{"from": engine.InBaseUnits(o.Resource, o.Needed), "to": engine.InBaseUnits(o.Resource, total)},
-		Summary: fmt.Sprintf("lower %s from %s to %s", request, o.amount(o.Needed), o.amount(total)),
-		Cost:    costLowerRequest + costWholeRequest*(1-share), Template: edit,
-		Effects: []string{fmt.Sprintf("Only if it can do its work with that much %s.", o.Resource)},
-	}
-	if kube.Device(o.Resource) {
-		c.Cost += costSlip
-	}
-	return []Change{c}
 }

@@ -74,7 +74,7 @@ func (o noTopologyLabel) describe(d *Diagnosis, g *group, _ []obstacle) wording 
 func (o noTopologyLabel) remedies(t *trial) []Change {
 	key := o.Constraint.TopologyKey
 	if meant := o.meant(t.node); meant != "" && t.everywhere(o) {
-		return []Change{editConstraint(key, fact.Code("CorrectTopologyKey"), "spread over "+meant+" in place of "+key, costSlip,
+		return []Change{editConstraint(key, fact.Code("CorrectTopologyKey"), "spread over "+meant+" in place of "+key, CostSlip,
 			func(c *corev1.TopologySpreadConstraint) { c.TopologyKey = meant })}
 	}
 	if t.fresh {
@@ -142,9 +142,8 @@ func (o tooSkewed) blameEmptiest(d *Diagnosis, emptiest engine.SpreadDomain, f *
 		if one.nodes[0].Node.Name == emptiest.Value {
 			node = "that node"
 		}
-		f.whole = fmt.Sprintf("its spread over %s (maxSkew %d) lets it go only to %s, which has %s, but %s %s",
-			o.Constraint.TopologyKey, o.Constraint.MaxSkew, emptiest.Value, words.Count(int(emptiest.Pods), "such pod"),
-			node, in.describe(d, one, []obstacle{in}).predicate)
+		f.whole = fmt.Sprintf("its spread over %s (maxSkew %d) lets it go only to %s, but %s %s",
+			o.Constraint.TopologyKey, o.Constraint.MaxSkew, emptiest.Value, node, predicateOf([]wording{in.describe(d, one, []obstacle{in})}))
 		if (is[untolerated](in) || is[cordon](in)) && ptr.Deref(o.Constraint.NodeTaintsPolicy, "") != corev1.NodeInclusionPolicyHonor {
 			f.notes = append(f.notes, "Tainted and cordoned nodes count as domains of a spread unless its nodeTaintsPolicy is Honor.")
 		}
@@ -161,11 +160,11 @@ func (o tooSkewed) remedies(t *trial) []Change {
 			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = honor }),
 	}
 	if ptr.Deref(c.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore {
-		remedies = append(remedies, editConstraint(key, fact.Code("HonorNodeAffinity"), "set nodeAffinityPolicy: Honor, so that the spread leaves out nodes that the pod does not select", costPlain,
+		remedies = append(remedies, editConstraint(key, fact.Code("HonorNodeAffinity"), "set nodeAffinityPolicy: Honor, so that the spread leaves out nodes that the pod does not select", CostPlain,
 			func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = honor }))
 	}
 	if c.MinDomains != nil {
-		remedies = append(remedies, editConstraint(key, fact.Code("DropMinDomains"), "remove minDomains from the spread", costLoosen,
+		remedies = append(remedies, editConstraint(key, fact.Code("DropMinDomains"), "remove minDomains from the spread", CostLoosen,
 			func(c *corev1.TopologySpreadConstraint) { c.MinDomains = nil }, "An autoscaler then no longer adds nodes for the missing domains."))
 	}
 	if key == corev1.LabelHostname && c.MinDomains != nil {

@@ -109,10 +109,10 @@ func (o untolerated) remedies(t *trial) []Change {
 	case wellknown.Departing:
 		return t.addNode()
 	case wellknown.Sick:
-		return append(t.addNode(), o.await(t, costRepairNode, "repair "+t.node.Name, t.node.Name)...)
+		return append(t.addNode(), o.repair(t)...)
 	case wellknown.Starting:
-		remedies := o.await(t, costPlain, "get "+about.Remover+" working", "")
-		for _, remove := range o.remove(t, costRisky) {
+		remedies := o.await(t, about.Remover)
+		for _, remove := range o.remove(t, CostRisky) {
 			remove.Effects = []string{fmt.Sprintf("Only if %s is not meant to run here: pods will start on a node that it has not prepared.", about.Remover)}
 			remedies = append(remedies, remove)
 		}
@@ -133,7 +133,7 @@ func (o untolerated) remedies(t *trial) []Change {
 	if toleratedOnPurpose(t.Diagnosis, *o.Taint) || DrawnTo(t.Diagnosis, t.pod, t.node) {
 		return append([]Change{o.tolerate(t)}, o.remove(t, costUntaintInUse)...)
 	}
-	return append([]Change{o.tolerate(t)}, o.remove(t, costLoosen)...)
+	return append([]Change{o.tolerate(t)}, o.remove(t, CostUndo)...)
 }
 
 // tolerationFor tolerates one taint and no more.
@@ -145,30 +145,32 @@ func tolerationFor(taint corev1.Taint) corev1.Toleration {
 }
 
 func (o untolerated) tolerate(t *trial) Change {
-	c := Change{Code: "Tolerate", Subject: o.ToString(), Summary: "tolerate " + o.ToString(), Cost: costPlain, Template: func(p *corev1.PodTemplateSpec) {
-		p.Spec.Tolerations = append(p.Spec.Tolerations, tolerationFor(*o.Taint))
+	c := Change{Code: "Tolerate", Subject: o.ToString(), Summary: "tolerate " + o.ToString(), Cost: CostPlain, Template: func(p *corev1.PodTemplateSpec) {
+		if !engine.Tolerates(p.Spec.Tolerations, *o.Taint) {
+			p.Spec.Tolerations = append(p.Spec.Tolerations, tolerationFor(*o.Taint))
+		}
 	}}
 	miss, near := o.nearMiss(t.Diagnosis, t.pod)
 	switch {
 	case near && miss.Effect:
-		c.Cost = costSlip // the old one may serve elsewhere, so it stays
+		c.Cost = CostSlip // the old one may serve elsewhere, so it stays
 	case near && !t.Owner.isLivePod():
-		mended := miss.Toleration
-		if mended.Key = o.Key; miss.Value {
-			mended.Value = o.Value
+		corrected := miss.Toleration
+		if corrected.Key = o.Key; miss.Value {
+			corrected.Value = o.Value
 		}
 		c.Code, c.variantOf = "CorrectToleration", c.Code
-		c.Cost, c.Summary = costSlip, fmt.Sprintf("mend the toleration's %s to match %s", words.And(miss.Parts()), o.ToString())
+		c.Cost, c.Summary = CostSlip, fmt.Sprintf("correct the toleration's %s to match %s", words.And(miss.Parts()), o.ToString())
 		c.Template = func(p *corev1.PodTemplateSpec) {
 			if i := slices.IndexFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&miss.Toleration) }); i >= 0 {
-				p.Spec.Tolerations[i] = mended
+				p.Spec.Tolerations[i] = corrected
 			}
 		}
 	case near:
-		c.Cost = costSlip
+		c.Cost = CostSlip
 	case !DrawnTo(t.Diagnosis, t.pod, t.node) && !kube.Daemon(t.Pod) && !t.everywhere(o):
 		c.Cost = costForeign
-		c.Effects = []string{"The taint may be there to keep those nodes for other work: ask whoever owns them."}
+		c.Effects = []string{"The taint keeps those nodes for other work, which then has less room. Ask whoever owns them."}
 	}
 	if wellknown.IsSpot(t.node) && !DrawnTo(t.Diagnosis, t.pod, t.node) {
 		c.Effects = append(c.Effects, "Those are spot machines, which the cloud may take back at short notice.")
@@ -199,7 +201,7 @@ func toleratedOnPurpose(d *Diagnosis, taint corev1.Taint) bool {
 
 func (o untolerated) is(taint corev1.Taint) bool { return untolerated{&taint}.key() == o.key() }
 
-func (o untolerated) lifted(node string) func(*engine.Engine) {
+func (o untolerated) lifted(node string) func(*Draft) {
 	return editNode(node, func(n *corev1.Node) { n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, o.is) })
 }
 
@@ -211,28 +213,15 @@ func (o untolerated) remove(t *trial, cost float64) []Change {
 	if wellknown.AboutTaint(o.Key).Transient() {
 		removal = o.Key + "-"
 	}
-	c := Change{
-		Code: "RemoveTaint", Subject: o.Key, Summary: fmt.Sprintf("remove the taint %s from %s", o.ToString(), t.node.Name), Cost: cost,
-		Cluster: o.lifted(t.node.Name), Node: t.node.Name, Retunes: true, Commands: []kube.Command{kube.Kubectl("", "taint", "nodes", t.node.Name, removal)},
-		Effects: []string{"Any pod may then land there."},
-	}
+	c := t.onNode(Change{
+		Code: "RemoveTaint", Subject: o.Key, Cost: cost, Effects: []string{"Any pod may then land there."},
+		Cluster: o.lifted(t.node.Name), Retunes: true, Commands: []kube.Command{kube.Kubectl("", "taint", "nodes", t.node.Name, removal)},
+	}, "remove the taint "+o.ToString()+" from ", "")
 	if !toleratedOnPurpose(t.Diagnosis, *o.Taint) {
 		c.Effects = []string{"No pod names this taint in a toleration, so it may have been forgotten. Any pod may then land there."}
 	}
 	if others := t.spread[o.key()] - 1; others > 0 {
-		c.Effects = append(c.Effects, fmt.Sprintf("%s %s it too.", words.Count(others, "other node"), words.Agree(others, "has", "have")))
+		c.Effects = append(c.Effects, fmt.Sprintf("In all, %d nodes have it.", others+1))
 	}
 	return []Change{c}
-}
-
-// await is the fix for a taint that only its owner should remove.
-func (o untolerated) await(t *trial, cost float64, task, node string) []Change {
-	if t.fresh {
-		return nil
-	}
-	return []Change{{
-		Code: "RepairNode", Subject: o.Key, Summary: fmt.Sprintf("%s, so that the taint %s goes", task, o.Key), Cost: cost, Manual: true,
-		Node: node, Cluster: o.lifted(t.node.Name),
-		Effects: []string{"Do not tolerate it, as the node is not fit for pods while it stands."}, Inspect: kube.Kubectl("", "describe", "node", t.node.Name),
-	}}
 }

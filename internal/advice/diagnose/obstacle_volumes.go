@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
@@ -23,7 +25,7 @@ import (
 // provide is a change after which the claim is bound to a volume that every node can use.
 func (t *trial) provide(name, summary string, cost float64) Change {
 	pod := t.pod
-	return Change{Code: "ProvideVolume", Subject: name, Summary: summary, Cost: cost, Manual: true, Cluster: func(e *engine.Engine) {
+	return Change{Code: "ProvideVolume", Subject: name, Summary: summary, Cost: cost, Manual: true, Cluster: func(e *Draft) {
 		cluster.BindClaim(e, workload.ClaimOwnedBy(pod, name), &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "new-" + name}})
 	}}
 }
@@ -48,7 +50,10 @@ func (o unusableClaim) describe(d *Diagnosis, _ *group, _ []obstacle) wording {
 		for _, class := range store.List[*storagev1.StorageClass](d.View, "") {
 			classes = append(classes, class.Name)
 		}
-		if len(classes) > 0 {
+		missing := storagevolume.GetPersistentVolumeClaimClass(o.Claim)
+		if at := slices.IndexFunc(classes, func(name string) bool { return nearmiss.Word(name, missing) }); at >= 0 {
+			f.whole += ", but " + classes[at] + " does"
+		} else if len(classes) > 0 {
 			f.notes = append(f.notes, fmt.Sprintf("The cluster's storage classes are %s.", words.Some(classes, 2*words.Sample)))
 		} else if d.View.Unseen.Saw(kube.StorageClass) {
 			f.notes = append(f.notes, "The cluster has no storage class at all, so only a volume that is made by hand can bind it.")
@@ -68,13 +73,13 @@ func (o unusableClaim) meant(d *Diagnosis) string {
 }
 
 func (o unusableClaim) remedies(t *trial) []Change {
-	manual := func(summary string) []Change { return []Change{t.provide(o.Name, summary, costLoosen)} }
+	manual := func(summary string) []Change { return []Change{t.provide(o.Name, summary, costProvide)} }
 	switch o.Fault {
 	case engine.ClaimMissing:
 		remedies := manual("create the claim " + o.Name)
 		if meant := o.meant(t.Diagnosis); meant != "" {
 			remedies = append(remedies, Change{Code: "CorrectClaimName", Subject: o.Name, Data: fact.Data{"to": meant},
-				Summary: "mount the claim " + meant + " in place of " + o.Name, Cost: costSlip,
+				Summary: "mount the claim " + meant + " in place of " + o.Name, Cost: CostSlip,
 				Template: func(p *corev1.PodTemplateSpec) {
 					for _, v := range p.Spec.Volumes {
 						if v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == o.Name {
@@ -97,17 +102,51 @@ func (o unusableClaim) remedies(t *trial) []Change {
 	case o.ClassExists:
 		return manual("get the provisioner of storage class " + class + " working")
 	case class != "":
-		return manual("create the storage class " + class + ", or create the claim " + o.Name + " anew with a class that exists")
+		return append(o.recreate(t, class), manual("create the StorageClass "+class)...)
 	case o.Claim.Spec.StorageClassName != nil: // an empty name asks for no class, and cannot be changed
 		return manual("create a PersistentVolume that matches the claim " + o.Name)
 	case t.View.Count(kube.StorageClass) == 0:
 		return manual("install a provisioner with a default storage class, or create a PersistentVolume that matches the claim " + o.Name)
 	}
-	class := store.List[*storagev1.StorageClass](t.View, "")[0]
-	c := t.provide(o.Name, fmt.Sprintf("give the claim %s the storage class %s", o.Name, class.Name), costPlain)
+	class := cmp.Or(likelyClass(t.View, ""), store.List[*storagev1.StorageClass](t.View, "")[0])
+	c := t.provide(o.Name, fmt.Sprintf("give the claim %s the StorageClass %s", o.Name, class.Name), CostPlain)
 	c.Code, c.variantOf, c.Data = "SetStorageClass", c.Code, fact.Data{"storageClass": class.Name}
-	c.Manual, c.Effects = false, []string{"This assumes that its provisioner then makes a volume that the pod's node can reach."}
+	c.Manual, c.Assumed, c.Effects = false, true, []string{"This assumes that its provisioner then makes a volume that the pod's node can reach."}
 	c.Commands = []kube.Command{kube.Kubectl(t.pod.Namespace, "patch", "pvc", o.Name, "-p", kube.JSON(map[string]any{"spec": map[string]any{"storageClassName": class.Name}}))}
+	return []Change{c}
+}
+
+// likelyClass returns the class that nearly has a name, or else the default or the only one.
+func likelyClass(r store.Reader, name string) *storagev1.StorageClass {
+	classes := store.List[*storagev1.StorageClass](r, "")
+	for _, test := range [...]func(*storagev1.StorageClass) bool{
+		func(class *storagev1.StorageClass) bool { return nearmiss.Word(class.Name, name) },
+		func(class *storagev1.StorageClass) bool {
+			return len(classes) == 1 || slices.ContainsFunc(admission.DefaultClassAnnotations, func(key string) bool { return class.Annotations[key] == "true" })
+		},
+	} {
+		if at := slices.IndexFunc(classes, test); at >= 0 {
+			return classes[at]
+		}
+	}
+	return nil
+}
+
+// recreate gives a claim that was never bound a class that exists.
+func (o unusableClaim) recreate(t *trial, missing string) []Change {
+	class := likelyClass(t.View, missing)
+	if class == nil || o.Claim.Spec.StorageClassName == nil || t.View.Get(kube.KeyOf(o.Claim)) == nil || len(o.Claim.OwnerReferences) > 0 {
+		return nil
+	}
+	corrected := o.Claim.DeepCopy()
+	corrected.Spec.StorageClassName = &class.Name
+	c := t.provide(o.Name, fmt.Sprintf("create the claim %s again with the StorageClass %s", o.Name, class.Name), CostPlain)
+	c.Code, c.Data, c.Manual, c.Recreate = "SetStorageClass", fact.Data{"storageClass": class.Name}, false, [2]kube.Object{o.Claim, corrected}
+	c.Edits = []Edit{{kube.KeyOf(o.Claim), "spec", fact.Data{"storageClassName": class.Name}}}
+	c.Effects = []string{"A claim's class cannot be changed. This one was never bound, so no data is lost."}
+	if t.Owner.Kind == kube.StatefulSet {
+		c.Effects = append(c.Effects, "If it comes from the StatefulSet's volumeClaimTemplates, each further replica gets the wrong class too.")
+	}
 	return []Change{c}
 }
 
@@ -118,24 +157,37 @@ type distantVolume struct {
 	volume  *corev1.PersistentVolume
 	// needs is the first way in which a node can reach it.
 	needs []corev1.NodeSelectorRequirement
+	// misnamed is the node's hostname label, if only that hides that a local volume is on it.
+	misnamed string
 }
 
-func distantVolumeOf(b engine.VolumeOutOfReach) distantVolume {
+func distantVolumeOf(b engine.VolumeOutOfReach, node *corev1.Node) distantVolume {
 	o := distantVolume{blocker: b, claim: b.Claim, volume: b.Volume}
 	if a := b.Volume.Spec.NodeAffinity; a != nil && a.Required != nil && len(a.Required.NodeSelectorTerms) > 0 {
 		o.needs = a.Required.NodeSelectorTerms[0].MatchExpressions
+	}
+	if slices.ContainsFunc(o.needs, func(r corev1.NodeSelectorRequirement) bool { return misnamed(node, r.Key, r.Values) }) {
+		o.misnamed = node.Labels[corev1.LabelHostname]
 	}
 	return o
 }
 
 func distantZoneOf(b engine.WrongZone) distantVolume {
-	return distantVolume{b, b.Claim, b.Volume, []corev1.NodeSelectorRequirement{{Key: b.Key, Operator: corev1.NodeSelectorOpIn, Values: b.Values}}}
+	return distantVolume{b, b.Claim, b.Volume, []corev1.NodeSelectorRequirement{{Key: b.Key, Operator: corev1.NodeSelectorOpIn, Values: b.Values}}, ""}
 }
 
-func (o distantVolume) key() obstacleKey          { return obstacleKey{kind: "volume", subject: o.claim} }
-func (distantVolume) distance(*Diagnosis) float64 { return byChoice }
+func (o distantVolume) key() obstacleKey {
+	return obstacleKey{kind: "volume", subject: o.claim, variant: o.misnamed}
+}
 
-func (o distantVolume) describe(d *Diagnosis, _ *group, _ []obstacle) wording {
+func (o distantVolume) distance(*Diagnosis) float64 {
+	if o.misnamed != "" {
+		return bySlip
+	}
+	return byChoice
+}
+
+func (o distantVolume) describe(d *Diagnosis, g *group, _ []obstacle) wording {
 	var needs []string
 	for _, r := range o.needs {
 		needs = append(needs, engine.Requirement{NodeSelectorRequirement: r}.String())
@@ -144,11 +196,15 @@ func (o distantVolume) describe(d *Diagnosis, _ *group, _ []obstacle) wording {
 	f := wording{
 		Blocker:   worded(o.blocker, fmt.Sprintf("claim %s has its volume in %s", o.claim, place)),
 		predicate: fmt.Sprintf("cannot reach the volume of claim %s, which is in %s", o.claim, place),
-		choice:    fmt.Sprintf("the volume of claim %s, in %s,", o.claim, place),
+		choice:    fmt.Sprintf("the volume of claim %s (%s)", o.claim, place),
 	}
 	if d.everywhere(o) {
 		f.whole = fmt.Sprintf("its claim %s is bound to the volume %s in %s, and no node is there", o.claim, o.volume.Name, place)
 		f.notes = []string{"A volume cannot move: only a node in its place, or a new volume restored from a backup, can serve the pod."}
+	}
+	if o.misnamed != "" {
+		f.Hint = "the node's label is " + words.Label(corev1.LabelHostname, o.misnamed)
+		f.whole = fmt.Sprintf("its volume %s needs %s. The node %s is there, but its label differs: it is %s", o.volume.Name, place, g.nodes[0].Node.Name, o.misnamed)
 	}
 	return f
 }
@@ -159,10 +215,17 @@ func (o distantVolume) remedies(t *trial) []Change {
 		return r.Operator == corev1.NodeSelectorOpIn && len(r.Values) > 0 && !requirement.Admits(requirement.ValueOn(t.node))
 	})
 	switch {
-	case at < 0 || !t.everywhere(o):
+	case at < 0 || o.misnamed == "" && !t.everywhere(o):
 		return nil
+	case o.misnamed != "":
+		c := t.labelNode(corev1.LabelHostname, o.needs[at].Values[0])
+		c.Cost, c.ForNodes, c.Effects = CostPlain, nil, []string{
+			"A kubelet sets this label again when it restarts. To make the change last, create the PersistentVolume anew with the label's present value.",
+			"Pods and volumes that select the node by its present label no longer match it.",
+		}
+		return []Change{c}
 	case o.needs[at].Key == corev1.LabelHostname:
-		c := t.provide(o.claim, fmt.Sprintf("bring back the node %s, or replace the claim %s", o.needs[at].Values[0], o.claim), costForeign)
+		c := t.provide(o.claim, fmt.Sprintf("bring back the node %s, or replace the claim %s", o.needs[at].Values[0], o.claim), CostCapacity)
 		c.Effects = []string{"The data is on that node's own disk: a new claim starts empty."}
 		return []Change{c}
 	case t.fresh:
@@ -190,7 +253,7 @@ func (o noVolume) remedies(t *trial) []Change {
 	if t.fresh {
 		return nil
 	}
-	c := t.provide(o.Claim.Name, fmt.Sprintf("provide a volume for the claim %s that %s can reach", o.Claim.Name, t.node.Name), costForeign)
+	c := t.provide(o.Claim.Name, fmt.Sprintf("provide a volume for the claim %s that %s can reach", o.Claim.Name, t.node.Name), CostCapacity)
 	c.Node = t.node.Name
 	return []Change{c}
 }
@@ -216,8 +279,8 @@ func (o volumeInUse) describe(d *Diagnosis, _ *group, _ []obstacle) wording {
 func (o volumeInUse) remedies(t *trial) []Change {
 	return append(t.makeRoom(o.holder), Change{
 		Code: "StopPod", Data: fact.Data{"pod": kube.KeyOf(o.holder).String()},
-		Summary: "stop " + kube.KeyOf(o.holder).String() + ", or give this pod a volume of its own", Cost: costRisky, Manual: true,
-		Cluster: func(e *engine.Engine) { e.Remove(o.holder) },
+		Summary: "stop " + kube.KeyOf(o.holder).String() + ", or give this pod a volume of its own", Cost: CostRisky, Manual: true,
+		Cluster: func(e *Draft) { e.Stop(o.holder) },
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
@@ -21,41 +22,73 @@ type Owner struct {
 	Object   kube.Object
 	Template *corev1.PodTemplateSpec
 	// Path leads to the template. It is empty for a pod, and for a kind that Berth does not know.
-	Path      []string
-	ManagedBy string
+	Path []string
+	// Manager is the tool that applies it, if one does.
+	Manager wellknown.Manager
 	// Source is the file and line of a manifest that is not applied yet.
 	Source string
 }
 
 func (o *Owner) isLivePod() bool { return o.Kind == kube.Pod && o.Source == "" }
 
+// Indirect reports whether a change to the owner reaches the pods through something that a simulation does not have.
+func (o *Owner) Indirect() bool { return o.Object == nil || o.Key != o.Workload && o.Source == "" }
+
 // OwnerOf finds the owner of one of a cluster's pods.
 func OwnerOf(r store.Reader, pod *corev1.Pod) *Owner {
 	key := workload.KeyOf(r, pod)
-	top := workload.Outermost(r, key)
-	if w, read := workload.Of(r.Get(top)); read {
+	top := editedIn(r, workload.Outermost(r, key), pod)
+	if w, read := workload.OfAny(r.Get(top)); read {
 		o := OwnerFor(w)
 		o.Workload = key
 		return o
 	}
-	o := &Owner{Key: top, Workload: key, Template: &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, ManagedBy: wellknown.ManagerOf(pod)}
-	switch top.Kind {
-	case kube.Pod:
-		o.Object = pod
+	o := &Owner{Key: top, Workload: key, Template: &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}}
+	if top.Kind == kube.Pod {
+		o.Object, o.Manager = pod, wellknown.ManagerOf(pod)
 		return o
-	case kube.Deployment, kube.StatefulSet, kube.DaemonSet, kube.ReplicaSet, kube.ReplicationController:
-		o.Path = []string{"spec", "template"}
-	case kube.Job, kube.CronJob:
-	default:
-		o.ManagedBy = "its " + top.Kind.Name()
 	}
 	o.Template.Spec.Tolerations = Written(pod.Spec.Tolerations)
+	if maker, read := workload.Controller(r, pod); read {
+		o.Template = maker.Template
+	}
+	if obj := r.Get(top); obj != nil {
+		o.Manager = wellknown.ManagerOf(obj)
+	} else if top.Kind.Typed() {
+		o.Manager = wellknown.ManagerOf(pod)
+	}
+	if top.Kind.Typed() && top.Kind != kube.Job && top.Kind != kube.CronJob && slices.Contains(workload.Kinds, top.Kind) || wellknown.AboutOwner(top.Kind).HasTemplate {
+		o.Path = []string{"spec", "template"}
+	}
 	return o
+}
+
+// OwnerOfWorkload is [OwnerOf] for a workload that has no pod.
+func OwnerOfWorkload(r store.Reader, w workload.Workload) *Owner {
+	return OwnerOf(r, w.NewPod(w.Name))
+}
+
+// editedIn goes on from an object that is generated, or that only refers to a template, to the one that a person edits.
+func editedIn(r store.Reader, key kube.Key, pod *corev1.Pod) kube.Key {
+	if !key.Kind.Custom() {
+		return key
+	}
+	for _, origin := range wellknown.AboutOwner(key.Kind).MadeFrom {
+		if name := pod.Labels[origin.Label]; name != "" {
+			return kube.Key{Kind: origin.Kind, Namespace: key.Namespace, Name: name}
+		}
+	}
+	if custom, read := r.Get(key).(*unstructured.Unstructured); read {
+		if ref, _, _ := unstructured.NestedStringMap(custom.Object, "spec", "workloadRef"); ref["kind"] == kube.Deployment.Name() {
+			return kube.Key{Kind: kube.Deployment, Namespace: key.Namespace, Name: ref["name"]}
+		}
+	}
+	return key
 }
 
 // OwnerFor takes a workload for the owner of its pods.
 func OwnerFor(w workload.Workload) *Owner {
-	return &Owner{Key: w.Key, Workload: w.Key, Object: w.Object, Template: w.Template, Path: w.TemplatePath, ManagedBy: wellknown.ManagerOf(w.Object)}
+	return &Owner{Key: w.Key, Workload: w.Key, Object: w.Object, Template: w.Template, Path: w.TemplatePath, Manager: wellknown.ManagerOf(w.Object)}
 }
 
 // OwnerIn is the owner of the pods of a manifest, which is a workload or a pod.

@@ -19,27 +19,41 @@ const (
 
 // What a change costs: how far it strays from what the author meant. The cheapest fix comes first.
 const (
-	costNewNodeLabel   = 0.1
-	costNewNodeSize    = 0.5
-	costSlip           = 1
-	costPlain          = 2
-	costHonorTaints    = 2.2
-	costLowerRequest   = 2.5 // and up to costWholeRequest more, by the share that is cut
-	costLoosen         = 3
-	costSoften         = 3.5
-	costRepairNode     = 3.5
-	costRaiseMaxSkew   = 4
-	costLabelNode      = 4
-	costPreempt        = 4
-	costForeign        = 5 // it takes what may be another's, or costs money
-	costMovePort       = 5.5
-	costMovePods       = 6
-	costSoftenAffinity = 7
-	costRisky          = 8
-	costUntaintInUse   = 10
+	// These qualify a new node.
+	costNewNodeLabel = 0.1
+	costNewNodeSize  = 0.5
+
+	// Fix the slip, or undo the recent change.
+	CostSlip        = 1
+	CostPlain       = 2
+	costHonorTaints = 2.2
+	CostUndo        = 3
+
+	// Add capacity.
+	costRepairNode = 4
+	costProvide    = 4.5
+	CostCapacity   = 5
+	costMovePods   = 6.5
+	costAwaitZone  = 11.5 // nobody knows for how long
+
+	// Loosen a rule, lower a request, or take what is another's.
+	costLabelNode      = 4.8 // with a label that no node has, so that nobody else is drawn to it
+	costNarrow         = 7
+	CostLoosen         = 8
+	costSoften         = 8.5
+	costLowerRequest   = 8 // and up to costWholeRequest more, by the share that is cut
+	costRaiseMaxSkew   = 9
+	costMovePort       = 9.5
+	costForeign        = 10
+	costPreempt        = 10.5
+	costSoftenAffinity = 11
+	CostRisky          = 13
+	costLowerMemory    = 14
+	costUntaintInUse   = 16
+
 	// These exceed any few other changes together.
-	costUntaintControlPlane = 39
-	costLastResort          = 40
+	costUntaintControlPlane = 59
+	costLastResort          = 60
 
 	costWholeRequest = 4
 )

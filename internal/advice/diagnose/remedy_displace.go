@@ -13,17 +13,28 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
-func removing(pods []*corev1.Pod) (names []string, remove func(*engine.Engine)) {
+func removing(pods []*corev1.Pod) (names []string, remove func(*Draft)) {
 	for _, pod := range pods {
 		names = append(names, kube.KeyOf(pod).String())
 	}
-	return names, func(e *engine.Engine) {
+	return names, func(e *Draft) {
 		for _, pod := range pods {
-			e.Remove(pod)
+			e.Stop(pod)
 		}
 	}
+}
+
+// movable reports whether a pod is replaced at once when it is deleted, and is not missed meanwhile.
+func movable(d *Diagnosis, pod *corev1.Pod) bool {
+	owner, _ := kube.ControllerOf(pod)
+	if owner.Kind != kube.ReplicaSet && owner.Kind != kube.ReplicationController || !kube.Active(pod) {
+		return false
+	}
+	_, refusal := controllers.CheckEviction(d.View, pod)
+	return refusal == nil
 }
 
 // moveOff makes room on the trial's node by moving the fewest pods that something would replace, and that fit elsewhere.
@@ -47,7 +58,7 @@ func (t *trial) moveOff(o obstacle) []Change {
 	t.engine.Set(closed)
 	var moved []*corev1.Pod
 	for _, pod := range candidates {
-		if _, owned := kube.ControllerOf(pod); !owned || kube.Daemon(pod) || kube.Static(pod) || len(moved) == words.Sample {
+		if len(moved) == words.Sample || !movable(t.Diagnosis, pod) {
 			continue
 		}
 		replacement := cluster.AsIfNew(pod)
@@ -59,19 +70,26 @@ func (t *trial) moveOff(o obstacle) []Change {
 		}
 		t.engine.Assume(replacement, decision)
 		moved = append(moved, pod)
-		if slices.ContainsFunc(appendObstacles(t.Diagnosis, nil, t.engine.Blockers(t.pod, t.node.Name)), func(left obstacle) bool { return left.key() == o.key() }) {
+		if slices.ContainsFunc(t.obstaclesOn(t.pod, t.node), func(left obstacle) bool { return left.key() == o.key() }) {
 			continue
 		}
-		names, remove := removing(moved)
-		return []Change{{
-			Code: "MovePods", Subject: o.key().subject, Data: fact.Data{"pods": names},
-			Summary: fmt.Sprintf("move %s off %s", words.And(names), t.node.Name), Cost: costMovePods, Node: t.node.Name,
-			Manual: true, Cluster: remove,
-			Effects: []string{fmt.Sprintf("%s elsewhere. Keep the node cordoned until %s landed, or %s may come back first.",
-				words.Agree(len(moved), "It fits", "They fit"), words.Agree(len(moved), "its replacement has", "their replacements have"), words.Agree(len(moved), "it", "they"))},
-		}}
+		return []Change{t.move(moved, o)}
 	}
 	return nil
+}
+
+func (t *trial) move(pods []*corev1.Pod, o obstacle) Change {
+	names, remove := removing(pods)
+	var commands []kube.Command
+	for _, pod := range pods {
+		commands = append(commands, kube.Kubectl(pod.Namespace, "delete", "pod", pod.Name))
+	}
+	if !t.node.Spec.Unschedulable { // or the replacements may come straight back
+		commands = slices.Concat([]kube.Command{{"cordon", t.node.Name}}, commands, []kube.Command{{"uncordon", t.node.Name}})
+	}
+	c := t.onNode(Change{Code: "MovePods", Subject: o.key().subject, Data: fact.Data{"pods": names}, Cost: costMovePods, Cluster: remove, Commands: commands}, "move other pods off ", "")
+	c.Summary = fmt.Sprintf("move %s off %s", words.And(names), t.node.Name)
+	return c
 }
 
 // preemptAsDaemon gives a node agent, which has no other node to go to, the priority to make room for itself.
@@ -92,8 +110,8 @@ func (t *trial) preemptAsDaemon() []Change {
 	names, remove := removing(preemption.Victims)
 	return []Change{{
 		Code: "RaisePriority", Subject: class, Data: fact.Data{"victims": names},
-		Summary: "give it the priority class " + class + ", so that it preempts", Cost: costPreempt, Cluster: remove, respawn: raise,
+		Summary: "give it the PriorityClass " + class + ", so that it preempts", Cost: costPreempt, Cluster: remove, admit: raise,
 		Template: func(p *corev1.PodTemplateSpec) { p.Spec.PriorityClassName = class },
-		Effects:  []string{fmt.Sprintf("That evicts %s from %s. Only for an agent that every node needs.", words.Some(names, words.Sample), preemption.Node)},
+		Effects:  []string{"It then preempts other pods on every node that is full, now and later. Do this only for an agent that every node needs."},
 	}}
 }

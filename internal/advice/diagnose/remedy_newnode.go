@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/simulation"
 )
 
 // newNodePrefix starts the name of a node that a fix adds.
@@ -23,11 +25,17 @@ func (t *trial) addNode() []Change {
 		return nil
 	}
 	like := t.node
-	if like.Labels[wellknown.KarpenterPool] != "" && len(nodePools(t.Diagnosis)) > 0 {
+	if like.Labels[wellknown.KarpenterPool] != "" && t.View.Count(kube.NodePool) > 0 {
 		return nil // the NodePool is tried in its own right
 	}
-	node := like.DeepCopy()
-	node.Name, node.Spec.Unschedulable = newNodePrefix+"like-"+like.Name, false
+	if zone, _ := downZone(t.Diagnosis, like); zone != "" {
+		return nil
+	}
+	node := simulation.Healthy(like, t.View.ReadAt).DeepCopy()
+	node.Name, node.Spec.Unschedulable, node.Annotations = newNodePrefix+"like-"+like.Name, false, nil
+	for n := 2; t.engine.Node(node.Name) != nil; n++ {
+		node.Name = newNodePrefix + strconv.Itoa(n) + "-like-" + like.Name
+	}
 	if _, labelled := node.Labels[corev1.LabelHostname]; labelled {
 		node.Labels[corev1.LabelHostname] = node.Name
 	}
@@ -36,18 +44,30 @@ func (t *trial) addNode() []Change {
 		about := wellknown.AboutTaint(taint.Key)
 		return about.Transient() && (about.Class != wellknown.Starting || !t.everywhere(untolerated{&taint}))
 	})
-	summary := "add a node like " + like.Name
-	if pool := cluster.PoolOf(like); pool.Label != "" {
-		summary += " (" + shortLabel(pool.Label, pool.Name) + ")"
+	summary := func(likes []string) string {
+		count, pools := "a node", []string{}
+		if len(likes) > 1 {
+			count = strconv.Itoa(len(likes)) + " nodes"
+		}
+		for _, name := range likes {
+			if pool := cluster.PoolOf(t.engine.Node(name)); pool.Label != "" {
+				pools = append(pools, shortLabel(pool.Label, pool.Name))
+			}
+		}
+		text := "add " + count + " like " + words.Some(words.Unique(slices.Clone(likes)), words.Sample)
+		if len(pools) > 0 {
+			text += " (" + words.And(words.Unique(pools)) + ")"
+		}
+		return text
 	}
-	return []Change{{Code: "AddNode", Data: fact.Data{"like": like.Name},
-		Summary: summary, Cost: costForeign, Manual: true, Adds: node.Name, Cluster: func(e *engine.Engine) {
+	return []Change{{Code: "AddNode", Data: fact.Data{"like": like.Name}, Summary: summary([]string{like.Name}), ForNodes: summary,
+		Cost: CostCapacity, Manual: true, Adds: node.Name, Like: like.Name, Cluster: func(e *Draft) {
 			e.Set(node)
 			for _, pod := range e.PodsOn(like.Name) {
 				if kube.Daemon(pod) {
 					daemon := *pod
 					daemon.Name, daemon.Spec.NodeName = pod.Name+"-"+node.Name, node.Name
-					e.Set(&daemon)
+					e.Engine.Set(&daemon) // in a simulation, its DaemonSet sees to that
 				}
 			}
 		}}}
@@ -64,16 +84,18 @@ func (t *trial) labelNewNode(key, value string) []Change {
 }
 
 func (t *trial) enlargeNewNode(o shortage) []Change {
-	if t.launched {
+	// No machine has more than about this.
+	largest := map[corev1.ResourceName]int64{corev1.ResourceCPU: 448_000, corev1.ResourceMemory: 24 << 40}[o.Resource]
+	size := o.Allocatable + o.Needed - o.Free
+	if t.launched || largest > 0 && size > largest {
 		return nil
 	}
-	size := o.Allocatable + o.Needed - o.Free
 	if o.Resource == corev1.ResourceCPU && size > 2000 {
 		size = (size + 999) / 1000 * 1000
 	}
 	return []Change{{
 		Code: "SizeNewNode", Subject: string(o.Resource), Data: fact.Data{"allocatable": engine.InBaseUnits(o.Resource, size)},
-		Summary: fmt.Sprintf("at least %s %s allocatable", o.amount(size), o.Resource), Qualifies: true,
+		Summary: fmt.Sprintf("at least %s %s allocatable", o.amount(size), o.name()), Qualifies: true,
 		Cost: costNewNodeSize, Cluster: editNode(t.node.Name, func(n *corev1.Node) { allot(n, o.Resource, size) }),
 	}}
 }

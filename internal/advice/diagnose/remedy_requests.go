@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -141,7 +142,7 @@ func roundedDown(name corev1.ResourceName, value int64) int64 {
 
 func renameRequest(from, to corev1.ResourceName) Change {
 	return Change{Code: "RenameResource", Subject: string(from), Data: fact.Data{"to": to},
-		Summary: fmt.Sprintf("request %s in place of %s", to, from), Cost: costSlip,
+		Summary: fmt.Sprintf("request %s in place of %s", to, from), Cost: CostSlip,
 		Template: func(p *corev1.PodTemplateSpec) {
 			_, all := requirementsOf(&p.Spec)
 			for _, r := range all {
@@ -153,4 +154,60 @@ func renameRequest(from, to corev1.ResourceName) Change {
 				}
 			}
 		}}
+}
+
+func (o shortage) lower(t *trial) []Change {
+	share := float64(o.Free) / float64(o.Needed)
+	if o.Resource == corev1.ResourcePods || strings.HasPrefix(string(o.Resource), corev1.ResourceHugePagesPrefix) ||
+		o.Free <= 0 || o.way() == full && share < 0.25 {
+		return nil
+	}
+	edit, total := lowerRequests(t.pod, o.Resource, o.Free)
+	if edit == nil {
+		return nil
+	}
+	request := "its " + o.name() + " request"
+	if container, _ := countingContainer(t.pod, o.Resource); container != "" {
+		request = "the " + o.name() + " request of " + container
+	}
+	c := Change{
+		Code: "LowerRequest", Subject: string(o.Resource), Data: fact.Data{"from": engine.InBaseUnits(o.Resource, o.Needed), "to": engine.InBaseUnits(o.Resource, total)},
+		Summary: fmt.Sprintf("lower %s from %s to %s", request, o.amount(o.Needed), o.amount(total)),
+		Cost:    costLowerMemory + costWholeRequest*(1-share), Template: edit,
+	}
+	switch {
+	case o.Resource == corev1.ResourceCPU:
+		c.Cost, c.Effects = costLowerRequest+costWholeRequest*(1-share), []string{"It then gets less CPU when its node is busy."}
+	case kube.Device(o.Resource):
+		c.Effects = []string{fmt.Sprintf("It then gets fewer %s, and may fail without them.", o.Resource)}
+	default:
+		c.Effects = []string{fmt.Sprintf("That is risky: it still uses as much %s as before. When its node runs short, it is killed first, and may take other pods with it.", o.Resource)}
+	}
+	return []Change{c}
+}
+
+// correctUnit is for an amount far beyond the node's size that makes sense in the next smaller unit: 500 for 500m, or
+// 512Gi for 512Mi.
+func (o shortage) correctUnit(t *trial) []Change {
+	const farBeyond = 8
+	units, known := map[corev1.ResourceName]struct{ written, factor int64 }{corev1.ResourceCPU: {1000, 1000}, corev1.ResourceMemory: {1 << 30, 1024}}[o.Resource]
+	if !known || o.Needed < 100*units.written || o.Needed < farBeyond*o.Allocatable {
+		return nil
+	}
+	correct := func(p *corev1.PodTemplateSpec) {
+		_, all := requirementsOf(&p.Spec)
+		for _, r := range all {
+			for _, list := range [...]corev1.ResourceList{r.Requests, r.Limits} {
+				if amount := engine.Amount(list, o.Resource); amount >= 100*units.written && amount%units.written == 0 {
+					list[o.Resource] = engine.Quantity(o.Resource, amount/units.factor)
+				}
+			}
+		}
+	}
+	meant := engine.Requested(ChangedPod(t.pod, []Change{{Template: correct}}), o.Resource)
+	return []Change{{
+		Code: "CorrectUnit", Subject: string(o.Resource), Data: fact.Data{"from": engine.InBaseUnits(o.Resource, o.Needed), "to": engine.InBaseUnits(o.Resource, meant)},
+		Summary: fmt.Sprintf("request %s %s in place of %s", o.amount(meant), o.name(), o.amount(o.Needed)), Cost: CostSlip, Template: correct,
+		Effects: []string{"This takes the unit for a slip. Do not do it if the pod needs that much."},
+	}}
 }

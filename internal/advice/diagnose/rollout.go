@@ -7,12 +7,14 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation"
 )
 
 // maxLeavers bounds the old pods whose going is tried, one at a time.
@@ -67,16 +69,29 @@ func outdated(set workload.Workload, deployment *appsv1.Deployment) bool {
 
 // letGo is the change by which the rollout removes one of some pods, the first of which is in the way.
 func letGo(d *Diagnosis, r *rollout, first *corev1.Pod, others []*corev1.Pod) Change {
-	c := Change{Code: "MakeRolloutRoom", Cost: costSlip, Leavers: append([]*corev1.Pod{first}, others[:min(len(others), maxLeavers)]...)}
+	c := Change{Code: "MakeRolloutRoom", Cost: CostSlip, Leavers: append([]*corev1.Pod{first}, others[:min(len(others), maxLeavers)]...)}
 	if r.allowed >= r.needed {
 		return c
 	}
-	update := map[string]any{"rollingUpdate": map[string]any{"maxUnavailable": r.needed}}
-	c.Summary = "let the rollout make room, with maxUnavailable " + strconv.Itoa(r.needed)
+	return r.allow(c, r.needed)
+}
+
+// RolloutRoom lets the rollout that some changes start stop an old pod first, if it may not so far.
+func RolloutRoom(d *Diagnosis, changes []Change) []Change {
+	c, r := Change{Code: "MakeRolloutRoom", Cost: CostSlip}, rolloutOf(d)
+	if r == nil || r.allowed > 0 || slices.ContainsFunc(changes, c.SameAdvice) {
+		return nil
+	}
+	return []Change{r.allow(c, 1)}
+}
+
+func (r *rollout) allow(c Change, unavailable int) Change {
+	update := map[string]any{"rollingUpdate": map[string]any{"maxUnavailable": unavailable}}
+	c.Summary = "let the rollout stop an old pod first, with maxUnavailable " + strconv.Itoa(unavailable)
 	c.Commands = []kube.Command{kube.Kubectl(r.Namespace, "patch", "deployment", r.Name, "-p", kube.JSON(map[string]any{"spec": map[string]any{"strategy": update}}))}
-	c.Data = fact.Data{"maxUnavailable": r.needed}
-	c.Edits = []Edit{{d.Owner.Key, "spec.strategy.rollingUpdate", c.Data}}
-	c.Effects = []string{fmt.Sprintf("A rollout then runs with as few as %d of its %s.", int(*r.Spec.Replicas)-r.needed, words.Count(int(*r.Spec.Replicas), "replica"))}
+	c.Data = fact.Data{"maxUnavailable": unavailable}
+	c.Edits = []Edit{{kube.KeyOf(r.Deployment), "spec.strategy.rollingUpdate", c.Data}}
+	c.Effects = []string{fmt.Sprintf("Every rollout then runs with as few as %d of its %s.", int(*r.Spec.Replicas)-unavailable, words.Count(int(*r.Spec.Replicas), "replica"))}
 	return c
 }
 
@@ -85,8 +100,7 @@ func (t *trial) makeRoom(inTheWay ...*corev1.Pod) []Change {
 	r := rolloutOf(t.Diagnosis)
 	for _, pod := range inTheWay {
 		if pod.DeletionTimestamp != nil {
-			return []Change{{Code: "WaitForPod", Data: fact.Data{"pod": kube.KeyOf(pod).String()},
-				Summary: "wait for " + kube.KeyOf(pod).String() + " to finish terminating", Cost: costSlip, Manual: true, Leavers: []*corev1.Pod{pod}}}
+			return []Change{t.awaitEnd(pod)}
 		}
 		if r != nil && r.allowed < r.needed && slices.Contains(r.old, pod) {
 			return []Change{letGo(t.Diagnosis, r, pod, r.old)}
@@ -95,16 +109,38 @@ func (t *trial) makeRoom(inTheWay ...*corev1.Pod) []Change {
 	return nil
 }
 
-// replaceSibling is for a rule that the fix takes out of the template, but that the running replicas still hold.
-func (t *trial) replaceSibling(pod *corev1.Pod) []Change {
-	r := rolloutOf(t.Diagnosis)
-	if r == nil || !EditsTemplate(t.changes) || !slices.Contains(r.placed, pod) {
+// WaitForPod is the change that only lets a Terminating pod go.
+const WaitForPod fact.Code = "WaitForPod"
+
+func (t *trial) awaitEnd(pod *corev1.Pod) Change {
+	name := kube.KeyOf(pod).String()
+	c := Change{Code: WaitForPod, Data: fact.Data{"pod": name}, Summary: "wait for " + name + " to finish terminating", Cost: CostSlip, Manual: true, Leavers: []*corev1.Pod{pod}}
+	if simulation.Overdue(pod, t.View.ReadAt) {
+		c.Code, c.Summary, c.Cost = "StopPod", "find out what keeps "+name+" Terminating, and let it go", CostPlain
+		c.Leavers, c.Cluster, c.Inspect = nil, func(e *Draft) { e.Stop(pod) }, kube.Kubectl(pod.Namespace, "describe", "pod", pod.Name)
+	}
+	return c
+}
+
+// replaceSibling is for a rule that the fix takes out of the template, but that the running replicas still hold. A
+// rollout may replace them, or else they are deleted.
+func (t *trial) replaceSibling(pod *corev1.Pod) (remedies []Change) {
+	if !EditsTemplate(t.changes) || t.Owner.Kind == kube.Pod || workload.KeyOf(t.View, pod) != t.Owner.Workload {
 		return nil
 	}
-	c := letGo(t.Diagnosis, r, pod, r.placed)
-	c.inRollout = true
-	c.Effects = append(c.Effects, "The running replicas keep the old rule until they are replaced; after the first has gone, the scheduler may take five minutes to try again.")
-	return []Change{c}
+	const oldRule = "The running replicas keep the old rule until they are replaced."
+	if r := rolloutOf(t.Diagnosis); r != nil {
+		c := letGo(t.Diagnosis, r, pod, r.placed)
+		c.inRollout, c.Effects = true, append(c.Effects, oldRule+" After the first has gone, the scheduler may take five minutes to try again.")
+		remedies = append(remedies, c)
+	}
+	running := slices.DeleteFunc(workload.Pods(t.View, t.Owner.Workload), func(other *corev1.Pod) bool { return !kube.Placed(other) })
+	_, remove := removing(running)
+	c := Change{Code: "ReplaceReplicas", Summary: "replace its running replicas", Cost: CostUndo, Cluster: remove, Restarts: running, Effects: []string{oldRule}}
+	if t.Owner.Source != "" {
+		c.Summary, c.Cost, c.Restarts = "", 0, nil // they are the manifest's own
+	}
+	return append(remedies, c)
 }
 
 // deadlock words a rollout that cannot go on because its own old pods are in the way, or returns nil.
@@ -119,31 +155,27 @@ func deadlock(d *Diagnosis) *Cause {
 		allowance = fmt.Sprintf("maxUnavailable (%s of %d) rounds down to %d", limit, *r.Spec.Replicas, r.allowed)
 	}
 	return &Cause{
-		RolloutDeadlock, fact.Data{"maxUnavailable": r.allowed, "needed": r.needed},
-		"its rollout waits for itself, as it needs an old pod's place, but " + allowance + ", so none may go first",
+		Code: RolloutDeadlock, Data: fact.Data{"maxUnavailable": r.allowed, "needed": r.needed},
+		Clause: "its rollout is stuck. The new pod needs an old pod's place, but " + allowance,
 	}
 }
 
-// StaleReplacement offers to delete a StatefulSet's pod that was made from a template which has since been mended.
-func StaleReplacement(d *Diagnosis) (Change, bool) {
-	set, _ := d.Owner.Object.(*appsv1.StatefulSet)
-	revision := d.Pod.Labels[appsv1.ControllerRevisionHashLabelKey]
-	if set == nil || d.Owner.Source != "" || revision == "" || set.Status.UpdateRevision == "" || revision == set.Status.UpdateRevision {
-		return Change{}, false
+// UseRecreate has a Deployment stop its old pods before it starts new ones.
+func UseRecreate(deployment kube.Key) Change {
+	return Change{
+		Code: "UseRecreate", Summary: "use the strategy Recreate, so that the old pod lets go of the disk first", Cost: CostPlain,
+		Commands: []kube.Command{kube.Kubectl(deployment.Namespace, "patch", deployment.TypeAndName(), "-p", `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`)},
+		Edits:    []Edit{{deployment, "spec", fact.Data{"strategy": fact.Data{"type": appsv1.RecreateDeploymentStrategyType}}}},
+		Effects:  []string{"Every rollout then has a short outage."},
 	}
-	w, _ := workload.Of(set)
-	next, _ := w.Sample()
-	if d.View.Admission.Admit(next) != nil {
-		return Change{}, false
+}
+
+// AllowUnhealthy lets pods that are not Ready be evicted in spite of a budget.
+func AllowUnhealthy(budget kube.Key) Change {
+	fields := fact.Data{"unhealthyPodEvictionPolicy": policyv1.AlwaysAllow}
+	return Change{
+		Code: "AllowUnhealthyEviction", Summary: "let pods that are not Ready be evicted, with unhealthyPodEvictionPolicy: AlwaysAllow", Cost: CostPlain,
+		Commands: []kube.Command{kube.Kubectl(budget.Namespace, "patch", "pdb", budget.Name, "-p", kube.JSON(fact.Data{"spec": fields}))},
+		Edits:    []Edit{{budget, "spec", fields}}, Effects: []string{"Their replacements are no healthier."},
 	}
-	c := Change{
-		Code: "RecreatePod", Summary: "delete the pod, so that it is made again from the present template", Cost: costSlip,
-		Commands: []kube.Command{kube.Kubectl(d.Pod.Namespace, "delete", "pod", d.Pod.Name)},
-		respawn: func(pod *corev1.Pod) {
-			volumes := pod.Spec.Volumes // these name the claims of its own ordinal
-			pod.Spec = *next.Spec.DeepCopy()
-			pod.Spec.Volumes = volumes
-		},
-	}
-	return c, Holds(d, []Change{c})
 }

@@ -23,7 +23,7 @@ func Try(d *Diagnosis, changes []Change, turn int, look func(pod *corev1.Pod)) {
 	defer d.engine.Rollback(d.engine.Checkpoint())
 	for _, c := range changes {
 		if c.Cluster != nil {
-			c.Cluster(d.engine)
+			c.Cluster(&Draft{Engine: d.engine})
 		}
 		if len(c.Leavers) > 0 && (!c.inRollout || EditsTemplate(changes)) {
 			d.engine.Remove(c.Leavers[turn%len(c.Leavers)])
@@ -66,10 +66,12 @@ type Target struct {
 	Unwanted bool
 }
 
-// Targets returns one node of each of the nearest groups.
+// Targets returns one node of each of the nearest groups, and none that the pod's images may not be built for.
 func Targets(d *Diagnosis, most int) (targets []Target) {
-	for i, g := range d.groups[:min(len(d.groups), most)] {
-		targets = append(targets, Target{roomiest(g, len(d.Replicas)).Name, g.ruledOut && i > 0})
+	for i, g := range d.groups {
+		if g = d.withoutStrangers(g); len(g.nodes) > 0 && len(targets) < most {
+			targets = append(targets, Target{roomiest(g, len(d.Replicas)).Name, g.ruledOut && i > 0})
+		}
 	}
 	return targets
 }
@@ -89,7 +91,7 @@ func Remedies(d *Diagnosis, target Target, changes []Change) (remedies []Change,
 		for _, c := range changes {
 			t.fresh, t.launched = t.fresh || c.Adds != "", t.launched || c.Launched
 		}
-		obstacles := appendObstacles(d, nil, d.blockers(pod, t.node))
+		obstacles := d.obstaclesOn(pod, t.node)
 		if opened = len(obstacles) == 0; !opened {
 			// Labels go first: whether the pod is meant for the node decides what the rest costs.
 			first := max(slices.IndexFunc(obstacles, is[*demand]), 0)

@@ -11,54 +11,62 @@ import (
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/wellknown"
 )
 
 // editsFor shows the fields that a new template changes, each whole, as they should stand in the manifest.
-func editsFor(o *diagnose.Owner, template *corev1.PodTemplateSpec) []Edit {
+func editsFor(o *diagnose.Owner, template *corev1.PodTemplateSpec) (edits []Edit) {
 	before, after := &o.Template.Spec, &template.Spec
-	changed := map[string]any{}
-	note := func(into map[string]any, field string, before, after any) {
-		if !equality.Semantic.DeepEqual(before, after) {
-			into[field] = after
+	var paths []string
+	fields := map[string]map[string]any{}
+	note := func(below, field string, before, after any) {
+		if equality.Semantic.DeepEqual(before, after) {
+			return
 		}
-	}
-	note(changed, "schedulerName", before.SchedulerName, after.SchedulerName)
-	note(changed, "priorityClassName", before.PriorityClassName, after.PriorityClassName)
-	note(changed, "nodeSelector", before.NodeSelector, after.NodeSelector)
-	note(changed, "topologySpreadConstraints", before.TopologySpreadConstraints, after.TopologySpreadConstraints)
-	note(changed, "resources", before.Resources, after.Resources)
-	if note(changed, "tolerations", before.Tolerations, after.Tolerations); o.Kind == kube.Pod && changed["tolerations"] != nil {
-		added := after.Tolerations[len(before.Tolerations):]
-		changed["tolerations"] = slices.Concat(diagnose.Written(after.Tolerations[:len(before.Tolerations)]), added)
-	}
-	affinity, a, b := map[string]any{}, ptr.Deref(before.Affinity, corev1.Affinity{}), ptr.Deref(after.Affinity, corev1.Affinity{})
-	note(affinity, "nodeAffinity", a.NodeAffinity, b.NodeAffinity)
-	note(affinity, "podAffinity", a.PodAffinity, b.PodAffinity)
-	note(affinity, "podAntiAffinity", a.PodAntiAffinity, b.PodAntiAffinity)
-
-	path := strings.Join(append(slices.Clone(o.Path), "spec"), ".")
-	var edits []Edit
-	add := func(path string, fields map[string]any) {
-		if len(fields) > 0 {
-			edits = append(edits, Edit{o.TypeAndName(), path, toYAML(fields)})
+		path := strings.Join(append(slices.Clone(o.Path), "spec"), ".") + below
+		if len(o.Path) == 0 && o.Kind.Custom() { // it is empty if it is not known where an operator takes the setting
+			path = wellknown.AboutOwner(o.Kind).Fields[field]
 		}
+		if fields[path] == nil {
+			paths, fields[path] = append(paths, path), map[string]any{}
+		}
+		fields[path][field] = after
 	}
-	add(path, changed)
-	add(path+".affinity", affinity)
+	orNull := func(name string) any {
+		if name == "" {
+			return nil
+		}
+		return name
+	}
+	note("", "nodeName", orNull(before.NodeName), orNull(after.NodeName))
+	note("", "schedulerName", before.SchedulerName, after.SchedulerName)
+	note("", "priorityClassName", orNull(before.PriorityClassName), orNull(after.PriorityClassName))
+	note("", "runtimeClassName", before.RuntimeClassName, after.RuntimeClassName)
+	note("", "nodeSelector", before.NodeSelector, after.NodeSelector)
+	note("", "topologySpreadConstraints", before.TopologySpreadConstraints, after.TopologySpreadConstraints)
+	note("", "resources", before.Resources, after.Resources)
+	if kept := len(before.Tolerations); o.Kind == kube.Pod && len(after.Tolerations) > kept {
+		note("", "tolerations", nil, slices.Concat(diagnose.Written(after.Tolerations[:kept]), after.Tolerations[kept:]))
+	} else {
+		note("", "tolerations", before.Tolerations, after.Tolerations)
+	}
+	a, b := ptr.Deref(before.Affinity, corev1.Affinity{}), ptr.Deref(after.Affinity, corev1.Affinity{})
+	note(".affinity", "nodeAffinity", a.NodeAffinity, b.NodeAffinity)
+	note(".affinity", "podAffinity", a.PodAffinity, b.PodAffinity)
+	note(".affinity", "podAntiAffinity", a.PodAntiAffinity, b.PodAntiAffinity)
 	containers := func(field string, before, after []corev1.Container) {
 		for i := range after {
-			fields := map[string]any{}
-			note(fields, "resources", before[i].Resources, after[i].Resources)
-			note(fields, "ports", before[i].Ports, after[i].Ports)
-			add(path+"."+field+"["+after[i].Name+"]", fields)
+			note("."+field+"["+after[i].Name+"]", "resources", before[i].Resources, after[i].Resources)
+			note("."+field+"["+after[i].Name+"]", "ports", before[i].Ports, after[i].Ports)
 		}
 	}
 	containers("initContainers", before.InitContainers, after.InitContainers)
 	containers("containers", before.Containers, after.Containers)
 	for i, volume := range after.Volumes {
-		fields := map[string]any{}
-		note(fields, "persistentVolumeClaim", before.Volumes[i].PersistentVolumeClaim, volume.PersistentVolumeClaim)
-		add(path+".volumes["+volume.Name+"]", fields)
+		note(".volumes["+volume.Name+"]", "persistentVolumeClaim", before.Volumes[i].PersistentVolumeClaim, volume.PersistentVolumeClaim)
+	}
+	for _, path := range paths {
+		edits = append(edits, Edit{o.TypeAndName(), path, toYAML(fields[path])})
 	}
 	return edits
 }

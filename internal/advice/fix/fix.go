@@ -1,6 +1,7 @@
-// Package fix searches for the cheapest sets of changes that let a pod in, and writes them as commands and edits.
+// Package fix finds what to do about a trouble. It searches for the cheapest sets of changes that let a pod in, writes
+// them as commands and edits, and has the judge of harm play those commands to the end.
 //
-// A fix is shown only after the engine has placed the pod on the changed cluster, and no part of it can be left out.
+// A fix is shown only if it helps when it is played, and it names every workload that it harms.
 package fix
 
 import (
@@ -12,30 +13,55 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
-	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 )
 
-// Fix is a set of changes after which the pod was seen to fit, and of which none can be left out.
+// Fix is a set of changes that was played, and of which none can be left out.
 type Fix struct {
 	// Code is that of the change which leads.
 	Code    fact.Code `json:"code"`
 	Changes []Change  `json:"changes"`
 	Summary string    `json:"summary"`
-	// Commands can be pasted. Manual is set if part of the fix has none, such as adding a node.
+	// Commands can be pasted. Manual is set if part of the fix has none, such as adding a node, and Inspect shows where to start.
 	Commands []string `json:"commands"`
 	Manual   bool     `json:"manual,omitempty"`
+	Inspect  string   `json:"inspect,omitempty"`
 	// Edits are the changes to workloads, as they should stand in the manifests.
 	Edits []Edit `json:"edits,omitempty"`
-	// ManagedBy names what would undo the commands, such as Helm. The edits then matter more.
+	// ManagedBy names what applies the object that the fix changes, such as Helm. The edits then matter more.
 	ManagedBy    string   `json:"managedBy,omitempty"`
 	Opens        []string `json:"opens"`
 	OpensOmitted int      `json:"opensOmitted,omitempty"`
+
+	Verdict harm.Verdict `json:"verdict"`
+	// Workloads are those that it harms. LastResort says that it takes another workload down.
+	Workloads  []harm.Workload `json:"workloads"`
+	LastResort bool            `json:"lastResort,omitempty"`
+	// Recovers says that the trouble is over afterwards, which takes so many Seconds.
+	Recovers bool    `json:"recovers"`
+	Seconds  float64 `json:"seconds"`
+	// Outcome words all that.
+	Outcome string `json:"outcome"`
 	// Effects are whole sentences: what else the fix does, and what it risks.
 	Effects []string `json:"effects,omitempty"`
-	// OpensObvious says that the summary names the one node that it opens, or adds that.
-	OpensObvious bool `json:"-"`
+
+	rank rank
+}
+
+// Heading introduces the fix at a place in a list.
+func (fix *Fix) Heading(place int) string {
+	switch {
+	case fix.LastResort && place == 0:
+		return "No safe fix. As a last resort"
+	case fix.LastResort:
+		return "As a last resort"
+	case place == 0:
+		return "Fix"
+	}
+	return "Or"
 }
 
 // Change is one part of a fix.
@@ -67,115 +93,76 @@ type Options struct {
 // MaxListed bounds the nodes that an answer lists.
 const MaxListed = 100
 
-// For returns the fixes for a pod, the best first. sought is false for one that needs no search, since it fits, will
-// preempt or waits for a new node, or since it is not known whether it fits.
-func For(d *diagnose.Diagnosis, opts Options) (fixes []Fix, sought bool) {
-	var given []diagnose.Change
-	switch code := d.Cause().Code; {
-	case code == diagnose.SchedulingGated && d.Fits() && d.Owner.Source == "":
-		return []Fix{Of(d, opts, ungate(d))}, false
-	case code == diagnose.SchedulerMissing:
-		given = append(given, useDefaultScheduler(d))
-	case len(d.Feasible) > 0 || d.Preempts() || code == diagnose.NotJudged && d.View.Engine().Serves(d.Pod):
-		return []Fix{}, false
-	default:
-		if recreate, mended := diagnose.StaleReplacement(d); mended {
-			return []Fix{Of(d, opts, recreate)}, false
-		}
-		if diagnose.OutlookOf(d).Hopeful() {
-			return []Fix{}, false
-		}
-	}
-	return Search(d, opts, given...), true
-}
-
-// Search returns the cheapest fixes. Given changes are part of each.
-func Search(d *diagnose.Diagnosis, opts Options, given ...diagnose.Change) []Fix {
-	fixes := []Fix{}
-	for _, changes := range search(d, given...) {
-		fixes = append(fixes, Of(d, opts, changes...))
-	}
-	return fixes
-}
-
-func ungate(d *diagnose.Diagnosis) diagnose.Change {
-	c := diagnose.Change{Code: "RemoveGates", Summary: "remove the gates by hand", Effects: []string{"That goes behind the back of whatever holds the pod."}}
-	patch := kube.JSON([]operation{{Op: "remove", Path: "/spec/schedulingGates"}})
-	for _, pod := range d.Replicas {
-		c.Commands = append(c.Commands, kube.Kubectl(pod.Namespace, "patch", "pod", pod.Name, "--type=json", "-p", patch))
-	}
-	return c
-}
-
-func useDefaultScheduler(d *diagnose.Diagnosis) diagnose.Change {
-	return diagnose.Change{
-		Code: "UseDefaultScheduler", Summary: "use the default scheduler",
-		Template: func(p *corev1.PodTemplateSpec) { p.Spec.SchedulerName = corev1.DefaultSchedulerName },
-		Effects:  []string{fmt.Sprintf("If it needs what %s does, start that scheduler instead.", d.Pod.Spec.SchedulerName)},
-	}
-}
-
-// Of writes some changes as a fix.
-func Of(d *diagnose.Diagnosis, opts Options, changes ...diagnose.Change) Fix {
-	fix := Fix{Summary: summaryOf(changes), Commands: []string{}}
+// write words some changes as a fix that has yet to be played, and returns the steps that stand for it.
+func (a *Advisor) write(goal Goal, changes []diagnose.Change) (Fix, *script) {
+	fix := Fix{Summary: summaryOf(changes), Code: changes[slices.IndexFunc(changes, leads(changes))].Code, Opens: []string{}, Workloads: []harm.Workload{}}
+	s := &script{Advisor: a, goal: goal, lines: []string{}}
+	s.byHand(changes)
 	for _, c := range changes {
-		fix.add(d, opts, c)
+		fix.Changes = append(fix.Changes, Change{c.Code, c.Subject, cmp.Or(c.Node, c.Like), c.Data, c.Manual})
+		fix.Manual, fix.Effects = fix.Manual || c.Manual, append(fix.Effects, c.Effects...)
+		if c.Inspect != nil && fix.Inspect == "" {
+			fix.Inspect = c.Inspect.Line(a.KubectlFlags)
+		}
+		s.add(c)
 	}
-	fix.Code = changes[slices.IndexFunc(changes, takesDoing)].Code
-	if diagnose.EditsTemplate(changes) {
-		template := diagnose.ChangedTemplate(d.Owner.Template.DeepCopy(), changes)
-		commands, effects := opts.patchCommands(d.View, d.Owner, template, d.Replicas)
-		fix.Commands, fix.Effects = append(fix.Commands, commands...), append(fix.Effects, effects...)
-		fix.Edits = append(editsFor(d.Owner, template), fix.Edits...)
-		fix.Manual = fix.Manual || len(commands) == 0
+	s.changeOwner(changes)
+	fix.Commands, fix.Edits, fix.ManagedBy, fix.Manual = s.lines, s.edits, s.managedBy, fix.Manual || s.manual
+	fix.Effects = append(fix.Effects, s.effects...)
+
+	if d := goal.diagnosis; d != nil {
+		diagnose.Try(d, changes, 0, func(pod *corev1.Pod) {
+			fix.Opens = append(fix.Opens, diagnose.OpenNodes(d, pod)...)
+			if diagnose.EditsTemplate(changes) {
+				fix.Effects = append(fix.Effects, diagnose.StrangerRisk(d, fix.Opens))
+			}
+		})
 	}
-	if len(fix.Edits) > 0 {
-		fix.ManagedBy = d.Owner.ManagedBy
-	}
-	diagnose.Try(d, changes, 0, func(pod *corev1.Pod) {
-		fix.Opens = diagnose.OpenNodes(d, pod)
-		fix.Effects = append(fix.Effects, replicaEffect(d, changes)...)
-	})
-	fix.OpensObvious = len(fix.Opens) == 1 && slices.ContainsFunc(changes, func(c diagnose.Change) bool { return cmp.Or(c.Adds, c.Node) == fix.Opens[0] })
-	if !opts.AllNodes && len(fix.Opens) > MaxListed {
+	if !a.AllNodes && len(fix.Opens) > MaxListed {
 		fix.Opens, fix.OpensOmitted = fix.Opens[:MaxListed], len(fix.Opens)-MaxListed
 	}
-	fix.Effects = slices.Compact(slices.Concat(fix.Effects, clusterEffects(d, changes)))
-	return fix
+	for _, c := range changes {
+		if c.Retunes {
+			if pool := cluster.PoolOf(a.View.Engine().Node(c.Node)); pool.Managed {
+				fix.Effects = append(fix.Effects, fmt.Sprintf("Make the same change in the pool %s, or it is lost when the node is replaced.", pool.Name))
+			}
+		}
+	}
+	fix.Effects = words.Unique(slices.DeleteFunc(fix.Effects, func(effect string) bool { return effect == "" }))
+	return fix, s
 }
 
-func (fix *Fix) add(d *diagnose.Diagnosis, opts Options, c diagnose.Change) {
-	fix.Changes = append(fix.Changes, Change{c.Code, c.Subject, c.Node, c.Data, c.Manual})
-	fix.Manual, fix.Effects = fix.Manual || c.Manual, append(fix.Effects, c.Effects...)
-	if c.Inspect != nil {
-		fix.Effects = append(fix.Effects, "Start with: "+c.Inspect.Line(opts.KubectlFlags))
-	}
-	for _, command := range c.Commands {
-		fix.Commands = append(fix.Commands, command.Line(opts.KubectlFlags))
-	}
-	for _, edit := range c.Edits {
-		fix.Edits = append(fix.Edits, Edit{edit.Object.TypeAndName(), edit.Path, toYAML(edit.Fields)})
-	}
-	if p := c.Patch; p != nil {
-		commands, _ := opts.patchCommands(d.View, p.Owner, p.Template, nil)
-		fix.Commands, fix.Edits = append(fix.Commands, commands...), append(fix.Edits, editsFor(p.Owner, p.Template)...)
+// leads is true of a change that a reader has to know of. Pods are made anew after any change to their template.
+func leads(changes []diagnose.Change) func(diagnose.Change) bool {
+	return func(c diagnose.Change) bool {
+		return takesDoing(c) && (c.Code != diagnose.RecreatePod || !diagnose.EditsTemplate(changes))
 	}
 }
 
 func summaryOf(changes []diagnose.Change) string {
 	var parts, qualifiers, outcomes []string
 	for _, c := range changes {
-		if c.Qualifies {
+		if c.Qualifies && !slices.Contains(qualifiers, c.Summary) {
 			qualifiers = append(qualifiers, c.Summary)
 		}
 	}
-	for _, c := range changes {
+	for i, c := range changes {
+		var nodes []string
+		for _, other := range changes {
+			if other.ForNodes != nil && other.SameAdvice(c) {
+				nodes = append(nodes, cmp.Or(other.Node, other.Like))
+			}
+		}
+		if len(nodes) > 1 {
+			c.Summary = c.ForNodes(nodes)
+		}
 		switch {
+		case c.Qualifies || c.Summary == "" || slices.ContainsFunc(changes[:i], c.SameAdvice):
 		case c.Adds != "" && len(qualifiers) > 0:
 			parts = append(parts, c.Summary+", but with "+words.And(qualifiers))
 		case !takesDoing(c):
 			outcomes = append(outcomes, c.Summary)
-		case !c.Qualifies && c.Summary != "":
+		case leads(changes)(c):
 			parts = append(parts, c.Summary)
 		}
 	}

@@ -1,91 +1,182 @@
 package fix
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
-	"github.com/berth/berth/internal/simulation"
-	"github.com/berth/berth/internal/simulation/controllers"
 	"github.com/berth/berth/internal/simulation/steps"
 )
 
-// Helps plays a fix's commands, and reports whether they leave a workload with fewer than so many Pending pods, and do
-// no harm. A fix that is done by hand, in whole or in part, has only been placed, and passes.
-func (fix *Fix) Helps(ctx context.Context, judge *harm.Judge, key kube.Key, pending int, opts Options) bool {
-	if fix.Manual {
-		return true
-	}
-	runbook := strings.ReplaceAll("\n"+strings.Join(fix.Commands, "\n"), "\n"+kube.Command{}.Line(opts.KubectlFlags), "\n")
-	list, err := steps.ParseRunbook(runbook, "fix", steps.Scope{})
-	if err != nil {
-		return false
-	}
-	o, err := judge.Try(ctx, list, harm.Detail{SkipNextDeploy: true})
-	return err == nil && o.Verdict != harm.Harmful && len(slices.DeleteFunc(o.Pending, func(p harm.Pending) bool { return p.Workload != key })) < pending
+// played is what comes of a fix's steps.
+type played struct {
+	*harm.Outcome
+	standing diagnose.Standing
+	// lack is what is left of the trouble. ends says that none of what the fix aims at is, though a pod may fail for another reason.
+	lack         int
+	helps, ends  bool
+	stuckRollout bool
+	// evicts says that a drain has taken all the workload's pods, though another may still hold it up.
+	evicts bool
 }
 
-// Recovery is what to do after the steps, which was played too, and brings workloads back.
-type Recovery struct {
-	Code     fact.Code `json:"code"`
-	Summary  string    `json:"summary"`
-	Commands []string  `json:"commands"`
-	// Workloads gain ready pods by it, the last of them after so many Seconds.
-	Workloads []string `json:"workloads"`
-	Seconds   float64  `json:"seconds"`
-}
-
-// maxOutOfService is how many nodes a recovery may name.
-const maxOutOfService = 50
-
-// Recover takes the dead nodes out of service that keep harmed workloads from coming back, if that brings any back.
-func Recover(ctx context.Context, c *simulation.Cluster, o *harm.Outcome, opts Options) *Recovery {
-	var nodes []string
-	short := map[kube.Key]bool{}
-	for _, w := range o.Workloads {
-		if !w.BadNews || w.ReadyAfter >= w.Wanted {
-			continue
+// play returns nil if the steps change nothing, or if one of them would be refused.
+func (a *Advisor) play(ctx context.Context, goal Goal, s *script) *played {
+	key := goal.Owner.Workload
+	id := key.Path() + goal.Drain + s.identity()
+	if p, known := a.played[id]; known {
+		return p
+	}
+	list, judge := s.steps, a.Judge(ctx)
+	if goal.Drain != "" {
+		list = append(slices.Clip(list), steps.FullDrain(goal.Drain))
+	}
+	p, err := &played{}, s.err
+	if err != nil || len(s.lines) == 0 && len(s.edits) == 0 && !s.manual {
+		return nil
+	}
+	before := a.without(ctx, key)
+	judge.Cluster.Try(func() {
+		if p.Outcome, err = judge.Play(ctx, list, harm.Detail{SkipNextDeploy: true}); err == nil {
+			p.standing = diagnose.StandingOf(judge.Cluster, key)
+			p.evicts = goal.Drain != "" && p.Steps[len(list)-1].Status != steps.NotReached &&
+				!slices.ContainsFunc(workload.Pods(judge.Cluster, key), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == goal.Drain })
 		}
-		short[w.Key] = true
-		for _, pod := range workload.Pods(c, w.Key) {
-			node := store.Get[*corev1.Node](c, "", pod.Spec.NodeName)
-			if holdsOn := w.Key.Kind == kube.StatefulSet || kube.NamesClaim(&pod.Spec); holdsOn && !simulation.Alive(node) && !controllers.OutOfService(node) {
-				nodes = append(nodes, node.Name)
+	})
+	if err != nil {
+		a.played[id] = nil
+		return nil
+	}
+	returns := !slices.ContainsFunc(p.Steps, func(step steps.Result) bool { return step.Status != steps.Done })
+	homeless := func(s diagnose.Standing) int { return s.Unplaced + s.Missing }
+	switch p.lack = p.standing.Lack(); {
+	case goal.Drain != "":
+		p.lack, p.helps, p.ends = 0, p.evicts, p.evicts
+	case goal.diagnosis != nil && (goal.Owner.Source != "" || before.Lack() == 0): // the pods are not there yet
+		p.ends = homeless(p.standing) == 0
+		p.helps = returns && (p.ends || homeless(p.standing) < len(goal.Stuck) || goal.diagnosis.Only != nil)
+	default:
+		p.ends = p.lack == 0 || goal.diagnosis != nil && homeless(p.standing) == 0 && p.standing.Unready <= before.Unready && !p.holds(key, harm.DiskHeld)
+		p.helps = returns && (p.ends || p.lack < before.Lack() || homeless(p.standing) < homeless(before) || p.standing.Ready > before.Ready)
+	}
+	p.stuckRollout, a.played[id] = p.holds(key, harm.StuckRollout), p
+	return p
+}
+
+func (p *played) holds(key kube.Key, finding fact.Code) bool {
+	return slices.ContainsFunc(p.Findings, func(f harm.Finding) bool { return f.Key == key && f.Type == finding })
+}
+
+// rank orders fixes: the less harm to others, the more of the trouble ends, the less harm to the workload itself, the cheaper.
+type rank struct {
+	othersDown, harmsOthers, fallsShort, ownDown bool
+	lack                                         int
+	cost                                         float64
+}
+
+func (r rank) gentle() bool { return !r.othersDown && !r.fallsShort && !r.ownDown }
+func (r rank) good() bool   { return r.gentle() && !r.harmsOthers }
+
+func (r rank) compare(other rank) int {
+	faults := func(r rank) (bits int) {
+		for _, fault := range [...]bool{r.othersDown, r.harmsOthers, r.fallsShort, r.ownDown} {
+			if bits *= 2; fault {
+				bits++
 			}
 		}
+		return bits
 	}
-	if nodes = words.Unique(nodes); len(nodes) == 0 || len(nodes) > maxOutOfService {
-		return nil
-	}
-	command := slices.Concat(kube.Command{"taint", "nodes"}, nodes, kube.Command{corev1.TaintNodeOutOfService + "=nodeshutdown:NoExecute"})
-	step, err := steps.Parse(command, steps.Scope{})
-	if err != nil {
-		return nil
-	}
-	after, err := harm.AgainstPresent(ctx, c).Try(ctx, []steps.Step{step}, harm.Detail{SkipNextDeploy: true})
-	if err != nil {
-		return nil
-	}
-	recovery := &Recovery{
-		Code: "TaintOutOfService", Commands: []string{command.Line(opts.KubectlFlags)},
-		Summary: "Once " + words.Agree(len(nodes), "the node is surely off, take it", "the nodes are surely off, take them") +
-			" out of service. On a node that still runs, that can corrupt a disk",
-	}
-	for _, w := range after.Workloads {
-		if short[w.Key] && w.ReadyAfter > w.ReadyBefore {
-			recovery.Workloads, recovery.Seconds = append(recovery.Workloads, w.Workload), max(recovery.Seconds, w.Ready[len(w.Ready)-1][0])
+	return cmp.Or(cmp.Compare(faults(r), faults(other)), cmp.Compare(r.cost, other.cost))
+}
+
+// maxNamed is how many harmed workloads an outcome names. JSON has them all.
+const maxNamed = 8
+
+// tell gives a fix its verdict, and words what comes of it.
+func (p *played) tell(fix *Fix, goal Goal) {
+	own := goal.Owner.Workload
+	fix.Verdict, fix.Recovers, fix.rank = p.Verdict, p.ends && p.lack == 0, rank{fallsShort: !p.ends, lack: p.lack}
+	var restarted, helped, daemons []string
+	for _, w := range p.Workloads {
+		if w.BadNews {
+			fix.Workloads = append(fix.Workloads, w)
+		}
+		switch down := w.BadNews && w.GoesDown(); {
+		case w.Key == own:
+			fix.Seconds, fix.rank.ownDown = w.Ready[len(w.Ready)-1][0], down
+		case w.Anyway:
+		case w.BadNews:
+			fix.rank.othersDown = fix.rank.othersDown || down
+		case w.Key.Kind == kube.DaemonSet && w.ReadyAfter < w.ReadyBefore:
+			daemons = append(daemons, w.Key.String())
+		case w.ReadyAtWorst < w.ReadyBefore:
+			restarted = append(restarted, w.Key.String())
+		case w.Key.Kind != kube.DaemonSet && w.ReadyAfter > w.ReadyBefore:
+			helped = append(helped, w.Key.String())
 		}
 	}
-	if len(recovery.Workloads) == 0 {
-		return nil
+	fix.LastResort = fix.rank.othersDown
+	fix.rank.harmsOthers = slices.ContainsFunc(p.Statements(), func(s harm.Statement) bool { return s.About != own && s.About.Kind != kube.PodDisruptionBudget }) ||
+		len(restarted) > 0 && p.Harm.Findings[harm.BudgetBroken] > 0
+
+	sentences := []string{p.result(fix, goal), p.Summary(maxNamed)}
+	say := func(names []string, format string) {
+		if len(names) > 0 {
+			sentences = append(sentences, fmt.Sprintf(format, words.Some(names, maxNamed)))
+		}
 	}
-	return recovery
+	say(restarted, "It restarts pods of %s.")
+	say(daemons, "It takes pods of %s off nodes.")
+	say(helped, "It also helps %s.")
+	switch indirect := goal.Owner.Indirect() && len(fix.Edits) > 0; {
+	case p.Verdict == harm.Harmful:
+	case indirect:
+		fix.Verdict = harm.Unknown
+		sentences = append(sentences, "What becomes of the pods that run is not known.")
+	case p.Verdict == harm.Unknown:
+		sentences = append(sentences, "Whether it does harm depends on "+cmp.Or(words.Some(p.Hinges, words.Sample), "what could not be judged")+".")
+	case len(restarted)+len(daemons) == 0:
+		sentences = append(sentences, "Nothing is harmed.")
+	}
+	fix.Outcome = strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), " ")
+}
+
+func (p *played) result(fix *Fix, goal Goal) string {
+	s, after := p.standing, ""
+	if fix.Seconds > 0 && (!fix.Manual || len(fix.Changes) == 1 && len(fix.Opens) == 0) {
+		after = " after " + words.Span(fix.Seconds)
+	}
+	replaced := 0
+	for _, e := range p.Events {
+		if e.Code == harm.ByRollout && e.Node != "" && !e.Anyway && e.Workload == goal.Owner.Workload.Path() {
+			replaced++
+		}
+	}
+	rollout := ""
+	if replaced > 0 {
+		rollout = " The rollout replaces " + words.Count(replaced, "running pod") + "."
+	}
+	switch {
+	case goal.Drain != "":
+		return "The drain then gets past it." + rollout
+	case p.lack == 0 && s.Ready == 1:
+		return "Its pod is then ready" + after + "." + rollout
+	case p.lack == 0:
+		return fmt.Sprintf("All its %d pods are then ready%s.%s", s.Ready, after, rollout)
+	case s.Unplaced > 0:
+		return fmt.Sprintf("That is not enough: %d of %s are then ready, and %s Pending.", s.Ready, words.Count(s.Wanted, "pod"), words.Count(s.Unplaced, "pod")+words.Agree(s.Unplaced, " stays", " stay"))
+	case p.ends:
+		return fmt.Sprintf("No pod is then Pending, but only %d of %d are ready, for another reason.", s.Ready, s.Wanted)
+	}
+	return fmt.Sprintf("That is not enough: %d of %s are then ready.", s.Ready, words.Count(s.Wanted, "pod"))
 }

@@ -1,6 +1,7 @@
 package fix
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/steps"
@@ -85,7 +87,7 @@ func SaferWays(ctx context.Context, judge *harm.Judge, list []steps.Step, ways [
 				lines = append(lines, command.Line(opts.KubectlFlags))
 			}
 		}
-		safer = append(safer, Safer{w.Code, w.summary, list[w.replaces].Command(), lines, o.Verdict, o.Harm.String(), o.Harm, o.Seconds})
+		safer = append(safer, Safer{w.Code, w.summary, list[w.replaces].Command(), lines, o.Verdict, cmp.Or(o.Summary(words.Sample), "Nothing is harmed."), o.Harm, o.Seconds})
 	}
 	slices.SortStableFunc(safer, func(a, b Safer) int { return a.Harm.Compare(b.Harm) })
 	return safer

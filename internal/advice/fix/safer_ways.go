@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
@@ -51,7 +52,7 @@ func drainInsteadOfEvicting(r store.Reader, o *harm.Outcome, t *steps.Taint, ori
 	if len(reopen) > 0 {
 		commands = append(commands, append(kube.Command{"uncordon"}, reopen...))
 	}
-	return []Way{{Code: "DrainFirst", summary: "Taint with NoSchedule and drain first, which keeps to the budgets", commands: commands}}
+	return []Way{{Code: "DrainFirst", summary: "Taint with NoSchedule and drain first, which respects the PodDisruptionBudgets", commands: commands}}
 }
 
 func tolerateFirst(harmed []workload.Workload, t *steps.Taint, original kube.Command) []Way {
@@ -130,7 +131,7 @@ func addNodesFirst(r store.Reader, o *harm.Outcome, d *steps.Drain, original kub
 func allowUnhealthy(o *harm.Outcome, original kube.Command) []Way {
 	var patches []kube.Command
 	for _, budget := range o.GuardUnready {
-		patches = append(patches, kube.Kubectl(budget.Namespace, "patch", "pdb", budget.Name, "-p", `{"spec":{"unhealthyPodEvictionPolicy":"AlwaysAllow"}}`))
+		patches = append(patches, diagnose.AllowUnhealthy(budget).Commands...)
 	}
 	if len(patches) == 0 {
 		return nil
@@ -158,7 +159,7 @@ func recreate(o *harm.Outcome, step steps.Step) []Way {
 	var patches []kube.Command
 	for _, f := range o.Findings {
 		if f.Type == harm.StuckRollout && f.Data["cause"] == harm.DiskHeld && f.Key.Kind == kube.Deployment && !f.Anyway {
-			patches = append(patches, kube.Kubectl(f.Key.Namespace, "patch", f.Key.TypeAndName(), "-p", `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`))
+			patches = append(patches, diagnose.UseRecreate(f.Key).Commands...)
 		}
 	}
 	return patchWith(step, Way{Code: "UseRecreate", summary: "Use the strategy Recreate, so that the old pod lets go of the disk first"}, patches)

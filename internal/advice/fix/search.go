@@ -2,26 +2,27 @@ package fix
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // The bounds of the search for fixes.
 const (
-	maxFixes   = 3
-	maxParts   = 6
+	maxParts   = 8
 	maxTargets = 8
 	maxTrials  = 250
-	// maxDetour is how much more than the best fix another may cost, and still be worth a reader's time.
-	maxDetour = 6.5
 )
 
-// attempt is some changes that aim to open one node.
+// attempt is some changes that aim to open one node. Without a node, only playing them can tell whether they help.
 type attempt struct {
 	diagnose.Target
 	changes []diagnose.Change
@@ -33,44 +34,105 @@ func (a attempt) with(c diagnose.Change) attempt {
 	return a
 }
 
-// search finds the cheapest sets of changes that let the pod in. It starts from one node of each near group, and
-// extends the cheapest attempt by each remedy for the first thing still in its way. Given changes are part of every set.
-func search(d *diagnose.Diagnosis, given ...diagnose.Change) (found [][]diagnose.Change) {
-	var open []attempt
-	for i, target := range diagnose.Targets(d, maxTargets) {
-		open = append(open, attempt{target, given, float64(i) / 100})
+// search finds the cheapest sets of changes that let a pod in. It starts from one node of each near group, and extends
+// the cheapest attempt by each remedy for the first thing still in its way.
+type search struct {
+	*diagnose.Diagnosis
+	// given changes are part of every set.
+	given  []diagnose.Change
+	open   []attempt
+	found  [][]diagnose.Change
+	trials int
+}
+
+// newSearch returns nil for a pod that needs none.
+func newSearch(d *diagnose.Diagnosis) *search {
+	s := &search{Diagnosis: d}
+	switch code := d.Cause().Code; {
+	case code == diagnose.SchedulerMissing:
+	case len(d.Feasible) > 0 || d.Preempts() || code == diagnose.NotJudged && d.View.Engine().Serves(d.Pod):
+		return nil
 	}
-	for _, n := range d.Feasible[:min(len(d.Feasible), 1)] {
-		open = append(open, attempt{Target: diagnose.Target{Node: n.Node.Name}, changes: given})
+	if last := diagnose.BlamesRollout(d); last != nil {
+		s.offer(last.Undo)
 	}
-	for _, launch := range diagnose.Launches(d) {
-		open = append(open, attempt{changes: given}.with(launch))
+	// An outdated pod says little of what its template needs now.
+	if next, renew := diagnose.Successor(d); next != nil {
+		if s.Diagnosis = next; d.Owner.Kind != kube.Deployment || controllers.Held(d.Owner.Object) {
+			s.given = append(s.given, renew)
+		}
 	}
-	for trials := 0; len(open) > 0 && trials < maxTrials && len(found) < maxFixes; trials++ {
-		slices.SortStableFunc(open, func(a, b attempt) int { return cmp.Compare(a.cost, b.cost) })
-		next := open[0]
-		if open = open[1:]; len(found) > 0 && next.cost > costOf(found[0])+maxDetour {
+	if s.Cause().Code == diagnose.SchedulerMissing {
+		s.given = append(s.given, useScheduler(s.Diagnosis))
+	} else if len(s.given) == 0 && len(s.Feasible) == 0 && diagnose.OutlookOf(s.Diagnosis).Hopeful() {
+		return nil
+	}
+	if changes, _ := diagnose.KeepOff(s.Diagnosis); len(changes) > 0 {
+		s.offer(changes...)
+	}
+	if s.Cause().Code == diagnose.VirtualNode {
+		return s
+	}
+	for i, target := range diagnose.Targets(s.Diagnosis, maxTargets) {
+		s.open = append(s.open, attempt{target, s.given, float64(i) / 100})
+	}
+	for _, n := range s.Feasible[:min(len(s.Feasible), 1)] {
+		s.open = append(s.open, attempt{Target: diagnose.Target{Node: n.Node.Name}, changes: s.given})
+	}
+	for _, launch := range diagnose.Launches(s.Diagnosis) {
+		s.open = append(s.open, attempt{changes: s.given}.with(launch))
+	}
+	return s
+}
+
+func (s *search) offer(changes ...diagnose.Change) {
+	s.open = append(s.open, attempt{changes: changes, cost: costOf(changes)})
+}
+
+// next returns the cheapest set that it has not returned yet, or nil if there is none that costs no more than a limit.
+func (s *search) next(limit float64) []diagnose.Change {
+	isKnown := func(changes []diagnose.Change) bool {
+		return slices.ContainsFunc(s.found, func(earlier []diagnose.Change) bool { return repeats(changes, earlier) })
+	}
+	for ; len(s.open) > 0 && s.trials < maxTrials; s.trials++ {
+		slices.SortStableFunc(s.open, func(a, b attempt) int { return cmp.Compare(a.cost, b.cost) })
+		next := s.open[0]
+		if next.cost > limit {
 			break
 		}
-		if slices.ContainsFunc(found, func(earlier []diagnose.Change) bool { return repeats(next.changes, earlier) }) {
+		if s.open = s.open[1:]; next.Node == "" {
+			return next.changes
+		}
+		if isKnown(next.changes) {
 			continue
 		}
-		remedies, opened := diagnose.Remedies(d, next.Target, next.changes)
+		remedies, opened := diagnose.Remedies(s.Diagnosis, next.Target, next.changes)
 		for _, c := range remedies {
 			if len(next.changes) < maxParts {
-				open = append(open, next.with(c))
+				s.open = append(s.open, next.with(c))
 			}
 		}
-		if !opened || !diagnose.Holds(d, next.changes) {
+		if !opened || !diagnose.Holds(s.Diagnosis, next.changes) {
 			continue
 		}
-		changes := minimal(d, next.changes, len(given))
-		if slices.ContainsFunc(changes, takesDoing) && admissible(d, changes) && !slices.ContainsFunc(found, func(earlier []diagnose.Change) bool { return repeats(changes, earlier) }) {
-			found = append(found, changes)
+		if changes := minimal(s.Diagnosis, next.changes, len(s.given)); slices.ContainsFunc(changes, takesDoing) && admissible(s.Diagnosis, changes) && !isKnown(changes) {
+			s.found = append(s.found, changes)
+			return changes
 		}
 	}
-	slices.SortStableFunc(found, func(a, b []diagnose.Change) int { return cmp.Compare(costOf(a), costOf(b)) })
-	return found
+	return nil
+}
+
+func useScheduler(d *diagnose.Diagnosis) diagnose.Change {
+	name := cmp.Or(diagnose.MeantScheduler(d), corev1.DefaultSchedulerName)
+	c := diagnose.Change{
+		Code: "UseDefaultScheduler", Summary: "use the default scheduler", Template: func(p *corev1.PodTemplateSpec) { p.Spec.SchedulerName = name },
+		Effects: []string{fmt.Sprintf("If it needs what %s does, start that scheduler instead.", d.Pod.Spec.SchedulerName)},
+	}
+	if name != corev1.DefaultSchedulerName {
+		c.Code, c.Data, c.Summary = "CorrectSchedulerName", fact.Data{"to": name}, "correct its schedulerName to "+name
+	}
+	return c
 }
 
 // takesDoing is false for a node that an autoscaler launches by itself, which only comes of the other changes.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 )
@@ -21,6 +23,9 @@ type Finding struct {
 	BadNews bool      `json:"badNews"`
 	// Anyway says that it comes about without the steps, too.
 	Anyway bool `json:"anyway,omitempty"`
+
+	// Refused has the pods that a blocked drain may not evict.
+	Refused []*corev1.Pod `json:"-"`
 
 	// extent says how bad it is, and part tells apart the findings of one type about one subject.
 	extent int

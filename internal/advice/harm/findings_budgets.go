@@ -40,7 +40,7 @@ func brokenBudgets(r *recorder) (found []Finding) {
 		found = append(found, Finding{
 			Type: BudgetBroken, Key: key, BadNews: true, Data: fact.Data{"needed": needed, "healthy": healthy, "atSeconds": at},
 			extent: needed - healthy, part: fmt.Sprint(at), // a dip at another time is another dip
-			Message: fmt.Sprintf("It needs %s and falls to %d%s. Only a drain's evictions are held to it.", words.Count(needed, "healthy pod"), healthy, why),
+			Message: fmt.Sprintf("It needs %s and falls to %d%s. It holds back only evictions, such as a drain's.", words.Count(needed, "healthy pod"), healthy, why),
 		})
 	}
 	return found
@@ -57,7 +57,7 @@ func anyPodLost(r *recorder, namespace string) bool {
 
 // blockedStep adds to a step's own words why a budget that holds it does not recover.
 func blockedStep(r *recorder, block steps.Block) Finding {
-	f := Finding{Type: BlockedStep, Key: block.Subject, BadNews: true, Data: block.Data, Message: block.Message}
+	f := Finding{Type: BlockedStep, Key: block.Subject, BadNews: true, Data: block.Data, Message: block.Message, Refused: block.Refused}
 	if block.Drain {
 		f.Type = BlockedDrain
 	}
@@ -76,10 +76,10 @@ func blockedStep(r *recorder, block steps.Block) Finding {
 		f.hangsOn = append(f.hangsOn, kube.KeyOf(budgets[0]))
 		r.doubt(kube.KeyOf(budgets[0]), steps.OperatorDoubt(block.Operator, "may let "+pod.Name+" go"))
 		f.Message += " Whether it goes on depends on the operator of " + block.Operator.Describe() +
-			", which may move the pod's work elsewhere and let it go. Do not edit the budget by hand."
+			", which may move the pod's work elsewhere and let it go. Do not edit the PodDisruptionBudget by hand."
 	case !kube.Ready(pod) && !controllers.SyncFailed(budgets[0]):
 		r.guardUnready = append(r.guardUnready, kube.KeyOf(budgets[0]))
-		f.Message += " The pod is not Ready" + because(pod) + ", and the budget guards such pods too, as its unhealthyPodEvictionPolicy is IfHealthyBudget."
+		f.Message += " The pod is not Ready" + because(pod) + ", and the PodDisruptionBudget guards such pods too, as its unhealthyPodEvictionPolicy is IfHealthyBudget."
 	default:
 		f.Message += whyBudgetStays(r, budgets[0])
 	}
@@ -96,7 +96,7 @@ func whyBudgetStays(r *recorder, budget *policyv1.PodDisruptionBudget) string {
 		return " " + covered[at].Name + " is not Ready" + because(covered[at]) + "."
 	}
 	if s := budget.Status; s.DesiredHealthy >= s.ExpectedPods && s.ExpectedPods > 0 {
-		return " That budget allows no eviction even when every pod is healthy."
+		return " It allows none even when every pod is healthy."
 	}
 	return ""
 }

@@ -151,7 +151,7 @@ func (j *Judge) Play(ctx context.Context, list []steps.Step, detail Detail) (*Ou
 			event.Anyway = true
 			r.events = append(r.events, event)
 		}
-		r.placed = j.opening.placed
+		r.placed, r.held = j.opening.placed, slices.Clip(j.opening.held)
 		r.Notes.Merge(&j.opening.Notes)
 	}
 	if detail.Reasons {
@@ -216,7 +216,7 @@ func verdictOf(o, control *Outcome) Verdict {
 	// Harm is certain unless the workload that it is done to may fare better than it seems to. No operator undoes an outage.
 	doubtful := func(key kube.Key) bool { return o.doubts[key].better > 0 }
 	certain := func(keys ...kube.Key) bool { return !slices.ContainsFunc(keys, doubtful) }
-	if slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.BadNews && (certain(w.Key) || w.goesDown() && w.Key.Kind.Custom()) }) ||
+	if slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.BadNews && (certain(w.Key) || w.GoesDown() && w.Key.Kind.Custom()) }) ||
 		slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.BadNews && certain(f.Key) && certain(f.hangsOn...) }) ||
 		slices.ContainsFunc(o.Pending, func(w Pending) bool { return !w.Anyway && certain(w.Workload) }) {
 		return Harmful

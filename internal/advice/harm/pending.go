@@ -81,7 +81,7 @@ func (r *Reasons) For(pod *corev1.Pod) Reason {
 	}
 	// A plan has no table of nodes, so it tells what is in the way on them also where the cause lies deeper.
 	onNodes := diagnose.NodesCause(d)
-	if reason.Message = "It fits no node: " + onNodes.Clause + "."; d.Refusal().Code != onNodes.Code {
+	if reason.Message = "It fits no node: " + onNodes.Whole() + "."; d.Refusal().Code != onNodes.Code {
 		reason.Message += " " + words.Capital(d.Refusal().Clause) + "."
 	}
 	return reason

@@ -1,11 +1,9 @@
 package harm
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/berth/berth/internal/base/fact"
-	"github.com/berth/berth/internal/base/words"
 )
 
 // Harm counts the bad news of a run.
@@ -28,7 +26,7 @@ func harmOf(workloads []Workload, findings []Finding, pending []Pending) (h Harm
 		case !w.BadNews:
 		case w.StaysDown:
 			h.StayDown++
-		case w.goesDown():
+		case w.GoesDown():
 			h.GoDown++
 			h.DownSeconds = max(h.DownSeconds, w.DownSeconds)
 		default:
@@ -67,40 +65,4 @@ func (h Harm) Compare(other Harm) int {
 		}
 	}
 	return slices.Compare(ranks(h), ranks(other))
-}
-
-// String lists the harm in words, or says that there is none.
-func (h Harm) String() string {
-	var parts []string
-	add := func(n int, noun, one, many string) {
-		if n > 0 {
-			parts = append(parts, words.Count(n, noun)+" "+words.Agree(n, one, many))
-		}
-	}
-	if h.Findings[ControlPlaneLost] > 0 {
-		parts = append(parts, "the control plane goes down")
-	}
-	if h.Findings[BlockedDrain] > 0 {
-		parts = append(parts, "the drain is blocked")
-	} else if h.Findings[BlockedStep] > 0 {
-		parts = append(parts, "a step is blocked")
-	}
-	add(h.StayDown, "workload", "stays down", "stay down")
-	add(h.GoDown, "workload", "is down for "+words.Span(h.DownSeconds), "are down for up to "+words.Span(h.DownSeconds))
-	add(h.StayShort, "workload", "stays short of replicas", "stay short of replicas")
-	add(h.Findings[EvictionLoop], "workload", "is in an eviction loop", "are in eviction loops")
-	add(h.Findings[StuckRollout], "rollout", "is stuck", "are stuck")
-	add(h.Findings[JobFailed], "Job", "fails", "fail")
-	add(h.Findings[PodLost], "pod", "is lost for good", "are lost for good")
-	add(h.Pending, "pod", "is left Pending", "are left Pending")
-	add(h.Findings[BudgetBroken], "budget", "is broken", "are broken")
-	if h.Findings[DataLost] > 0 {
-		parts = append(parts, "local data is lost")
-	}
-	add(h.Findings[NotPlaceable], "workload", "could not be placed again", "could not be placed again")
-	add(h.Findings[DaemonSetMisses], "DaemonSet", "misses nodes", "miss nodes")
-	if len(parts) == 0 && !h.None() {
-		parts = append(parts, "pods are not replaced")
-	}
-	return cmp.Or(words.And(parts), "no harm")
 }

@@ -107,42 +107,43 @@ func rowOf(r *recorder, t *track) Workload {
 
 func (w *Workload) missing() int { return max(0, w.Wanted-w.ReadyAfter) }
 
-func (w *Workload) goesDown() bool { return w.ReadyAtWorst == 0 && min(w.ReadyBefore, w.Wanted) > 0 }
+// GoesDown reports whether it has no ready pod at some moment.
+func (w *Workload) GoesDown() bool { return w.ReadyAtWorst == 0 && min(w.ReadyBefore, w.Wanted) > 0 }
 
 func (w *Workload) judge(t *track, without *Workload) {
 	missingAnyway, downAnyway := max(0, t.before.Wanted-t.before.Ready), false
 	if without != nil {
 		missingAnyway = without.missing()
-		downAnyway = without.goesDown() && (without.StaysDown || !w.StaysDown && w.DownSeconds <= without.DownSeconds)
+		downAnyway = without.GoesDown() && (without.StaysDown || !w.StaysDown && w.DownSeconds <= without.DownSeconds)
 		w.Anyway = without.Wanted == w.Wanted && slices.Equal(without.Ready, w.Ready)
 	}
 	// Nobody waits on a Job's pod as on a server's, and a daemon serves only its own node.
 	isService := !t.isBatch() && !t.servesItsNode
-	w.BadNews = !w.Anyway && (w.missing() > missingAnyway || isService && w.goesDown() && !downAnyway)
+	w.BadNews = !w.Anyway && (w.missing() > missingAnyway || isService && w.GoesDown() && !downAnyway)
 
 	var parts []string
 	switch {
 	case w.StaysDown:
 		parts = append(parts, "stays down")
-	case w.goesDown():
+	case w.GoesDown():
 		parts = append(parts, "down for "+words.Span(w.DownSeconds))
 	case w.DegradedSeconds > 0 && w.ReadyAfter >= min(w.ReadyBefore, w.Wanted):
-		parts = append(parts, "below strength for "+words.Span(w.DegradedSeconds))
+		parts = append(parts, "degraded for "+words.Span(w.DegradedSeconds))
 	}
 	switch {
 	case t.loop != nil:
 		parts = append(parts, "again and again")
 	case w.StaysDown:
 	case w.missing() > 0 && w.missing() == missingAnyway:
-		parts = append(parts, fmt.Sprintf("%d short of %d, as before", w.missing(), w.Wanted))
+		parts = append(parts, fmt.Sprintf("%d of %d ready, as before", w.ReadyAfter, w.Wanted))
 	case w.missing() > 0:
-		parts = append(parts, fmt.Sprintf("stays %d short of %d", w.missing(), w.Wanted))
+		parts = append(parts, fmt.Sprintf("stays at %d of %d", w.ReadyAfter, w.Wanted))
 	case t.gone && w.ReadyAfter > 0:
 		parts = append(parts, "deleted, but its pods run on")
 	case t.gone:
 		parts = append(parts, "deleted")
 	case t.rolled && len(parts) == 0 && (w.ReadyAfter >= w.ReadyBefore || !t.servesItsNode):
-		parts = append(parts, "never below strength")
+		parts = append(parts, "stays available")
 	case len(parts) == 0 && w.ReadyAfter > w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d more ready after %s", w.ReadyAfter-w.ReadyBefore, words.Span(w.Ready[len(w.Ready)-1][0])))
 	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore && t.servesItsNode:
@@ -150,7 +151,7 @@ func (w *Workload) judge(t *track, without *Workload) {
 	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d fewer wanted", w.ReadyBefore-w.ReadyAfter))
 	}
-	w.Outcome = cmp.Or(strings.Join(parts, ", "), "never below strength")
+	w.Outcome = cmp.Or(strings.Join(parts, ", "), "stays available")
 }
 
 // gravity ranks a workload's fate.
@@ -164,7 +165,7 @@ func (w *Workload) gravity() int {
 		return 2
 	case w.StaysDown:
 		return 5
-	case w.goesDown():
+	case w.GoesDown():
 		return 4
 	}
 	return 3

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/berth/berth/internal/base/kube"
 )
@@ -131,3 +132,6 @@ func Unique(items []string) []string {
 		return repeat
 	})
 }
+
+// Age writes a duration as kubectl's AGE column does.
+func Age(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }

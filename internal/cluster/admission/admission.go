@@ -18,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/wellknown"
 )
 
 // Cluster is where admission looks up the kinds of [policyKinds].
@@ -89,7 +90,7 @@ func (c *Chain) admitPod(pod *corev1.Pod) error {
 // mutatePod runs the plugins in the API server's order.
 func (c *Chain) mutatePod(pod *corev1.Pod) error {
 	c.setDefaultLimits(pod)
-	if err := cmp.Or(c.runOptional(PodNodeSelector, pod), c.setPriority(pod)); err != nil {
+	if err := cmp.Or(c.runOptional(PodNodeSelector, pod), c.addNamespaceSelector(pod, wellknown.ProjectSelector), c.setPriority(pod)); err != nil {
 		return err
 	}
 	addDefaultTolerations(&pod.Spec)

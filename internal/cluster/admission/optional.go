@@ -50,7 +50,7 @@ func (c *Chain) runOptional(plugin Plugin, pod *corev1.Pod) error {
 func (c *Chain) run(plugin Plugin, pod *corev1.Pod) error {
 	switch plugin {
 	case PodNodeSelector:
-		return c.addNamespaceSelector(pod)
+		return c.addNamespaceSelector(pod, NodeSelectorAnnotation)
 	case PodTolerationRestriction:
 		return c.restrictTolerations(pod)
 	default:
@@ -78,9 +78,9 @@ func (c *Chain) namespaceAnnotation(pod *corev1.Pod, key string) string {
 	return ""
 }
 
-func (c *Chain) addNamespaceSelector(pod *corev1.Pod) error {
-	selector, err := labels.ConvertSelectorToLabelsMap(c.namespaceAnnotation(pod, NodeSelectorAnnotation))
-	if err != nil {
+func (c *Chain) addNamespaceSelector(pod *corev1.Pod, annotation string) error {
+	selector, err := labels.ConvertSelectorToLabelsMap(c.namespaceAnnotation(pod, annotation))
+	if err != nil || len(selector) == 0 {
 		return err
 	}
 	if labels.Conflicts(selector, pod.Spec.NodeSelector) {

@@ -25,7 +25,7 @@ func (c *Chain) CheckQuota(obj kube.Object, replaces ...kube.Object) error {
 		if pod, isPod := obj.(*corev1.Pod); isPod && usage != nil && unspecified(quota, pod) != "" {
 			return forbidden(pod, fmt.Errorf("failed quota: %s: must specify %s", quota.Name, unspecified(quota, pod)))
 		}
-		exceeded := &QuotaExceeded{Quota: quota, Requested: corev1.ResourceList{}}
+		exceeded := &QuotaExceeded{Quota: quota, Usage: usage, Requested: corev1.ResourceList{}}
 		for name, want := range usage {
 			total := quota.Status.Used[name].DeepCopy()
 			for _, old := range replaces {
@@ -42,10 +42,11 @@ func (c *Chain) CheckQuota(obj kube.Object, replaces ...kube.Object) error {
 	return nil
 }
 
-// QuotaExceeded is the cause of a [Forbidden]. Requested has only what there is too little of.
+// QuotaExceeded is the cause of a [Forbidden]. Usage is all that the object takes of the quota, and Requested only what
+// there is too little of.
 type QuotaExceeded struct {
-	Quota     *corev1.ResourceQuota
-	Requested corev1.ResourceList
+	Quota            *corev1.ResourceQuota
+	Usage, Requested corev1.ResourceList
 }
 
 func (e *QuotaExceeded) Error() string {

@@ -17,7 +17,7 @@ import (
 // TemplateGenerationAnnotation on a DaemonSet counts changes to its template; its pods carry the count as a label.
 const (
 	TemplateGenerationAnnotation = appsv1.DeprecatedTemplateGeneration
-	templateGenerationLabel      = "pod-template-generation"
+	TemplateGenerationLabel      = "pod-template-generation"
 )
 
 // additions are what all of a workload's pods have beyond their template and the API server's own admission.
@@ -65,7 +65,7 @@ func (o *observations) findAdditions(chosen map[Plugin]bool, key kube.Key) (adde
 	expected := map[kube.Key]*corev1.PodSpec{}
 	for _, pod := range workload.Pods(o.objects(), key) {
 		owner, owned := workload.Controller(o.objects(), pod)
-		if !owned || !madeFromPresentTemplate(pod, owner) {
+		if !owned || !MadeFromPresentTemplate(pod, owner) {
 			continue
 		}
 		if len(expected) == 0 {
@@ -91,13 +91,13 @@ func (o *observations) findAdditions(chosen map[Plugin]bool, key kube.Key) (adde
 	return added
 }
 
-// madeFromPresentTemplate is false for a pod that its owner has yet to update, whose extras are the old template's.
-func madeFromPresentTemplate(pod *corev1.Pod, owner workload.Workload) bool {
+// MadeFromPresentTemplate is false for a pod that its owner has yet to update, whose extras are the old template's.
+func MadeFromPresentTemplate(pod *corev1.Pod, owner workload.Workload) bool {
 	switch o := owner.Object.(type) {
 	case *appsv1.StatefulSet:
 		return pod.Labels[appsv1.ControllerRevisionHashLabelKey] == o.Status.UpdateRevision
 	case *appsv1.DaemonSet:
-		return pod.Labels[templateGenerationLabel] == o.Annotations[TemplateGenerationAnnotation]
+		return pod.Labels[TemplateGenerationLabel] == o.Annotations[TemplateGenerationAnnotation]
 	}
 	return true
 }

@@ -89,3 +89,18 @@ func NamesSpot(text string) bool {
 	text = strings.ToLower(text)
 	return strings.Contains(text, "spot") || strings.Contains(text, "preemptible")
 }
+
+// VirtualLabel returns the label that marks a node as one that runs no DaemonSet's pod, if it has one.
+func VirtualLabel(node *corev1.Node) (key, value string) {
+	for _, s := range table {
+		for key, value := range s.virtualLabels {
+			if node.Labels[key] == value {
+				return key, value
+			}
+		}
+	}
+	return "", ""
+}
+
+// ProjectSelector is the annotation by which OpenShift gives all pods of a namespace a nodeSelector.
+const ProjectSelector = "openshift.io/node-selector"

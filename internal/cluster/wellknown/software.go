@@ -5,6 +5,8 @@ package wellknown
 import (
 	"maps"
 	"slices"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // software is what one program or cloud puts on objects.
@@ -19,10 +21,17 @@ type software struct {
 	// spotLabels mark a machine that the cloud may take back, noticeSeconds after it has said so.
 	spotLabels    map[string]string
 	noticeSeconds int64
+	// virtualLabels mark a node that is no machine, and runs no DaemonSet's pod.
+	virtualLabels map[string]string
 	// domains prefix the labels that describe the machine itself.
 	domains []string
 	// applies marks the objects that it applies from a source of its own.
 	applies []mark
+	// onPatch says what it does with a change that kubectl has made to such an object. onAddition is for a change that only
+	// adds fields, if that fares differently.
+	onPatch, onAddition string
+	// owners are its custom resources that pods are made from.
+	owners map[kube.Kind]Owner
 	// annotations steer it, so a snapshot keeps them.
 	annotations []string
 }

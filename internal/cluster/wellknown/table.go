@@ -1,6 +1,10 @@
 package wellknown
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+)
 
 const lifecycle = "the node lifecycle controller"
 
@@ -10,6 +14,8 @@ var (
 	spotMachine      = Taint{Class: Dedicated, Means: "the node is a spot machine, which the cloud may take back"}
 	beingTakenAway   = Taint{Class: Departing, Means: "the cloud is about to take the machine away"}
 	beingPrepared    = Taint{Starting, "the node is new and still being prepared", "the agent that prepares it", "once it is done"}
+	hasTemplate      = Owner{HasTemplate: true}
+	settingsInSpec   = Owner{Fields: podSettings("spec", "spec")}
 	karpenterDrains  = departing("Karpenter is draining the node to remove it", "Karpenter")
 )
 
@@ -60,9 +66,10 @@ var table = []software{
 
 	{
 		name: "EKS", source: "https://docs.aws.amazon.com/eks/latest/userguide/managed-node-groups.html",
-		poolLabels: []string{"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name"},
-		spotLabels: map[string]string{"eks.amazonaws.com/capacityType": "SPOT", "node.kubernetes.io/lifecycle": "spot"},
-		domains:    []string{"k8s.aws", "amazonaws.com", "aws.com"},
+		poolLabels:    []string{"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name"},
+		spotLabels:    map[string]string{"eks.amazonaws.com/capacityType": "SPOT", "node.kubernetes.io/lifecycle": "spot"},
+		virtualLabels: map[string]string{"eks.amazonaws.com/compute-type": "fargate"},
+		domains:       []string{"k8s.aws", "amazonaws.com", "aws.com"},
 		taints: map[string]Taint{
 			"eks.amazonaws.com/compute-type": {Class: Departing, Means: "the node is a Fargate machine, made for one pod and removed with it"},
 		},
@@ -91,6 +98,7 @@ var table = []software{
 			"CriticalAddonsOnly":                    {Class: Reserved, Means: "the node is kept for the cluster's own add-ons"},
 		},
 	},
+	{name: "Virtual Kubelet", source: "https://virtual-kubelet.io/docs/usage/", virtualLabels: map[string]string{"type": "virtual-kubelet"}},
 	{name: "DigitalOcean", source: "https://docs.digitalocean.com/products/kubernetes/details/managed/", poolLabels: []string{"doks.digitalocean.com/node-pool"}},
 	{name: "kOps", source: "https://kops.sigs.k8s.io/labels/", poolLabels: []string{"kops.k8s.io/instancegroup"}},
 	{
@@ -149,15 +157,65 @@ var table = []software{
 	}, domains: []string{"nvidia.com"}},
 
 	{
-		name: "Flux", source: "https://fluxcd.io/flux/components/kustomize/kustomizations/",
-		applies: []mark{{label: "kustomize.toolkit.fluxcd.io/name"}, {label: "helm.toolkit.fluxcd.io/name"}},
+		name: "Flux", source: "https://fluxcd.io/flux/components/helm/helmreleases/#drift-detection",
+		applies:    []mark{{label: "helm.toolkit.fluxcd.io/name"}},
+		onPatch:    "With drift detection, Flux resets the fields that the chart sets within minutes. Without it, the next upgrade does. Put the change in the HelmRelease's values",
+		onAddition: "The patch survives upgrades, as drift that Git does not show. Put the change in the HelmRelease's values too",
 	},
 	{
-		name: "Argo CD", source: "https://argo-cd.readthedocs.io/en/stable/user-guide/resource_tracking/",
-		applies: []mark{{annotation: "argocd.argoproj.io/tracking-id"}, {label: "argocd.argoproj.io/instance"}},
+		name: "Flux", source: "https://fluxcd.io/flux/faq/#why-are-kubectl-edits-rolled-back-by-flux",
+		applies: []mark{{label: "kustomize.toolkit.fluxcd.io/name"}},
+		onPatch: "Flux undoes the patch when it next reconciles, as a rule within minutes. Make the change in Git, or suspend the Kustomization first",
 	},
 	{
-		name: "Helm", source: "https://helm.sh/docs/chart_best_practices/labels/",
-		applies: []mark{{annotation: "meta.helm.sh/release-name"}, {label: "app.kubernetes.io/managed-by", value: "Helm"}},
+		name: "Argo CD", source: "https://argo-cd.readthedocs.io/en/stable/user-guide/auto_sync/",
+		applies:    []mark{{annotation: "argocd.argoproj.io/tracking-id"}, {label: "argocd.argoproj.io/instance"}},
+		onPatch:    "Argo CD resets the fields that Git sets at its next sync, and at once with selfHeal. Make the change in Git",
+		onAddition: "Argo CD does not compare a field that Git leaves out, so the patch stays, as unseen drift. Make the change in Git too",
+	},
+	{
+		name: "Helm", source: "https://helm.sh/docs/faq/changes_since_helm2/#improved-upgrade-strategy-3-way-strategic-merge-patches",
+		applies:    []mark{{annotation: "meta.helm.sh/release-name"}, {label: "app.kubernetes.io/managed-by", value: "Helm"}},
+		onPatch:    "The next helm upgrade resets the fields that the chart sets, and keeps any other as unseen drift. Put the change in the release's values too",
+		onAddition: "The patch survives helm upgrade, as drift that the chart does not show. Put the change in the release's values too",
+	},
+	{
+		name: "OpenShift", source: "https://docs.redhat.com/en/documentation/openshift_container_platform/latest/html/nodes/controlling-pod-placement-onto-nodes-scheduling",
+		annotations: []string{ProjectSelector},
+	},
+	{
+		name: "Argo Rollouts", source: "https://argo-rollouts.readthedocs.io/en/stable/features/specification/",
+		owners: map[kube.Kind]Owner{"Rollout.argoproj.io": hasTemplate},
+	},
+	{
+		name: "OpenKruise", source: "https://openkruise.io/docs/user-manuals/cloneset",
+		owners: map[kube.Kind]Owner{"CloneSet.apps.kruise.io": hasTemplate, "StatefulSet.apps.kruise.io": hasTemplate, "DaemonSet.apps.kruise.io": hasTemplate},
+	},
+	{
+		name: "CloudNativePG", source: "https://cloudnative-pg.io/documentation/current/scheduling/",
+		owners: map[kube.Kind]Owner{"Cluster.postgresql.cnpg.io": {Fields: map[string]string{
+			"tolerations": "spec.affinity", "nodeSelector": "spec.affinity", "nodeAffinity": "spec.affinity",
+			"resources": "spec", "topologySpreadConstraints": "spec", "priorityClassName": "spec", "schedulerName": "spec",
+		}}},
+	},
+	{
+		name: "Strimzi", source: "https://strimzi.io/docs/operators/latest/configuring.html#type-PodTemplate-reference",
+		owners: map[kube.Kind]Owner{
+			"StrimziPodSet.core.strimzi.io":  {MadeFrom: []Origin{{"KafkaNodePool.kafka.strimzi.io", "strimzi.io/pool-name"}, {"Kafka.kafka.strimzi.io", "strimzi.io/cluster"}}},
+			"KafkaNodePool.kafka.strimzi.io": {Fields: podSettings("spec.template.pod", "spec", "nodeSelector")},
+			"Kafka.kafka.strimzi.io":         {Fields: podSettings("spec.kafka.template.pod", "spec.kafka", "nodeSelector")},
+		},
+	},
+	{
+		name: "the Prometheus Operator", source: "https://prometheus-operator.dev/docs/api-reference/api/",
+		owners: map[kube.Kind]Owner{"Prometheus.monitoring.coreos.com": settingsInSpec, "Alertmanager.monitoring.coreos.com": settingsInSpec, "ThanosRuler.monitoring.coreos.com": settingsInSpec},
+	},
+	{
+		name: "the RabbitMQ Cluster Operator", source: "https://www.rabbitmq.com/kubernetes/operator/using-operator",
+		owners: map[kube.Kind]Owner{"RabbitmqCluster.rabbitmq.com": {Fields: podSettings("spec", "spec", "nodeSelector", "topologySpreadConstraints", "priorityClassName")}},
+	},
+	{
+		name: "Elastic Cloud on Kubernetes", source: "https://www.elastic.co/docs/deploy-manage/deploy/cloud-on-k8s/customize-pods",
+		owners: map[kube.Kind]Owner{"Elasticsearch.elasticsearch.k8s.elastic.co": {Fields: podSettings("spec.nodeSets[].podTemplate.spec", "spec.nodeSets[].podTemplate.spec.containers[]")}},
 	},
 }

@@ -76,7 +76,7 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 	flags.StringVar(&f.failOn, "fail-on", "unknown", "the mildest `verdict` that exits with 1: unknown, or harmful; implies --exit-code")
 	flags.StringVar(&f.steps, "steps", "", "play the steps of a `file`, one a line, before any on the command line")
 	flags.StringVar(&f.capacity, "capacity", "", "tell how many more replicas of `TYPE/NAME` fit, after the steps")
-	flags.DurationVar(&f.options.ReadyAfter, "ready-after", 10*time.Second, "how long a pod takes from being placed to being Ready")
+	flags.DurationVar(&f.options.ReadyAfter, "ready-after", harm.DefaultReadyAfter, "how long a pod takes from being placed to being Ready")
 	flags.DurationVar(&f.stopAfter, "stop-after", 0, "how long a pod takes to exit (default: its whole grace period)")
 	flags.DurationVar(&f.options.JobDuration, "job-duration", 0, "how long a Job's pod runs (default: for longer than the plan)")
 	flags.DurationVar(&f.options.NodeGracePeriod, "node-monitor-grace-period", kube.Release{}.NodeGracePeriod(), "how long a node may be silent before Kubernetes notices")

@@ -93,7 +93,7 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	case len(refs) > 0:
 		result, err = why.Objects(ctx, view, refs, selector, options)
 	default:
-		result, err = why.Pending(ctx, view, namespace, selector, options)
+		result, err = why.Everything(ctx, view, namespace, selector, options)
 	}
 	if done(); err != nil {
 		report.Warnings(cmd.ErrOrStderr(), in.warnings(view.Admission.Warnings()))

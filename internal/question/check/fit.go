@@ -92,9 +92,9 @@ func reportStuck(c *checker, s *subject, stuck diagnose.Subject, placed, wanted 
 	var data fact.Data
 	if placed > 0 {
 		data = c.report(tooFewPlaces, s.Object, "spec.replicas", fmt.Sprintf("Only %d of its %s %s, and the next stays Pending: %s.",
-			placed, words.Count(wanted, "pod"), words.Agree(placed, "fits", "fit"), cause.Clause), firstFix(d))
+			placed, words.Count(wanted, "pod"), words.Agree(placed, "fits", "fit"), cause.Whole()), firstFix(d))
 	} else {
-		severity, message := Warning, "It fits no node: "+cause.Clause+"."
+		severity, message := Warning, "It fits no node: "+cause.Whole()+"."
 		switch {
 		case cluster.Autoscales(c.view):
 			message += " An autoscaler may add one."
@@ -138,9 +138,8 @@ func mayPass(verdict *engine.Verdict) bool {
 }
 
 func firstFix(d *diagnose.Diagnosis) string {
-	fixes, _ := fix.For(d, fix.Options{})
-	if len(fixes) == 0 {
-		return "See berth why."
+	if suggestion := fix.Suggest(d); suggestion != "" {
+		return words.Capital(suggestion) + "."
 	}
-	return words.Capital(fixes[0].Summary) + "."
+	return "See berth why."
 }

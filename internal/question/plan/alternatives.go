@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/simulation/steps"
 )
 
@@ -58,5 +59,5 @@ func warnOfHiddenRollouts(ctx context.Context, p *planner, o *harm.Outcome) {
 		subjects = append(subjects, key.Path())
 	}
 	o.Notes.Several(fact.HiddenFields, subjects, "A snapshot hides fields such as env and args. If the step changes one of those in %s, "+
-		"that starts a rollout, and then "+rolled.Harm.String()+". Plan against the cluster to be sure.")
+		"that starts a rollout, with this harm: "+rolled.Summary(words.Sample)+" Plan against the cluster to be sure.")
 }

@@ -18,7 +18,7 @@ const fixEffort = 10_000
 
 // explainPending says why each pod is left Pending: first those that the steps are to blame for.
 func explainPending(ctx context.Context, c *simulation.Cluster, o *harm.Outcome, options Options) []Pending {
-	view, judge := c.View, sync.OnceValue(func() *harm.Judge { return harm.AgainstPresent(ctx, c) })
+	view, advisor := c.View, sync.OnceValue(func() *fix.Advisor { return fix.AfterSteps(ctx, c, fix.Options{KubectlFlags: options.KubectlFlags}) })
 	left := slices.Concat(
 		slices.DeleteFunc(slices.Clone(o.Pending), func(w harm.Pending) bool { return w.Anyway }),
 		slices.DeleteFunc(slices.Clone(o.Pending), func(w harm.Pending) bool { return !w.Anyway }))
@@ -29,7 +29,7 @@ func explainPending(ctx context.Context, c *simulation.Cluster, o *harm.Outcome,
 		if _, known := reasons[alike]; !known {
 			reasons[alike] = o.Reasons.For(w.Pod)
 			if !w.Anyway && len(reasons) <= mostFixed && !o.CutShort {
-				p.Fixes = fixesFor(ctx, judge(), w, o, fix.Options{KubectlFlags: options.KubectlFlags})
+				p.Fixes = fixesFor(ctx, advisor(), w, o)
 			}
 		}
 		o.Notes.NotJudged(w.Workload, view.NotJudged(w.Pod))
@@ -42,18 +42,16 @@ func explainPending(ctx context.Context, c *simulation.Cluster, o *harm.Outcome,
 	return pending
 }
 
-// fixesFor keeps the fixes that help when they are played, and puts last those that would merely take back what the steps did to a node.
-func fixesFor(ctx context.Context, judge *harm.Judge, w harm.Pending, o *harm.Outcome, opts fix.Options) []fix.Fix {
-	fixes, _ := fix.For(diagnose.Pod(judge.Cluster.View, diagnose.Subject{Pod: w.Pod}), opts)
-	pending := len(slices.DeleteFunc(slices.Clone(o.Pending), func(other harm.Pending) bool { return other.Workload != w.Workload }))
+// fixesFor puts last the fixes that would merely take back what the steps did to a node.
+func fixesFor(ctx context.Context, advisor *fix.Advisor, w harm.Pending, o *harm.Outcome) []fix.Fix {
+	fixes, _ := advisor.For(ctx, diagnose.Pod(advisor.View, diagnose.Subject{Pod: w.Pod}))
 	var others, undoing []fix.Fix
 	for _, f := range fixes {
-		if !f.Helps(ctx, judge, w.Workload, pending, opts) {
-			continue
-		}
-		if slices.ContainsFunc(f.Changes, func(c fix.Change) bool { return !c.Manual && o.NodesBefore[c.Node] != nil }) {
+		switch {
+		case f.Verdict == harm.Harmful:
+		case slices.ContainsFunc(f.Changes, func(c fix.Change) bool { return c.Code != "AddNode" && o.NodesBefore[c.Node] != nil }):
 			undoing = append(undoing, f)
-		} else {
+		default:
 			others = append(others, f)
 		}
 	}

@@ -6,12 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"slices"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
@@ -26,14 +21,7 @@ type Options struct {
 	// KubectlFlags go into suggested commands, so that they reach the cluster that was read.
 	KubectlFlags []string
 
-	// ReadyAfter is how long a pod takes from being placed to being Ready, unless its probes wait longer.
-	ReadyAfter time.Duration
-	// StopAfter is how long a pod takes to exit. Nil means its whole grace period.
-	StopAfter *time.Duration
-	// JobDuration is how long a Job's pod runs. Zero means that it outlasts the plan.
-	JobDuration time.Duration
-	// NodeGracePeriod is how long a node may be silent. Zero means Kubernetes' default.
-	NodeGracePeriod time.Duration
+	harm.Timing
 
 	// Capacity asks how many more replicas of a workload fit, once the steps are done.
 	Capacity *kube.Key
@@ -75,7 +63,9 @@ func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Opt
 }
 
 func newPlanner(ctx context.Context, view *cluster.View, list []steps.Step, options Options) (*planner, error) {
-	p := &planner{Cluster: simulate(view, options), read: view, options: options, steps: list}
+	simulated := options.Simulation()
+	simulated.LastOfTies = options.lastOfTies
+	p := &planner{Cluster: simulation.New(view, simulated), read: view, options: options, steps: list}
 	return p, p.chooseJudge(ctx)
 }
 
@@ -143,25 +133,4 @@ func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
 	result.BadNews = result.Verdict != harm.Harmless
 	result.Assumptions, result.Stats.PlaceSeconds = assumptions(o.Assumed, p.options), p.TimeInEngine().Seconds()
 	return result, o, nil
-}
-
-func simulate(view *cluster.View, options Options) *simulation.Cluster {
-	return simulation.New(view, simulation.Options{
-		StartsIn:    func(pod *corev1.Pod) time.Duration { return max(options.ReadyAfter, probeDelay(pod)) },
-		StopsWithin: ptr.Deref(options.StopAfter, math.MaxInt64), JobsRunFor: options.JobDuration,
-		NodeGracePeriod: options.NodeGracePeriod, PlaceForOtherSchedulers: true, Bounded: true, LastOfTies: options.lastOfTies, NeedsControlPlane: true,
-	})
-}
-
-func probeDelay(pod *corev1.Pod) time.Duration {
-	var longest int32
-	for i := range pod.Spec.Containers {
-		container := &pod.Spec.Containers[i]
-		for _, probe := range [...]*corev1.Probe{container.StartupProbe, container.ReadinessProbe} {
-			if probe != nil {
-				longest = max(longest, probe.InitialDelaySeconds)
-			}
-		}
-	}
-	return kube.Seconds(longest)
 }

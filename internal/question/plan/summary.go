@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,26 +35,27 @@ func summaryOf(o *harm.Outcome, onlyPlaces bool) string {
 		}
 	}
 	if len(moves) > 0 {
-		motion = words.And(moves) + "; all is at rest after " + words.Span(o.Seconds) + "."
+		motion = words.And(moves) + ". The cluster is stable after " + words.Span(o.Seconds) + "."
 		if o.Harm.Findings[harm.EvictionLoop] > 0 {
 			motion = words.And(moves) + " in the first " + words.Span(o.Seconds) + "."
 		}
 	}
+	asPlayed := cmp.Or(o.Summary(words.Sample), "Nothing is harmed.")
 	switch o.Verdict {
 	case harm.Harmless:
 		if at := slices.IndexFunc(o.Findings, func(f harm.Finding) bool { return f.Type == harm.SpreadSkewed && !f.Anyway }); at >= 0 {
-			return "No outage, but " + o.Findings[at].Subject + " ends less evenly spread than it asks for. " + motion
+			return "No outage, but " + o.Findings[at].Key.String() + " ends less evenly spread than it asks for. " + motion
 		}
-		return "No bad news. " + motion
+		return "Harmless. " + motion
 	case harm.Unknown:
 		if o.CutShort {
-			return "Cannot tell: the cluster did not come to rest, so this plan was cut short."
+			return "Unknown: the cluster did not become stable, so this plan was cut short."
 		} else if len(o.Hinges) > 0 {
-			return "Cannot tell: it depends on " + words.Some(o.Hinges, 3) + ". As played: " + o.Harm.String() + ". " + motion
+			return "Unknown: it depends on " + words.Some(o.Hinges, 3) + ". As played: " + asPlayed + " " + motion
 		}
-		return "Cannot tell, as not all could be judged. By the rest: " + o.Harm.String() + ". " + motion
+		return "Unknown: not everything could be judged. As played: " + asPlayed + " " + motion
 	}
-	return "Bad news: " + o.Harm.String() + ". " + motion
+	return "Harmful: " + asPlayed + " " + motion
 }
 
 func placementSummary(counts map[harm.EventType]int, left int) string {

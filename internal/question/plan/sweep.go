@@ -73,7 +73,7 @@ func addSweep(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, com
 }
 
 func (s *Sweep) add(part steps.Part, o *harm.Outcome) {
-	failure := Failure{Name: part.Name, Nodes: part.Nodes, Verdict: o.Verdict, BadNews: o.Verdict != harm.Harmless, Summary: o.Harm.String(), Harm: o.Harm, Workloads: []string{}}
+	failure := Failure{Name: part.Name, Nodes: part.Nodes, Verdict: o.Verdict, BadNews: o.Verdict != harm.Harmless, Summary: cmp.Or(o.Summary(2), "Nothing is harmed."), Harm: o.Harm, Workloads: []string{}}
 	for _, w := range o.Workloads {
 		failure.ReadyLost += w.ReadyBefore - w.ReadyAtWorst
 		if w.BadNews {
@@ -85,7 +85,7 @@ func (s *Sweep) add(part steps.Part, o *harm.Outcome) {
 		s.Harmful++
 	case harm.Unknown:
 		s.Unknown++
-		failure.Summary += ", by what could be judged"
+		failure.Summary += " Not everything could be judged."
 	}
 	s.Ranked = append(s.Ranked, failure)
 }
@@ -99,10 +99,10 @@ func (s *Sweep) summary() string {
 	all := words.Count(len(s.Ranked), noun)
 	switch {
 	case s.Harmful == 0 && s.Unknown > 0:
-		return fmt.Sprintf("no failure surely does harm, but for %d of %s not all could be judged.", s.Unknown, all)
+		return fmt.Sprintf("no failure is sure to do harm. For %d of %s, not everything could be judged.", s.Unknown, all)
 	case s.Harmful == 0:
-		return fmt.Sprintf("no bad news: the cluster gets over the loss of any one of %s.", all)
+		return fmt.Sprintf("the cluster survives the loss of any one of %s.", all)
 	}
-	return fmt.Sprintf("bad news: %d of %s %s. The worst is %s: %s.", s.Harmful, all,
+	return fmt.Sprintf("%d of %s %s. The worst is %s: %s", s.Harmful, all,
 		words.Agree(s.Harmful, "is a single point of failure", "are single points of failure"), s.Ranked[0].Name, s.Ranked[0].Summary)
 }

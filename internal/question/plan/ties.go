@@ -7,6 +7,7 @@ import (
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
@@ -35,9 +36,9 @@ func (p *planner) tryOtherTies(ctx context.Context, result *Result, o *harm.Outc
 	if err != nil || other.Verdict != harm.Harmful { // a step may name a pod or a node that chance has named otherwise
 		return ctx.Err()
 	}
-	message := "kube-scheduler picks at random among equally good nodes. With other picks, " + other.Harm.String() + "."
+	message := "kube-scheduler picks at random among equally good nodes. With other picks: " + other.Summary(words.Sample)
 	if at := slices.IndexFunc(other.Findings, func(f harm.Finding) bool { return f.BadNews }); at >= 0 {
-		message += " " + other.Findings[at].Subject + ": " + other.Findings[at].Message
+		message += " " + other.Findings[at].Message
 	}
 	o.Notes.Caveat(fact.Tie, "", "%s", message)
 	o.Verdict, o.Hinges = harm.Unknown, []string{"which of several equally good nodes the scheduler picks"}

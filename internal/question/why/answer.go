@@ -1,19 +1,22 @@
 package why
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/fix"
-	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 )
 
 // Result is all that one `berth why` found. Its JSON form is the one that scripts rely on.
 type Result struct {
+	// Troubles has the worst first.
+	Troubles  []*Trouble        `json:"troubles"`
 	Pods      []*Answer         `json:"pods"`
 	Workloads []*WorkloadAnswer `json:"workloads,omitempty"`
 	Nodes     []*NodeAnswer     `json:"nodes,omitempty"`
+	Budgets   []*BudgetAnswer   `json:"budgets,omitempty"`
 	Warnings  []string          `json:"warnings"`
 	Caveats   []fact.Caveat     `json:"caveats"`
 }
@@ -30,18 +33,16 @@ const (
 	Unknown       Status = "Unknown"
 )
 
-// The codes of a pod that is past the scheduler. Those of a pod that is not are in package diagnose.
+// The codes of a pod that is past the scheduler and in no trouble. The others are in the packages diagnose and trouble.
 const (
 	Placed      fact.Code = "Placed"
-	NotStarted  fact.Code = "NotStarted"
 	Terminating fact.Code = "Terminating"
 	Finished    fact.Code = "Finished"
 	Gone        fact.Code = "Gone"
 )
 
-// The codes of a workload that lacks pods. That of a DaemonSet may also be a blocker's.
+// The codes of a workload that lacks pods on purpose.
 const (
-	PodsRefused            = harm.PodsRefused
 	JobSuspended fact.Code = "JobSuspended"
 	JobEnded     fact.Code = "JobEnded"
 )
@@ -85,21 +86,18 @@ type Answer struct {
 	Preemption       *Preemption `json:"preemption,omitempty"`
 	Eviction         *Eviction   `json:"eviction,omitempty"`
 	Fixes            []fix.Fix   `json:"fixes"`
+	// Inspect is a command that shows what Berth cannot see.
+	Inspect string `json:"inspect,omitempty"`
 
 	// stalled marks bad news that the status does not show.
 	stalled bool
 	caveats []fact.Caveat
+	// finding is zero for a pod that is in no trouble.
+	finding finding
 }
 
 // BadNews reports whether the pod is not running, and will not as things stand.
 func (a *Answer) BadNews() bool { return a.Status == Unschedulable || a.stalled }
-
-// Blocker is one thing in the way, under the name of kube-scheduler's plugin.
-type Blocker struct {
-	Rule   string `json:"rule"`
-	Detail string `json:"detail"`
-	Hint   string `json:"hint,omitempty"`
-}
 
 // NodeVerdict is one node's score for a pod, or all that keeps the pod off it.
 type NodeVerdict struct {
@@ -143,8 +141,9 @@ type WorkloadAnswer struct {
 	Cause   string    `json:"cause,omitempty"`
 	Notes   []string  `json:"notes,omitempty"`
 	// Groups folds the nodes that get no pod of a DaemonSet.
-	Groups []diagnose.Group `json:"groups,omitempty"`
-	Fixes  []fix.Fix        `json:"fixes,omitempty"`
+	Groups  []diagnose.Group `json:"groups,omitempty"`
+	Fixes   []fix.Fix        `json:"fixes,omitempty"`
+	Inspect string           `json:"inspect,omitempty"`
 
 	stalled bool
 }
@@ -159,6 +158,29 @@ type NodeAnswer struct {
 	KeptOff []NodeTenant `json:"keptOff"`
 	OnClock []NodeTenant `json:"onClock"`
 	Notes   []string     `json:"notes,omitempty"`
+	// Holds has what keeps a drain of it from finishing.
+	Holds []*Hold `json:"holds,omitempty"`
+}
+
+// Hold is a PodDisruptionBudget that a drain waits on for good.
+type Hold struct {
+	Node string `json:"node"`
+	Pod  string `json:"pod"`
+	// Cause follows a colon.
+	Cause string    `json:"cause"`
+	Notes []string  `json:"notes"`
+	Fixes []fix.Fix `json:"fixes"`
+}
+
+// BudgetAnswer is about a PodDisruptionBudget.
+type BudgetAnswer struct {
+	Namespace          string   `json:"namespace"`
+	Name               string   `json:"name"`
+	DisruptionsAllowed int32    `json:"disruptionsAllowed"`
+	Verdict            string   `json:"verdict"`
+	Notes              []string `json:"notes,omitempty"`
+	// Holds has the drains that it keeps from finishing.
+	Holds []*Hold `json:"holds,omitempty"`
 }
 
 // NodeTaint is a taint in plain words.
@@ -182,17 +204,8 @@ type NodeTenant struct {
 	Detail    string `json:"detail"`
 }
 
-// BadNews reports whether a pod does not fit or does not start, or a workload lacks pods.
+// BadNews reports whether a pod does not fit or does not start, a workload lacks pods, or a drain is held up.
 func (r *Result) BadNews() bool {
-	for _, pod := range r.Pods {
-		if pod.BadNews() {
-			return true
-		}
-	}
-	for _, w := range r.Workloads {
-		if w.stalled {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.Pods, (*Answer).BadNews) || slices.ContainsFunc(r.Workloads, func(w *WorkloadAnswer) bool { return w.stalled }) ||
+		slices.ContainsFunc(r.Troubles, func(t *Trouble) bool { return t.Severity != Waiting })
 }

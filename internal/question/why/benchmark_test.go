@@ -19,7 +19,7 @@ func BenchmarkWhy(b *testing.B) {
 		inv.Add(obj, inventory.Origin{})
 	}
 	for b.Loop() {
-		result, err := Pending(b.Context(), cluster.New(inv, cluster.Settings{}), "", labels.Everything(), Options{})
+		result, err := Everything(b.Context(), cluster.New(inv, cluster.Settings{}), "", labels.Everything(), Options{})
 		if err != nil {
 			b.Fatal(err)
 		}

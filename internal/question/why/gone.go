@@ -30,7 +30,7 @@ func gone(view *cluster.View, ref kube.Key) *Answer {
 	for _, e := range slices.Backward(events) {
 		switch {
 		case e.Reason == "TaintManagerEviction" && strings.HasPrefix(e.Message, "Marking"):
-			a.Cause = "a NoExecute taint on its node evicted it, which no disruption budget holds back"
+			a.Cause = "a NoExecute taint on its node evicted it, which no PodDisruptionBudget holds back"
 		case e.Reason == kube.Preempted:
 			a.Cause = "the scheduler preempted it for a pod of higher priority"
 		case e.Reason == "Evicted" || e.Reason == "ScaleDown":

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/progress"
 	"github.com/berth/berth/internal/base/words"
@@ -23,15 +24,20 @@ import (
 func Manifests(ctx context.Context, view *cluster.View, manifests *inventory.Inventory, options Options) (*Result, error) {
 	defer view.Engine().Rollback(view.Engine().Checkpoint())
 	view.Apply(manifests)
-	q := ask(view, options)
+	q := ask(ctx, view, options)
+	for obj := range manifests.All() {
+		if kind := kube.KindOf(obj); kind.Typed() && kind != kube.Pod && !slices.Contains(workload.Kinds, kind) {
+			q.advisor.Manifests = append(q.advisor.Manifests, obj)
+		}
+	}
 	for obj := range manifests.All() {
 		if err := progress.Report(ctx, "workloads judged", len(q.result.Workloads), 0); err != nil {
 			return nil, err
 		}
 		if kind := kube.KindOf(obj); kind == kube.Pod {
-			q.addReplicas(diagnose.OwnerIn(view, obj, manifests.Origin(obj).String()))
+			q.addReplicas(ctx, diagnose.OwnerIn(view, obj, manifests.Origin(obj).String()))
 		} else if slices.Contains(workload.Kinds, kind) {
-			q.addManifest(diagnose.OwnerIn(view, obj, manifests.Origin(obj).String()))
+			q.addManifest(ctx, diagnose.OwnerIn(view, obj, manifests.Origin(obj).String()))
 		}
 	}
 	if len(q.result.Pods)+len(q.result.Workloads) == 0 {
@@ -40,18 +46,18 @@ func Manifests(ctx context.Context, view *cluster.View, manifests *inventory.Inv
 	return q.answered(ctx)
 }
 
-func (q *question) addManifest(owner *diagnose.Owner) {
+func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) {
 	a := &WorkloadAnswer{Namespace: owner.Namespace, Workload: owner.TypeAndName(), Source: owner.Source}
 	q.result.Workloads = append(q.result.Workloads, a)
 	set, isDaemonSet := owner.Object.(*appsv1.DaemonSet)
 	if isDaemonSet {
-		coverage(diagnose.Coverage(q.view, set, owner), a, q.Options)
+		q.coverage(ctx, diagnose.Coverage(q.view, set, owner), a)
 	}
-	room := q.addReplicas(owner)
+	room := q.addReplicas(ctx, owner)
 	a.Wanted, a.Placed = room.Wanted, len(room.Nodes)
 	switch {
 	case room.Refusal != nil:
-		a.Code, a.Verdict, a.stalled = PodsRefused, "would get no pod", true
+		a.Code, a.Verdict, a.stalled = harm.PodsRefused, "would get no pod", true
 		a.Cause = "the API server would refuse it: " + words.Clause(room.Refusal.Error())
 	case isDaemonSet && a.Placed < a.Wanted:
 		a.Verdict += fmt.Sprintf(", and has room on %d of them", a.Placed)
@@ -67,9 +73,9 @@ func (q *question) addManifest(owner *diagnose.Owner) {
 }
 
 // addReplicas answers for an owner's first new pod, and for the first that does not fit.
-func (q *question) addReplicas(owner *diagnose.Owner) (room cluster.Room) {
+func (q *question) addReplicas(ctx context.Context, owner *diagnose.Owner) (room cluster.Room) {
 	add := func(pods ...*corev1.Pod) {
-		a := pending(q.view, diagnose.Subject{Pod: pods[0], Replicas: pods, Owner: owner}, q.Options)
+		a := q.pending(ctx, diagnose.Subject{Pod: pods[0], Replicas: pods, Owner: owner})
 		if pods[0].Spec.NodeName != "" {
 			a.SchedulerMessage = ""
 			a.Notes = append(a.Notes, "It names its node, so no scheduler sees it and NoSchedule taints do not count. If it does not fit, the kubelet fails it.")

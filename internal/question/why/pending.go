@@ -2,6 +2,7 @@ package why
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -9,18 +10,20 @@ import (
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/words"
-	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/engine"
 )
 
 // pending answers for a pod that has no node yet.
-func pending(view *cluster.View, s diagnose.Subject, options Options) *Answer {
+func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
+	view, options := q.view, q.Options
 	s.Node = options.Node
 	d := diagnose.Pod(view, s)
 	a := newAnswer(view, s.Pod, d.Owner)
 	a.Code, a.Data = d.Cause().Code, d.Cause().Data
 	if slices.ContainsFunc(d.NotJudged, func(u fact.Unjudged) bool { return u.Code == fact.NodesUnseen }) {
-		return withoutNodes(d, a)
+		withoutNodes(d, a)
+		a.finding = finding{Cause: diagnose.Cause{Code: a.Code, Clause: "no node was read, so it cannot be judged"}, waits: !a.stalled}
+		return a
 	}
 
 	var notes []string
@@ -34,9 +37,11 @@ func pending(view *cluster.View, s diagnose.Subject, options Options) *Answer {
 	if a.SchedulerMessage = d.Verdict.Message; d.Fits() {
 		a.Status = Schedulable
 	}
-	var sought bool
-	if a.Fixes, sought = fix.For(d, options.Options); sought && len(a.Fixes) == 0 && len(a.Groups) > 0 && len(d.Feasible) == 0 {
-		a.Notes = append(a.Notes, "No safe change that Berth knows of lets it in.")
+	if d.Cause().Code != diagnose.Fits && q.maySearch(d.Owner.Workload, &a.Notes) {
+		var sought bool
+		if a.Fixes, sought = q.advisor.For(ctx, d); sought && len(a.Fixes) == 0 && len(a.Groups) > 0 && len(d.Feasible) == 0 {
+			a.Notes = append(a.Notes, "Berth knows of no safe change that lets it in.")
+		}
 	}
 
 	switch {
@@ -49,10 +54,42 @@ func pending(view *cluster.View, s diagnose.Subject, options Options) *Answer {
 	default:
 		compareWithScheduler(d, a)
 	}
+	a.finding = findingOf(d, a)
+	if a.Status == Unschedulable {
+		q.addHistory(d, a)
+	}
 	if s.Pod.DeletionTimestamp != nil {
 		a.Notes = append(a.Notes, "The pod is being deleted, so the scheduler will not place it.")
 	}
 	return a
+}
+
+func findingOf(d *diagnose.Diagnosis, a *Answer) finding {
+	f := finding{Cause: d.Cause(), waits: !a.BadNews()}
+	switch {
+	case d.Only != nil: // the question is about one node, not about what is wrong
+		return finding{}
+	case f.Code == diagnose.Fits:
+		f.Clause = "it " + a.Verdict
+	case a.Preemption != nil:
+		f.Clause = "it will preempt " + words.Some(a.Preemption.Victims, words.Sample) + " on " + a.Preemption.Node
+	case d.Preempts():
+		f.Clause = "it waits for the pods that it has preempted to stop"
+	case a.Status == Unschedulable && diagnose.OutlookOf(d).Hopeful():
+		f.Clause = "it " + a.Verdict
+	}
+	return f
+}
+
+// addHistory tells what has happened just before the pod was made.
+func (q *question) addHistory(d *diagnose.Diagnosis, a *Answer) {
+	if last := diagnose.BlamesRollout(d); last != nil {
+		a.Notes = append(a.Notes, last.Note)
+	}
+	if p := q.preemptions().Before(d.Pod); p != nil {
+		a.Notes, a.finding.Root = append([]string{p.Note}, a.Notes...), cmp.Or(p.By, a.finding.Root)
+		a.finding.Clause = p.Clause + ", and " + a.finding.Clause
+	}
 }
 
 // listNodes gives an answer the nodes, and what was not judged on them.
@@ -133,9 +170,8 @@ func fitsNowhere(d *diagnose.Diagnosis, a *Answer) {
 	if tellOfPreemption(d, a); d.Preempts() {
 		return
 	}
-	if _, mended := diagnose.StaleReplacement(d); mended {
-		a.Notes = append(a.Notes, "Its StatefulSet's template has been mended since, but a StatefulSet does not replace a Pending pod by itself.")
-		return
+	if diagnose.Outdated(d.View, d.Pod, d.Owner) {
+		a.Notes = append(a.Notes, "It was made from an older template than its "+d.Owner.Kind.Name()+" has now.")
 	}
 	outlook := diagnose.OutlookOf(d)
 	if a.Notes = append(a.Notes, outlook.Notes...); outlook.Coming {

@@ -2,6 +2,7 @@ package why
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,33 +10,56 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/trouble"
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/engine"
 )
 
-// placed answers for a pod that has a node, or had one: why there, and what will evict it.
-func placed(view *cluster.View, pod *corev1.Pod, options Options) *Answer {
-	a := newAnswer(view, pod, diagnose.OwnerOf(view, pod))
+// placed answers for a pod that has a node, or had one: what ails it or, if it is asked about by name, why it is there and
+// what will evict it. Its workload's pods with the same trouble share their fixes.
+func (q *question) placed(ctx context.Context, w *examined, pod *corev1.Pod, named bool, shared map[fact.Code][]fix.Fix) *Answer {
+	view, owner := q.view, diagnose.OwnerOf(q.view, pod)
+	a := newAnswer(view, pod, owner)
 	a.Status, a.Code, a.Node, a.Verdict = Bound, Placed, pod.Spec.NodeName, "runs on "+pod.Spec.NodeName
-	node := view.Engine().Node(a.Node)
 	if kube.Finished(pod) {
 		return finished(pod, a)
 	}
-	if node != nil {
-		judgeAgain(view, pod, node, a, options)
-	} else if view.Unseen.Saw(kube.Node) {
+	switch node := view.Engine().Node(a.Node); {
+	case node == nil && view.Unseen.Saw(kube.Node):
 		a.Cause = "that node is gone, or is not in the dump"
+	case node != nil && (named || isPending(pod)):
+		judgeAgain(view, pod, node, a, q.Options)
 	}
-	switch trouble := diagnose.StartTrouble(pod); {
-	case pod.Status.Phase == corev1.PodPending:
-		notStarted(view, pod, a)
+	t := trouble.OfPod(q.evidence, pod, owner)
+	switch {
 	case pod.DeletionTimestamp != nil:
-		a.Code, a.Verdict, a.Cause = Terminating, "is terminating on "+a.Node, disruption(pod)
-	case trouble != "":
-		a.Notes = append([]string{"It is placed, but not well: " + trouble + "."}, a.Notes...)
+		a.Code, a.Verdict, a.Cause = Terminating, "is Terminating on "+a.Node, disruption(pod)
+	case pod.Status.Phase == corev1.PodPending:
+		a.Code, a.Verdict, a.Cause = trouble.NotStarted, "has not started on "+a.Node, "the kubelet reports no error"
+		a.Groups, a.Notes = []diagnose.Group{}, nil
+		a.finding = finding{Cause: diagnose.Cause{Code: a.Code, Clause: "it is starting on its node"}, since: pod.CreationTimestamp.Time, waits: true}
+	case t != nil:
+		a.Verdict = "is not Ready on " + a.Node
 	}
+	if t == nil {
+		return a
+	}
+	if t.Data["node"] == a.Node { // the cause names it
+		a.Verdict = map[bool]string{true: "is stuck", false: "does not serve"}[pod.DeletionTimestamp != nil]
+	}
+	a.Code, a.Data, a.Cause, a.Notes, a.Groups, a.Inspect = t.Code, t.Data, t.Clause, t.Notes, []diagnose.Group{}, q.inspect(t)
+	if a.finding, a.stalled = (finding{Cause: t.Cause, since: t.Since}), matters(view, w, pod); !a.stalled {
+		return a
+	}
+	if _, known := shared[t.Code]; !known && (len(t.Remedies) > 0 || t.MayPass) && q.maySearch(w.Key, &a.Notes) {
+		stuck := slices.DeleteFunc(slices.Clone(w.pods), func(other *corev1.Pod) bool { return !kube.Placed(other) || kube.Ready(other) })
+		shared[t.Code] = q.advisor.Try(ctx, fix.Goal{Owner: owner, Stuck: stuck, MayPass: t.MayPass}, t.Remedies...)
+	}
+	a.Fixes = append(a.Fixes, shared[t.Code]...)
 	return a
 }
 
@@ -119,30 +143,6 @@ func pastTaints(d *diagnose.Diagnosis, node *corev1.Node) (notes []string) {
 	return notes
 }
 
-// notStarted is for a pod that is Pending although the scheduler has done its part.
-func notStarted(view *cluster.View, pod *corev1.Pod, a *Answer) {
-	a.Verdict, a.Cause, a.stalled = "has its node, "+a.Node+", so this is not the scheduler's doing", diagnose.StartTrouble(pod), true
-	a.Code, a.Groups = NotStarted, []diagnose.Group{}
-	a.Notes = diagnose.Relay(view, kube.KeyOf(pod), pod.UID, func(e *corev1.Event) bool { return cluster.IsWarning(e) && e.Reason != kube.FailedScheduling })
-	node := view.Engine().Node(a.Node)
-	if node != nil {
-		a.Notes = append(a.Notes, diagnose.ConditionNotes(node)...)
-	}
-	switch events := cluster.Events(view, kube.KeyOf(pod), pod.UID, cluster.IsWarning); {
-	case a.Cause != "":
-	case slices.ContainsFunc(events, func(e *corev1.Event) bool { return e.Reason == "FailedMount" || e.Reason == "FailedAttachVolume" }):
-		a.Cause = "a volume cannot be attached or mounted"
-	case slices.ContainsFunc(events, func(e *corev1.Event) bool {
-		return e.Reason == "FailedCreatePodSandBox" || e.Reason == "NetworkNotReady"
-	}):
-		a.Cause = "its sandbox or its network cannot be set up"
-	case node != nil && !kube.NodeReady(node):
-		a.Cause = "the node is not Ready, so its kubelet does not start the pod"
-	default:
-		a.Cause, a.stalled = "the kubelet has not started it yet, and reports no error", false
-	}
-}
-
 func finished(pod *corev1.Pod, a *Answer) *Answer {
 	a.Code, a.Verdict = Finished, "has "+strings.ToLower(string(pod.Status.Phase))
 	if a.Node == "" {
@@ -152,7 +152,7 @@ func finished(pod *corev1.Pod, a *Answer) *Answer {
 	}
 	if a.Cause = disruption(pod); pod.Status.Reason == "Evicted" {
 		a.Verdict = "was evicted from " + a.Node + " by the kubelet"
-		a.Notes = []string{"That is the node's own defence against running short: tolerations and disruption budgets have no say in it."}
+		a.Notes = []string{"That is the node's own defence against running short: tolerations and PodDisruptionBudgets have no say in it."}
 	}
 	if pod.Status.Message != "" {
 		a.Cause = words.Clause(pod.Status.Message)

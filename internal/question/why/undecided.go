@@ -43,9 +43,9 @@ func undecided(d *diagnose.Diagnosis, a *Answer) {
 }
 
 // withoutNodes relays what the pod itself tells, when there are no nodes to judge it by.
-func withoutNodes(d *diagnose.Diagnosis, a *Answer) *Answer {
+func withoutNodes(d *diagnose.Diagnosis, a *Answer) {
 	a.Status, a.Verdict, a.Cause = Unknown, "cannot be judged", "no node was read"
-	if gap, _ := d.View.Unseen.In(kube.Node, ""); gap.Forbidden {
+	if gap, _ := d.View.Unseen.In(kube.Node, ""); gap.Forbidden && gap.Failure == "" {
 		a.Cause = "that takes the right to list nodes"
 	}
 	noteNotJudged(d, a)
@@ -55,5 +55,4 @@ func withoutNodes(d *diagnose.Diagnosis, a *Answer) *Answer {
 	if a.Code == diagnose.SchedulingGated {
 		a.Status, a.Verdict, a.Cause = Gated, "is not in the scheduler's queue", d.Cause().Clause
 	}
-	return a
 }

@@ -1,29 +1,32 @@
-// Package why answers "why is this pod here, or nowhere?" for pods, workloads, nodes and manifests.
+// Package why answers "what is wrong, and why is this pod here or nowhere?" for pods, workloads, nodes, budgets and manifests.
 //
 // What could not be judged is named in the answer, and every question leaves the cluster as it found it.
 package why
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/advice/trouble"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/progress"
-	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation"
 )
 
 // Options shape the answers. The zero value is ready to use.
@@ -31,21 +34,56 @@ type Options struct {
 	fix.Options
 	// Node narrows the listed nodes and the fixes to one node.
 	Node string
+	// SourceFlags lead another `berth why` to the same cluster.
+	SourceFlags []string
 }
 
 // question collects the answers to one question.
 type question struct {
 	Options
-	view   *cluster.View
-	result *Result
+	view     *cluster.View
+	advisor  *fix.Advisor
+	evidence trouble.Evidence
+	result   *Result
+
+	troubles    map[troubleID]*Trouble
+	preemptions func() *trouble.Preemptions
+	// searches counts those for fixes, in all and for each workload.
+	searches   int
+	searchesOf map[kube.Key]int
 }
 
-func ask(view *cluster.View, options Options) *question {
-	return &question{options, view, &Result{Pods: []*Answer{}}}
+func ask(ctx context.Context, view *cluster.View, options Options) *question {
+	advisor := fix.NewAdvisor(view, options.Options)
+	return &question{
+		Options: options, view: view, advisor: advisor, evidence: trouble.Evidence{View: view, Judge: func() *harm.Judge { return advisor.Judge(ctx) }},
+		result: &Result{Troubles: []*Trouble{}, Pods: []*Answer{}}, troubles: map[troubleID]*Trouble{}, searchesOf: map[kube.Key]int{},
+		preemptions: sync.OnceValue(func() *trouble.Preemptions { return trouble.PreemptionsIn(view) }),
+	}
+}
+
+// One question looks for fixes at most searchesOfOne times for a workload, and in all so often that the searches times
+// the nodes stay below searchEffort, or minSearches times.
+const (
+	searchesOfOne = 10
+	searchEffort  = 300_000
+	minSearches   = 60
+)
+
+// maySearch counts a search for fixes, and tells what to do instead once there have been too many.
+func (q *question) maySearch(key kube.Key, notes *[]string) bool {
+	if q.searchesOf[key] >= searchesOfOne || q.searches >= max(minSearches, searchEffort/max(q.view.Count(kube.Node), 1)) {
+		*notes = append(*notes, "There are too many troubles to look for a fix for each. Ask about this one by name.")
+		return false
+	}
+	q.searches++
+	q.searchesOf[key]++
+	return true
 }
 
 func (q *question) answered(ctx context.Context) (*Result, error) {
 	q.result.Warnings, q.result.Caveats = q.view.Admission.Warnings(), []fact.Caveat{}
+	rank(q.result.Troubles)
 	told := sets.New[fact.Caveat]()
 	for _, a := range q.result.Pods {
 		for _, caveat := range a.caveats {
@@ -58,39 +96,80 @@ func (q *question) answered(ctx context.Context) (*Result, error) {
 	return q.result, ctx.Err()
 }
 
-// Pending explains the pods of a namespace, or of all if it is empty, that have not started, and the workloads whose
-// pods the API server refuses.
-func Pending(ctx context.Context, view *cluster.View, namespace string, selector labels.Selector, options Options) (*Result, error) {
+// Everything explains all that is wrong in a namespace, or in all if it is empty: the pods that have not started, the
+// workloads that lack pods, and the drains that budgets hold up.
+func Everything(ctx context.Context, view *cluster.View, namespace string, selector labels.Selector, options Options) (*Result, error) {
+	q := ask(ctx, view, options)
 	asked := func(in string, set labels.Set) bool {
 		return (namespace == "" || in == namespace) && selector.Matches(set)
 	}
-	q := ask(view, options)
-	q.addPods(ctx, store.Where(view, func(pod *corev1.Pod) bool { return isPending(pod) && asked(pod.Namespace, pod.Labels) }))
-	for w := range workload.All(view) {
-		if _, owned := workload.Controller(view, w.Object); owned && w.Kind != kube.Job || !asked(w.Namespace, w.Template.Labels) || creationFailure(view, w) == "" {
-			continue
+	suspects := suspects(view, asked)
+	for i, w := range suspects {
+		if err := progress.Report(ctx, "workloads explained", i, len(suspects)); err != nil {
+			return nil, err
 		}
-		if count := podCount(view, w.Key); count < int(w.Replicas) {
-			a := &WorkloadAnswer{Namespace: w.Namespace, Workload: w.TypeAndName(), Wanted: int(w.Replicas), Placed: workload.CountPlaced(view, w.Key)}
-			a.Verdict = fmt.Sprintf("has %d of %s", count, words.Count(a.Wanted, "pod"))
-			if neverCreated(view, w, a); a.stalled {
-				q.result.Workloads = append(q.result.Workloads, a)
-			}
+		q.addAiling(ctx, w, slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return !asked(pod.Namespace, pod.Labels) }))
+		if a := (&WorkloadAnswer{Namespace: w.Namespace, Workload: w.TypeAndName()}); q.explainMissing(ctx, w, a) {
+			a.Wanted, a.Placed, a.Verdict = w.Wanted, workload.CountPlaced(view, w.Key), readiness(w)
+			q.result.Workloads = append(q.result.Workloads, a)
 		}
 	}
+	for _, node := range store.List[*corev1.Node](view, "") {
+		if trouble.SeemsDrained(q.evidence, node) {
+			q.addHeldNode(ctx, node, func(h *trouble.Hold) bool { return asked(h.Pod.Namespace, h.Pod.Labels) })
+		}
+	}
+	slices.SortStableFunc(q.result.Pods, func(a, b *Answer) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	return q.answered(ctx)
 }
 
-// CountPending counts the pods in all namespaces that have not started.
-func CountPending(r store.Reader) int { return len(store.Where(r, isPending)) }
+// suspects returns the workloads that may lack a pod, the worst first.
+func suspects(view *cluster.View, asked func(namespace string, set labels.Set) bool) (found []*examined) {
+	keys, active := sets.New[kube.Key](), map[kube.Key]int32{}
+	dead := sets.New[string]()
+	for node := range simulation.DeadNodes(view) {
+		dead.Insert(node.GetName())
+	}
+	for pod := range store.Each[*corev1.Pod](view) {
+		if controller, _ := kube.ControllerOf(pod); kube.Active(pod) {
+			active[controller]++
+		}
+		if !kube.Finished(pod) && (!kube.Ready(pod) || dead.Has(pod.Spec.NodeName)) && asked(pod.Namespace, pod.Labels) {
+			keys.Insert(workload.KeyOf(view, pod))
+		}
+	}
+	for w := range workload.All(view) {
+		present := active[w.Key]
+		if deployment, is := w.Object.(*appsv1.Deployment); is {
+			present = deployment.Status.Replicas
+		}
+		if present < w.Replicas && w.Kind != kube.CronJob && asked(w.Namespace, w.Template.Labels) {
+			keys.Insert(workload.KeyOf(view, w.Object))
+		}
+	}
+	for key := range keys {
+		found = append(found, examine(view, key))
+	}
+	slices.SortFunc(found, func(a, b *examined) int {
+		return cmp.Or(cmp.Compare(slices.Index(severities, a.severity), slices.Index(severities, b.severity)), cmp.Compare(b.priority, a.priority), a.Compare(b.Key))
+	})
+	return found
+}
 
-// Objects explains pods, workloads and nodes. A key without a namespace means any, and one without a name means all of
+// CountLacking counts the workloads in all namespaces that lack pods.
+func CountLacking(view *cluster.View) int {
+	return len(slices.DeleteFunc(suspects(view, func(string, labels.Set) bool { return true }), func(w *examined) bool { return w.Unplaced+w.Unready == 0 && len(w.pods) == 0 || w.Lack() == 0 }))
+}
+
+// Objects explains pods, workloads, nodes and budgets. A key without a namespace means any, and one without a name means all of
 // its kind that the selector matches.
 func Objects(ctx context.Context, view *cluster.View, keys []kube.Key, selector labels.Selector, options Options) (*Result, error) {
-	q := ask(view, options)
+	q := ask(ctx, view, options)
 	for _, key := range keys {
 		if !hasPlacement(key.Kind) {
-			return nil, fmt.Errorf("a %s has no placement to explain: name a pod, a workload or a node", key.Kind.Name())
+			return nil, fmt.Errorf("a %s has no placement to explain: name a pod, a workload, a node or a PodDisruptionBudget", key.Kind.Name())
 		}
 		var pods []*corev1.Pod
 		found := false
@@ -103,12 +182,14 @@ func Objects(ctx context.Context, view *cluster.View, keys []kube.Key, selector 
 			case *corev1.Pod:
 				pods = append(pods, o)
 			case *corev1.Node:
-				q.result.Nodes = append(q.result.Nodes, explainNode(view, o))
+				q.addNode(ctx, o, key.Name != "")
+			case *policyv1.PodDisruptionBudget:
+				q.addBudget(ctx, o)
 			default:
 				q.addWorkload(ctx, kube.KeyOf(obj))
 			}
 		}
-		q.addPods(ctx, byName(pods))
+		q.addNamedPods(ctx, byName(pods))
 		if found {
 			continue
 		}
@@ -124,30 +205,7 @@ func Objects(ctx context.Context, view *cluster.View, keys []kube.Key, selector 
 }
 
 func hasPlacement(kind kube.Kind) bool {
-	return kind == kube.Pod || kind == kube.Node || slices.Contains(workload.Kinds, kind)
-}
-
-// addPods explains each pod alone, against the cluster as it stands. Replicas that are alike share one diagnosis.
-func (q *question) addPods(ctx context.Context, pods []*corev1.Pod) {
-	answers := map[*corev1.Pod]*Answer{}
-	for _, alike := range cluster.Alike(pods) {
-		if progress.Report(ctx, "pods explained", len(answers), len(pods)) != nil {
-			return
-		}
-		var first *Answer
-		if pod := alike[0]; pod.Spec.NodeName != "" || kube.Finished(pod) {
-			first = placed(q.view, pod, q.Options)
-		} else {
-			first = pending(q.view, diagnose.Subject{Pod: pod, Replicas: alike}, q.Options)
-		}
-		for _, pod := range alike {
-			answers[pod] = new(*first)
-			answers[pod].Name = pod.Name
-		}
-	}
-	for _, pod := range pods {
-		q.result.Pods = append(q.result.Pods, answers[pod])
-	}
+	return kind == kube.Pod || kind == kube.Node || kind == kube.PodDisruptionBudget || slices.Contains(workload.Kinds, kind)
 }
 
 func newAnswer(r store.Reader, pod *corev1.Pod, owner *diagnose.Owner) *Answer {
@@ -161,35 +219,4 @@ func newAnswer(r store.Reader, pod *corev1.Pod, owner *diagnose.Owner) *Answer {
 		a.Owner = workload.Outermost(r, owner.Workload).TypeAndName()
 	}
 	return a
-}
-
-func notFound(view *cluster.View, ref kube.Key) error {
-	message := fmt.Sprintf("%s %q not found", ref.Kind.Resource(), ref.Name)
-	if ref.Name == "" {
-		message = "no " + ref.Kind.Resource() + " found"
-	}
-	if ref.Namespace != "" {
-		message += " in namespace " + ref.Namespace
-	}
-	if gap, missing := view.Unseen.In(ref.Kind, ref.Namespace); missing && gap.Forbidden {
-		return fmt.Errorf("%s: that takes the right to list %s", message, ref.Kind.Resource())
-	}
-	var guesses []string
-	for _, kind := range kube.Kinds {
-		for obj := range view.All(kind) {
-			other := kube.KeyOf(obj)
-			near := other.Kind == ref.Kind && other.Namespace == ref.Namespace && nearmiss.Word(other.Name, ref.Name)
-			if near || other.Name == ref.Name && hasPlacement(kind) {
-				guess := other.TypeAndName()
-				if other.Namespace != "" && other.Namespace != ref.Namespace {
-					guess = "-n " + other.Namespace + " " + guess
-				}
-				guesses = append(guesses, "'"+guess+"'")
-			}
-		}
-	}
-	if len(guesses) > 0 {
-		message += "; did you mean " + strings.Join(guesses[:min(len(guesses), words.Sample)], " or ") + "?"
-	}
-	return errors.New(message)
 }

@@ -44,14 +44,32 @@ func CheckEviction(r store.Reader, pod *corev1.Pod) (*policyv1.PodDisruptionBudg
 		return budget, nil
 	}
 	err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
-	cause := fmt.Sprintf("the disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy)
+	message := fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy)
 	if SyncFailed(budget) {
-		why := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition).Message
-		cause = fmt.Sprintf("the disruption budget %s does not allow evicting pods currently because it failed sync: %s", budget.Name,
-			cmp.Or(why, "its pods' owner does not implement the scale subresource"))
+		message = fmt.Sprintf("The disruption budget %s does not allow evicting pods currently because it failed sync: %s", budget.Name, syncError(budget))
 	}
-	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: words.Capital(cause)}}
-	return budget, &EvictionRefusal{err, cause}
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: message}}
+	return budget, &EvictionRefusal{err, "the PodDisruptionBudget " + budget.Name + " " + WhyNoneAllowed(budget)}
+}
+
+func syncError(budget *policyv1.PodDisruptionBudget) string {
+	return cmp.Or(meta.FindStatusCondition(budget.Status.Conditions, policyv1.DisruptionAllowedCondition).Message, "its pods' owner does not implement the scale subresource")
+}
+
+// WhyNoneAllowed follows the name of a budget that allows no eviction.
+func WhyNoneAllowed(budget *policyv1.PodDisruptionBudget) string {
+	switch s := &budget.Status; {
+	case SyncFailed(budget):
+		return "cannot count its pods, and so allows no eviction: " + syncError(budget)
+	case budget.Spec.MinAvailable == nil && budget.Spec.MaxUnavailable == nil:
+		return "has neither minAvailable nor maxUnavailable, and so allows no eviction"
+	case s.CurrentHealthy > s.DesiredHealthy:
+		return "has just allowed another eviction"
+	case s.CurrentHealthy == s.DesiredHealthy:
+		return "needs " + words.Agree(int(s.DesiredHealthy), "its only healthy pod", fmt.Sprintf("all its %d healthy pods", s.DesiredHealthy))
+	default:
+		return fmt.Sprintf("needs %s and has only %d", words.Count(int(s.DesiredHealthy), "healthy pod"), s.CurrentHealthy)
+	}
 }
 
 // Evict does what the Eviction API does: it deletes a pod if its budget allows that.

@@ -204,7 +204,7 @@ func (p *Player) endInstant() {
 	events := p.listener.InstantEnds()
 	if !p.CutShort && (p.Exhausted() || events >= maxEvents || p.Now().Sub(p.began) > maxDuration) {
 		p.CutShort = true
-		p.Notes.Caveat(fact.CutShort, "", "The cluster had not come to rest after %d events in %s: this plan stops there, and is incomplete.", events, words.Span(p.Elapsed()))
+		p.Notes.Caveat(fact.CutShort, "", "The cluster was not stable after %d events in %s: this plan stops there, and is incomplete.", events, words.Span(p.Elapsed()))
 	}
 	p.CutShort = progress.Report(p.ctx, "events played", events, 0) != nil || p.CutShort
 }

@@ -55,7 +55,7 @@ func (s Step) Watches() bool {
 // usesAPI is false for what happens to machines, or by itself.
 func (s Step) usesAPI() bool {
 	switch s.Action.(type) {
-	case wait, *fail, *recovery:
+	case wait, *fail, *recovery, byHand:
 		return false
 	}
 	return true

@@ -1,0 +1,153 @@
+package trouble
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+// Missing says why some of a workload's pods do not exist. It is nil if that only follows from its other pods.
+func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Trouble {
+	makers := makersOf(e, owner.Workload)
+	if len(makers) == 0 {
+		return nil
+	}
+	w, pods := makers[0], workload.Pods(e, owner.Workload)
+	recorded, since := recordedRefusal(e, makers)
+	// A rollout lacks a pod even while the old ones are all there.
+	if standing.Missing == 0 && (recorded == "" || !slices.ContainsFunc(makers, lacksPods(e))) {
+		return nil
+	}
+	inOrder := w.Kind == kube.StatefulSet && standing.Unplaced+standing.Unready > 0
+	if recorded == "" && (inOrder || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !kube.Finished(pod) })) {
+		return nil
+	}
+
+	t := &Trouble{Since: since, Inspect: kube.Kubectl(w.Namespace, "describe", w.Type(), w.Name)}
+	t.Code = harm.PodsRefused
+	switch refusal := refusalOfNext(e, w); {
+	case refusal != nil:
+		t.refused(e, owner, makers, refusal, max(standing.Missing, 1))
+	case recorded != "":
+		t.Clause = "the API server refuses its pods: " + words.Clause(strings.TrimPrefix(recorded, "Error creating: "))
+		if strings.Contains(recorded, "exceeded quota") && e.Unseen.Saw(kube.ResourceQuota) {
+			t.Clause, t.Notes = "its ResourceQuota has room again, but its controller has not tried again yet", []string{"The last refusal was: " + words.Clause(recorded) + "."}
+			t.offer(retry(e, makers))
+		}
+	default:
+		t.Code, t.Clause = PodsMissing, whyNoneIsMade(w, pods)
+		if t.Clause == "" {
+			return nil
+		}
+	}
+	if t.Code != PodsMissing {
+		t.blame(diagnose.LastChangeOf(e.View, owner, nil))
+	}
+	return t
+}
+
+// makersOf returns a workload, if it was read, and its ReplicaSets or Jobs that want pods.
+func makersOf(r store.Reader, key kube.Key) (makers []workload.Workload) {
+	for _, obj := range append([]kube.Object{r.Get(key)}, slices.Collect(store.Dependents(r, key))...) {
+		w, isWorkload := workload.Of(obj)
+		if job, isJob := obj.(*batchv1.Job); isWorkload && w.Replicas > 0 && w.Kind != kube.CronJob && (!isJob || workload.JobEnd(job) == nil) {
+			makers = append(makers, w)
+		}
+	}
+	return makers
+}
+
+func lacksPods(r store.Reader) func(workload.Workload) bool {
+	return func(w workload.Workload) bool {
+		return w.Kind == kube.ReplicaSet && len(slices.DeleteFunc(workload.Pods(r, w.Key), func(pod *corev1.Pod) bool { return !kube.Active(pod) })) < int(w.Replicas)
+	}
+}
+
+// recordedRefusal returns the refusal that a controller has recorded, if any.
+func recordedRefusal(r store.Reader, makers []workload.Workload) (message string, since time.Time) {
+	for _, maker := range makers {
+		if deployment, isDeployment := maker.Object.(*appsv1.Deployment); isDeployment {
+			for _, c := range deployment.Status.Conditions {
+				if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && c.Message != "" {
+					return c.Message, c.LastTransitionTime.Time
+				}
+			}
+		}
+		if maker.Kind == kube.ReplicaSet && !lacksPods(r)(maker) {
+			continue
+		}
+		// A later success outdates a failure.
+		events := cluster.Events(r, maker.Key, maker.Object.GetUID(), func(e *corev1.Event) bool {
+			return e.Reason == controllers.FailedCreate || e.Reason == "SuccessfulCreate"
+		})
+		if at := slices.IndexFunc(events, cluster.IsWarning); at >= 0 && !kube.LastSeen(events[0]).After(kube.LastSeen(events[at])) {
+			return events[at].Message, events[at].CreationTimestamp.Time
+		}
+	}
+	return "", since
+}
+
+// refusalOfNext admits the pod that a workload would make, and its claims.
+func refusalOfNext(e Evidence, w workload.Workload) error {
+	pod, _ := w.Sample()
+	objects := []kube.Object{pod}
+	if set, is := w.Object.(*appsv1.StatefulSet); is {
+		_, claims := workload.StatefulPod(set, workload.FirstOrdinal(set)+int(w.Replicas)-1)
+		for _, claim := range claims {
+			if e.Get(kube.KeyOf(claim)) == nil {
+				objects = append(objects, claim)
+			}
+		}
+	}
+	for _, obj := range objects {
+		if err := cmp.Or(e.Admission.Admit(obj), e.Admission.CheckQuota(obj)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// whyNoneIsMade is empty if the workload's status does not show that it lacks pods, so that they may only be missing from a dump.
+func whyNoneIsMade(w workload.Workload, pods []*corev1.Pod) string {
+	observed, counted := int64(0), int32(0)
+	switch o := w.Object.(type) {
+	case *appsv1.Deployment:
+		if observed, counted = o.Status.ObservedGeneration, o.Status.Replicas; o.Spec.Paused && counted < w.Replicas {
+			return "the Deployment is paused"
+		}
+	case *appsv1.ReplicaSet:
+		observed, counted = o.Status.ObservedGeneration, o.Status.Replicas
+	case *appsv1.StatefulSet:
+		observed, counted = o.Status.ObservedGeneration, o.Status.Replicas
+	case *appsv1.DaemonSet:
+		observed, counted = o.Status.ObservedGeneration, o.Status.CurrentNumberScheduled
+	case *batchv1.Job:
+		if o.Status.Failed > 0 && o.Status.Active < w.Replicas && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed }) {
+			return words.Count(int(o.Status.Failed), "pod") + " of the Job failed, and it waits before it tries again"
+		}
+		return ""
+	default:
+		return ""
+	}
+	switch {
+	case counted >= w.Replicas || w.Object.GetGeneration() == 0:
+		return ""
+	case observed < w.Object.GetGeneration():
+		return "its controller has not acted on its last change. If that lasts, see whether kube-controller-manager runs"
+	}
+	return "its controller has not made them, and neither its status nor its events say why"
+}

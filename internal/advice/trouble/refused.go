@@ -1,0 +1,95 @@
+package trouble
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/nearmiss"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+// refused words an admission's refusal of so many pods, and offers what would lift it.
+func (t *Trouble) refused(e Evidence, owner *diagnose.Owner, makers []workload.Workload, refusal error, pods int) {
+	if forbidden, is := errors.AsType[*admission.Forbidden](refusal); is {
+		refusal = forbidden.Cause
+	}
+	t.Clause = "the API server refuses its pods: " + words.Clause(refusal.Error())
+	if exceeded, is := errors.AsType[*admission.QuotaExceeded](refusal); is {
+		t.overQuota(exceeded, pods, retry(e, makers))
+		return
+	}
+	spec := &makers[0].Template.Spec
+	t.correctClass(e, kube.PriorityClass, spec.PriorityClassName, func(p *corev1.PodTemplateSpec, name string) { p.Spec.PriorityClassName = name }, owner)
+	t.correctClass(e, kube.RuntimeClass, ptr.Deref(spec.RuntimeClassName, ""), func(p *corev1.PodTemplateSpec, name string) { p.Spec.RuntimeClassName = &name }, owner)
+}
+
+// correctClass is for a class that does not exist, where one of nearly its name does.
+func (t *Trouble) correctClass(e Evidence, kind kube.Kind, name string, set func(*corev1.PodTemplateSpec, string), owner *diagnose.Owner) {
+	if _, system := admission.SystemPriorities[name]; name == "" || system || e.Get(kube.Key{Kind: kind, Name: name}) != nil {
+		return
+	}
+	for class := range e.List(kind, "") {
+		if meant := class.GetName(); nearmiss.Word(meant, name) {
+			t.Clause = fmt.Sprintf("the API server refuses its pods. The %s %s does not exist, but %s does", kind.Name(), name, meant)
+			t.offer(diagnose.Change{
+				Code: "CorrectClassName", Subject: kind.Name(), Data: fact.Data{"to": meant}, Cost: diagnose.CostSlip,
+				Summary: fmt.Sprintf("give %s the %s %s", owner.Key, kind.Name(), meant), Template: func(p *corev1.PodTemplateSpec) { set(p, meant) },
+			})
+			return
+		}
+	}
+}
+
+func (t *Trouble) overQuota(exceeded *admission.QuotaExceeded, pods int, retry diagnose.Change) {
+	retry.Summary = ""
+	quota, raised := exceeded.Quota, corev1.ResourceList{}
+	var used, raises []string
+	for _, name := range slices.Sorted(maps.Keys(exceeded.Usage)) {
+		each, taken, hard := exceeded.Usage[name], quota.Status.Used[name], quota.Spec.Hard[name]
+		needed := each.DeepCopy()
+		needed.Mul(int64(pods))
+		if needed.Add(taken); needed.Cmp(hard) > 0 { // also what would run out next
+			raised[name], raises = needed, append(raises, fmt.Sprintf("%s %s", &needed, name))
+		}
+		if _, lacking := exceeded.Requested[name]; lacking {
+			used, t.Notes = append(used, fmt.Sprintf("%s of %s %s", &taken, &hard, name)), append(t.Notes, fmt.Sprintf("Each further pod needs %s %s.", &each, name))
+		}
+	}
+	t.Code, t.Data, t.Inspect = QuotaExceeded, fact.Data{"quota": quota.Name, "resources": slices.Sorted(maps.Keys(exceeded.Requested))}, nil
+	t.Clause = "the ResourceQuota " + quota.Name + " has no room for more pods. In use: " + words.And(used)
+	fields := fact.Data{"hard": raised}
+	t.offer(diagnose.Change{
+		Code: "RaiseQuota", Subject: quota.Name, Summary: "raise the ResourceQuota " + quota.Name + " to " + words.And(raises), Cost: diagnose.CostCapacity,
+		Commands: []kube.Command{kube.Kubectl(quota.Namespace, "patch", "resourcequota", quota.Name, "-p", kube.JSON(fact.Data{"spec": fields}))},
+		Edits:    []diagnose.Edit{{Object: kube.KeyOf(quota), Path: "spec.hard", Fields: amounts(raised)}},
+		Effects:  []string{"Somebody has set that limit on purpose, so ask them."},
+	}, retry)
+}
+
+func amounts(list corev1.ResourceList) fact.Data {
+	fields := fact.Data{}
+	for name, amount := range list {
+		fields[string(name)] = amount
+	}
+	return fields
+}
+
+// retry wakes the controller that makes the pods, as any change to its object does.
+func retry(e Evidence, makers []workload.Workload) diagnose.Change {
+	maker := makers[max(slices.IndexFunc(makers, lacksPods(e)), 0)]
+	return diagnose.Change{
+		Code: "Retry", Summary: "have its controller try again", Cost: diagnose.CostSlip, Effects: []string{"Without the annotation, the controller may wait for up to 17 minutes before it tries again."},
+		Commands: []kube.Command{kube.Kubectl(maker.Namespace, "annotate", maker.TypeAndName(), "berth/retried-at="+e.ReadAt.UTC().Format(time.RFC3339), "--overwrite")},
+	}
+}

@@ -1,0 +1,76 @@
+package trouble
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+// lately is how long a pod that has failed still says something of its workload.
+const lately = time.Hour
+
+// Rejected is for a workload that lacks pods because kubelets refuse or evict them.
+func Rejected(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Trouble {
+	failed := slices.DeleteFunc(workload.Pods(e, owner.Workload), func(pod *corev1.Pod) bool {
+		return pod.Status.Phase != corev1.PodFailed || !byKubelet(pod.Status.Reason) || e.ReadAt.Sub(failedAt(pod)) > lately
+	})
+	// With a pod on its way, one failure is no pattern yet.
+	if len(failed) == 0 || standing.Missing == 0 && (len(failed) < 2 || standing.Unready == 0) {
+		return nil
+	}
+	slices.SortStableFunc(failed, func(a, b *corev1.Pod) int { return failedAt(a).Compare(failedAt(b)) })
+	last := failed[len(failed)-1]
+	node, reason := last.Spec.NodeName, last.Status.Reason
+	t := &Trouble{Since: failedAt(failed[0]), Inspect: kube.Kubectl("", "describe", "node", node)}
+	t.Code, t.Data = KubeletRejects, fact.Data{"node": node, "reason": reason, "pods": len(failed)}
+	t.Clause = fmt.Sprintf("the kubelet on %s rejects its pods (%s)", node, reason)
+	t.Notes = []string{fmt.Sprintf("%s failed like that.", words.Count(len(failed), "pod")+words.Agree(len(failed), " has", " have"))}
+	if reason == "Evicted" && !strings.HasPrefix(last.Status.Message, "Pod was rejected") {
+		t.Code, t.Clause = KubeletEvicts, "the kubelet on "+node+" evicts its pods"
+	}
+	if last.Status.Message != "" {
+		t.Notes = append(t.Notes, "The kubelet said: "+words.Clause(last.Status.Message)+".")
+	}
+	if pinned := owner.Template.Spec.NodeName; pinned != "" && owner.Kind != kube.Pod && owner.Object != nil {
+		t.Clause += ". Its template sets nodeName, so no scheduler checks that they fit"
+		t.offer(diagnose.Change{
+			Code: "DropNodeName", Subject: pinned, Summary: "remove nodeName from its template", Cost: diagnose.CostSlip,
+			Template: func(p *corev1.PodTemplateSpec) { p.Spec.NodeName = "" },
+			Effects:  []string{"Its pods may then land on any node. If they need " + pinned + ", as for a hostPath, use a nodeSelector and make room there."},
+		})
+	} else if reason == "Evicted" && t.Code == KubeletRejects && owner.Kind != kube.DaemonSet {
+		t.Notes = append(t.Notes, "It tolerates the node's pressure taint, so the scheduler sends it there again and again.")
+	} else if t.Code == KubeletRejects && !kube.Daemon(last) && owner.Kind != kube.Pod && kube.NodeReady(cmp.Or(e.Engine().Node(node), &corev1.Node{})) {
+		t.Notes = append(t.Notes, "The scheduler sees room there that the kubelet does not have.")
+	}
+	if n := e.Engine().Node(node); n != nil {
+		t.Notes = append(t.Notes, diagnose.ConditionNotes(n)...)
+	}
+	t.blame(diagnose.LastChangeOf(e.View, owner, last))
+	return t
+}
+
+// byKubelet is false for the reasons that a deadline or a node's shutdown gives.
+func byKubelet(reason string) bool {
+	return !slices.Contains([]string{"", "DeadlineExceeded", "Terminated", "Shutdown", "NodeShutdown", "NodeLost"}, reason)
+}
+
+func failedAt(pod *corev1.Pod) time.Time {
+	at := pod.CreationTimestamp.Time
+	for _, c := range pod.Status.Conditions {
+		if c.LastTransitionTime.After(at) {
+			at = c.LastTransitionTime.Time
+		}
+	}
+	return at
+}

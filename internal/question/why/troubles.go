@@ -1,0 +1,185 @@
+package why
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
+)
+
+// Trouble is one cause for which a workload lacks pods, or a drain does not finish.
+type Trouble struct {
+	Code fact.Code `json:"code"`
+	Data fact.Data `json:"data,omitempty"`
+	// Workload is "namespace/kind/name" or, for a drain, "node/name".
+	Workload string   `json:"workload"`
+	Key      kube.Key `json:"-"`
+	Severity Severity `json:"severity"`
+	// Pods counts those that have this trouble, or are missing for it. Ready and Wanted are the whole workload's.
+	Pods   int `json:"pods"`
+	Ready  int `json:"ready"`
+	Wanted int `json:"wanted"`
+	// SinceSeconds is 0 if it is not known.
+	SinceSeconds float64 `json:"sinceSeconds"`
+	// Message is the cause, and Fix the best fix that takes no other workload down. Neither names the workload.
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+	// Command shows the detail.
+	Command string `json:"command"`
+	// CausedBy is the workload of the trouble that this one follows from.
+	CausedBy string   `json:"causedBy,omitempty"`
+	Cause    *Trouble `json:"-"`
+
+	root     kube.Key
+	priority int32
+}
+
+// Severity says how bad a trouble is.
+type Severity string
+
+// The severities, the worst first.
+const (
+	// Down is for a service with no ready pod, and Degraded for one with too few.
+	Down     Severity = "Down"
+	Degraded Severity = "Degraded"
+	// Stuck is for a rollout, a Job, a DaemonSet or a drain.
+	Stuck Severity = "Stuck"
+	// Waiting is for pods that are on their way, or are held back on purpose.
+	Waiting Severity = "Waiting"
+)
+
+var severities = []Severity{Down, Degraded, Stuck, Waiting}
+
+// finding is what an answer adds to its workload's troubles.
+type finding struct {
+	diagnose.Cause
+	since time.Time
+	// waits says that nothing is wrong yet.
+	waits bool
+}
+
+// examined is a workload with its pods counted.
+type examined struct {
+	kube.Key
+	diagnose.Standing
+	pods     []*corev1.Pod
+	severity Severity
+	priority int32
+}
+
+func examine(r store.Reader, key kube.Key) *examined {
+	w := &examined{Key: key, Standing: diagnose.StandingOf(r, key), pods: byName(workload.Pods(r, key)), severity: Stuck}
+	serves := key.Kind != kube.Job && key.Kind != kube.CronJob && key.Kind != kube.DaemonSet
+	if len(w.pods) > 0 {
+		pod := w.pods[0]
+		w.priority = corev1helpers.PodPriority(pod)
+		serves = serves && !workload.ServesItsNode(r, pod) && pod.Spec.RestartPolicy != corev1.RestartPolicyNever && pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure
+	}
+	if serves && w.Ready < w.Wanted {
+		if w.severity = Degraded; w.Ready == 0 {
+			w.severity = Down
+		}
+	}
+	return w
+}
+
+// note adds some pods to a workload's trouble of the same code.
+func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
+	id := troubleID{w.Key, f.Code}
+	t := q.troubles[id]
+	if t == nil {
+		t = &Trouble{
+			Code: f.Code, Data: f.Data, Workload: w.Path(), Key: w.Key, Severity: Waiting, Ready: w.Ready, Wanted: w.Wanted,
+			Message: f.Clause, Command: q.command(w), root: f.Root, priority: w.priority,
+		}
+		if len(fixes) > 0 && !fixes[0].LastResort {
+			if t.Fix = fixes[0].Summary; fixes[0].Verdict == harm.Harmful {
+				t.Fix += " (this does some harm)"
+			} else if !fixes[0].Recovers {
+				t.Fix += " (this is not enough)"
+			}
+		}
+		q.troubles[id], q.result.Troubles = t, append(q.result.Troubles, t)
+	}
+	if t.Pods += pods; !f.waits {
+		t.Severity = w.severity
+	}
+	if !f.since.IsZero() {
+		t.SinceSeconds = max(t.SinceSeconds, q.view.ReadAt.Sub(f.since).Truncate(time.Second).Seconds())
+	}
+}
+
+type troubleID struct {
+	kube.Key
+	code fact.Code
+}
+
+func (q *question) command(w *examined) string {
+	name := cmp.Or(w.Kind.ShortName(), w.Type()) + "/" + w.Name
+	switch {
+	case w.Kind == kube.Node || w.Kind == kube.Pod:
+		name = w.TypeAndName()
+	case !hasPlacement(w.Kind) && len(w.pods) > 0:
+		name = "pod/" + w.pods[max(slices.IndexFunc(w.pods, func(pod *corev1.Pod) bool { return !kube.Ready(pod) }), 0)].Name
+	}
+	return shellescape.QuoteCommand(slices.Concat([]string{"berth", "why"}, kube.Kubectl(w.Namespace, name), q.SourceFlags))
+}
+
+// rank links each trouble to the one that it follows from, and puts the worst first. A cause is as bad as its worst victim.
+func rank(troubles []*Trouble) {
+	slices.SortStableFunc(troubles, worstFirst)
+	first := map[kube.Key]*Trouble{}
+	for _, t := range slices.Backward(troubles) {
+		if t.Severity != Waiting {
+			first[t.Key] = t
+		}
+	}
+	// Drains go first, so that one follows from a pod that it waits for, even if its cordon is what keeps that Pending.
+	for _, drains := range [...]bool{true, false} {
+		for _, t := range troubles {
+			if cause := first[t.root]; cause != nil && drains == (t.Key.Kind == kube.Node) && cause.origin() != t {
+				t.Cause, t.CausedBy = cause, cause.Workload
+			}
+		}
+	}
+	var ranked []*Trouble
+	victims, placed := map[*Trouble][]*Trouble{}, map[*Trouble]bool{}
+	for _, t := range troubles {
+		if t.Cause != nil {
+			victims[t.origin()] = append(victims[t.origin()], t)
+		}
+	}
+	for _, t := range troubles {
+		if origin := t.origin(); !placed[origin] {
+			placed[origin], ranked = true, append(append(ranked, origin), victims[origin]...)
+		}
+	}
+	copy(troubles, ranked)
+}
+
+func (t *Trouble) origin() *Trouble {
+	for t.Cause != nil {
+		t = t.Cause
+	}
+	return t
+}
+
+func worstFirst(a, b *Trouble) int {
+	share := func(t *Trouble) float64 { return float64(t.Ready) / float64(max(t.Wanted, 1)) }
+	return cmp.Or(
+		cmp.Compare(slices.Index(severities, a.Severity), slices.Index(severities, b.Severity)), cmp.Compare(b.priority, a.priority),
+		cmp.Compare(share(a), share(b)), cmp.Compare(b.Pods, a.Pods), strings.Compare(a.Workload, b.Workload),
+	)
+}

@@ -1,0 +1,114 @@
+package steps
+
+import (
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/controllers"
+)
+
+// These are the parts of a fix that a runbook has no words for.
+
+type actionFunc func(p *Player) error
+
+func (f actionFunc) play(p *Player) error { return f(p) }
+
+// byHand needs no control plane.
+type byHand struct{ actionFunc }
+
+// ByHand is a step that leaves the cluster as some work outside kubectl would: with new nodes, each of which bears the
+// name of the node that it is like, with other objects written, and with some pods stopped.
+func ByHand(nodes []*corev1.Node, written []kube.Object, stopped []*corev1.Pod) Step {
+	return Step{Args: kube.Command{"by", "hand"}, Action: byHand{func(p *Player) error {
+		for _, obj := range written {
+			obj = obj.DeepCopyObject().(kube.Object)
+			if node, isNode := obj.(*corev1.Node); isNode && kube.NodeReady(node) {
+				delete(node.Annotations, controllers.FailureAnnotation)
+			}
+			p.Update(obj)
+		}
+		p.Doing = Deleting
+		for _, pod := range stopped {
+			p.Delete(kube.KeyOf(pod), new(int64(0)))
+		}
+		return addNodes(p, nodes)
+	}}}
+}
+
+// Recreation is "get | patch --local | replace --force", with a JSON patch.
+func Recreation(key kube.Key, jsonPatch string) (Step, error) {
+	step, err := Parse(kube.Kubectl(key.Namespace, "patch", key.TypeAndName(), "--type=json", "-p", jsonPatch), Scope{})
+	if err != nil {
+		return step, err
+	}
+	edit := step.Action.(*patch)
+	step.Action = actionFunc(func(p *Player) error {
+		old, err := LookUp(p, key)
+		if err != nil {
+			return err
+		}
+		obj, err := edit.patched(old)
+		if err != nil {
+			return err
+		}
+		if err := (&Deletion{Selection: edit.Selection, wait: true}).play(p); err != nil {
+			return err
+		}
+		p.settle()
+		if pod, isPod := obj.(*corev1.Pod); isPod && kube.Active(pod) { // what admission has added is in it already
+			pod.UID, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
+			return p.Add(pod)
+		}
+		return p.Create(withoutStatus(obj))
+	})
+	return step, nil
+}
+
+// JobFrom is "create job NAME --from=cronjob/...".
+func JobFrom(cronJob kube.Key, name string) Step {
+	return Step{Args: kube.Kubectl(cronJob.Namespace, "create", "job", name, "--from="+cronJob.TypeAndName()), Action: actionFunc(func(p *Player) error {
+		obj, err := LookUp(p, cronJob)
+		if err != nil {
+			return err
+		}
+		template := obj.(*batchv1.CronJob).Spec.JobTemplate.DeepCopy()
+		job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		job.Namespace, job.Name, job.OwnerReferences = cronJob.Namespace, name, workload.ControlledBy(obj)
+		return p.Create(job)
+	})}
+}
+
+// Applied is "apply" for manifests that have been admitted. Each replaces the object of its name.
+func Applied(manifests []kube.Object) Step {
+	return Step{Args: kube.Command{"apply"}, Action: actionFunc(func(p *Player) (err error) {
+		for _, obj := range manifests {
+			obj = obj.DeepCopyObject().(kube.Object)
+			switch kind, old := kube.KindOf(obj), p.Get(kube.KeyOf(obj)); {
+			case kind == kube.Pod || kind == kube.Job: // these cannot be changed
+				p.Doing = Deleting
+				p.Delete(kube.KeyOf(obj), new(int64(0)))
+				p.Doing = Nothing
+				obj.SetUID("")
+				p.settle()
+				err = p.Add(obj)
+			case old == nil:
+				obj.SetUID("")
+				err = p.Add(withoutStatus(obj))
+			case kind != kube.PersistentVolumeClaim:
+				err = update(p, old, obj)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})}
+}
+
+// FullDrain is a drain that nothing but a budget or a pod that does not go holds up.
+func FullDrain(node string) Step {
+	step, _ := Parse(kube.Command{"drain", "node/" + node, "--ignore-daemonsets", "--delete-emptydir-data", "--force"}, Scope{}) // its flags are right
+	return step
+}
