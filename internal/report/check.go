@@ -13,9 +13,11 @@ import (
 // repeatsShown bounds the findings of one rule and severity that the text shows, unless it is wide or they are errors.
 const repeatsShown = 20
 
+var findingTones = map[check.Severity]tone{check.Error: bad, check.Warning: careful, check.Note: strong}
+
 // CheckText writes the findings for a terminal.
-func CheckText(w io.Writer, result *check.Result, wide, colour bool) error {
-	p := newPage(w, colour)
+func CheckText(w io.Writer, result *check.Result, style Style) error {
+	p, wide := newPage(w, style), style.Wide
 	bySeverity, shown := map[check.Severity]int{}, map[string]int{}
 	for _, f := range result.Findings {
 		bySeverity[f.Severity]++
@@ -23,7 +25,7 @@ func CheckText(w io.Writer, result *check.Result, wide, colour bool) error {
 			continue
 		}
 		// One line, however long, so that an editor can jump to its file.
-		p.bold(func() { p.line("%s%s: %s [%s]", location(f), f.Severity, f.Object, f.Rule) })
+		p.in(findingTones[f.Severity], func() { p.line("%s%s: %s [%s]", location(f), f.Severity, f.Object, f.Rule) })
 		p.paragraph("  ", f.Message)
 		p.paragraph("  Fix: ", f.Fix)
 		p.blank()
@@ -34,7 +36,7 @@ func CheckText(w io.Writer, result *check.Result, wide, colour bool) error {
 			p.blank()
 		}
 	}
-	p.reach(result, wide)
+	p.reach(result)
 
 	var tally []string
 	for _, severity := range check.Severities {
@@ -54,7 +56,7 @@ func CheckText(w io.Writer, result *check.Result, wide, colour bool) error {
 	if result.Silenced > 0 {
 		summary += fmt.Sprintf("; %d silenced", result.Silenced)
 	}
-	p.headline(summary + ".")
+	p.headline(strong, summary+".")
 	return p.Flush()
 }
 
@@ -68,12 +70,12 @@ func location(f check.Finding) string {
 	return ""
 }
 
-func (p *page) reach(result *check.Result, wide bool) {
+func (p *page) reach(result *check.Result) {
 	if len(result.Reach) == 0 {
 		return
 	}
 	// Columns serve only while they fit.
-	asMatrix := len(strings.Join(result.Pools, "  ")) < pageWidth/2
+	asMatrix := len(strings.Join(result.Pools, "  ")) < p.width/2
 	rows := [][]string{{"POOLS", "WORKLOADS THAT CAN REACH THEM"}}
 	if asMatrix {
 		rows[0] = append(slices.Clone(result.Pools), rows[0][1])
@@ -94,7 +96,7 @@ func (p *page) reach(result *check.Result, wide bool) {
 			}
 		}
 		limit := 4
-		if wide {
+		if p.Wide {
 			limit = len(reach.Workloads)
 		}
 		rows = append(rows, append(row, words.Some(reach.Workloads, limit)))
@@ -105,7 +107,7 @@ func (p *page) reach(result *check.Result, wide bool) {
 
 // CheckRule explains one rule.
 func CheckRule(w io.Writer, rule *check.Rule) error {
-	p := newPage(w, false)
+	p := newPage(w, Style{})
 	p.paragraph("", fmt.Sprintf("%s (%s): %s.", rule.Name, rule.Severity, rule.Summary))
 	p.blank()
 	p.paragraph("", rule.Explanation)
@@ -116,7 +118,7 @@ func CheckRule(w io.Writer, rule *check.Rule) error {
 
 // CheckRules lists all rules.
 func CheckRules(w io.Writer) error {
-	p := newPage(w, false)
+	p := newPage(w, Style{})
 	rows := [][]string{{"RULE", "AT MOST", "NEEDS", "FINDS THAT"}}
 	for _, rule := range check.Rules {
 		rows = append(rows, []string{rule.Name, string(rule.Severity), string(rule.Needs), rule.Summary})

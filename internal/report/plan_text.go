@@ -4,19 +4,22 @@ import (
 	"io"
 	"strings"
 
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/question/plan"
 )
 
-// PlanText writes a plan's answer as text: first the verdict, then the timeline. Unless wide is set, long lists are folded.
-func PlanText(w io.Writer, result *plan.Result, wide, colour bool) error {
-	p, f := newPage(w, colour), folded
-	if wide {
+var verdictTones = map[harm.Verdict]tone{harm.Harmless: good, harm.Harmful: bad, harm.Unknown: careful}
+
+// PlanText writes a plan's answer as text: first the verdict, then the timeline. Unless the style is wide, long lists are folded.
+func PlanText(w io.Writer, result *plan.Result, style Style) error {
+	p, f := newPage(w, style), folded
+	if style.Wide {
 		f = unfolded
 	}
-	p.headline(result.Summary)
+	p.headline(verdictTones[result.Verdict], result.Summary)
 	for _, s := range f.sections(result) {
 		p.blank()
-		p.line("%s", s.Title)
+		p.headline(strong, s.Title)
 		if len(s.Head) > 0 {
 			p.table("  ", append([][]string{strings.Split(strings.ToUpper(strings.Join(s.Head, "\n")), "\n")}, s.Rows...))
 		}
@@ -34,7 +37,7 @@ func (p *page) item(it item) {
 	if it.Subject == "" {
 		p.paragraph("  ", it.Text)
 	} else {
-		p.line("  %s", it.Subject)
+		p.paragraph("  ", it.Subject)
 		p.paragraph("    ", it.Text)
 	}
 	for _, r := range it.Recipes {

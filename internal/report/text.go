@@ -3,6 +3,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,10 +13,37 @@ import (
 	"unicode/utf8"
 
 	"github.com/mitchellh/go-wordwrap"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
-// pageWidth is fixed, so that the same input gives the same output on any terminal.
-const pageWidth = 110
+// Style says how much text to write, and for what screen.
+type Style struct {
+	// Wide folds nothing, and keeps long node names.
+	Wide bool
+	// Columns is the terminal's width. It is 0 for a pipe, where the same input gives the same bytes.
+	Columns   int
+	Colour    bool
+	NodeNames kube.ShortNames
+}
+
+// The widths of text in a pipe, and at most on a terminal: longer lines are hard to read.
+const (
+	pipeWidth = 110
+	maxWidth  = 160
+)
+
+// tone is how a piece of text stands out, as the parameters of an SGR escape sequence. It only repeats what the words say.
+type tone string
+
+const (
+	plain   tone = ""
+	strong  tone = "1"
+	faint   tone = "2"
+	bad     tone = "1;31"
+	good    tone = "1;32"
+	careful tone = "1;33"
+)
 
 // Safe spells out whatever in a user's text would steer a terminal instead of showing on it.
 func Safe(text string) string {
@@ -52,10 +80,19 @@ func Warnings(w io.Writer, warnings []string) {
 // page writes text for a terminal. All that goes through it is made [Safe]. Flush ends it.
 type page struct {
 	*bufio.Writer
-	colour bool
+	Style
+	width int
 }
 
-func newPage(w io.Writer, colour bool) *page { return &page{bufio.NewWriter(w), colour} }
+func newPage(w io.Writer, style Style) *page {
+	if style.Wide {
+		style.NodeNames = kube.ShortNames{}
+	}
+	return &page{bufio.NewWriter(w), style, min(cmp.Or(style.Columns, pipeWidth), maxWidth)}
+}
+
+// prose prepares text that nobody pastes.
+func (p *page) prose(text string) string { return Safe(p.NodeNames.Shorten(text)) }
 
 func (p *page) blank() { fmt.Fprintln(p) }
 
@@ -67,18 +104,18 @@ func (p *page) line(format string, args ...any) {
 // paragraph wraps text after a lead, such as "  - ", and indents the following lines as deep.
 func (p *page) paragraph(lead, text string) {
 	depth := utf8.RuneCountInString(lead)
-	for line := range strings.SplitSeq(wordwrap.WrapString(Safe(text), uint(max(pageWidth-depth, 40))), "\n") {
+	for line := range strings.SplitSeq(wordwrap.WrapString(p.prose(text), uint(max(p.width-depth, 30))), "\n") {
 		p.line("%s%s", lead, line)
 		lead = strings.Repeat(" ", depth)
 	}
 }
 
 // headline is a paragraph that stands out.
-func (p *page) headline(text string) { p.bold(func() { p.paragraph("", text) }) }
+func (p *page) headline(t tone, text string) { p.in(t, func() { p.paragraph("", text) }) }
 
-func (p *page) bold(write func()) {
-	if p.colour {
-		fmt.Fprint(p, "\x1b[1m")
+func (p *page) in(t tone, write func()) {
+	if p.Colour && t != plain {
+		fmt.Fprint(p, "\x1b["+t+"m")
 		defer fmt.Fprint(p, "\x1b[0m")
 	}
 	write()
@@ -92,13 +129,13 @@ func (p *page) table(indent string, rows [][]string) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], utf8.RuneCountInString(Safe(cell)))
+			widths[i] = max(widths[i], utf8.RuneCountInString(p.prose(cell)))
 		}
 	}
 	for _, row := range rows {
 		lead := indent
 		for i, cell := range row[:len(row)-1] {
-			lead += fmt.Sprintf("%-*s  ", widths[i], Safe(cell))
+			lead += fmt.Sprintf("%-*s  ", widths[i], p.prose(cell))
 		}
 		last := row[len(row)-1]
 		text := strings.TrimLeft(last, " ")

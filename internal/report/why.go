@@ -6,19 +6,17 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/advice/diagnose"
-	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/question/why"
 )
 
 // WhyStyle says how much of an answer to write, and how.
 type WhyStyle struct {
-	// Wide adds every listed node, every group, and the YAML of every fix. OneNode has the nodes in place of the groups.
-	Wide, OneNode bool
-	Colour        bool
+	Style
+	// OneNode has the nodes in place of the groups. Triage allows a short list in place of the detail.
+	OneNode, Triage bool
 }
 
 // What fits on a screen.
@@ -29,19 +27,38 @@ const (
 
 type whyPage struct {
 	*page
-	WhyStyle
-	started bool
+	oneNode, started bool
 }
 
 // WhyText writes the answers for a terminal. Replicas with the same trouble are told once.
 func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
-	p := &whyPage{page: newPage(w, style.Colour), WhyStyle: style}
+	p := &whyPage{page: newPage(w, style.Style), oneNode: style.OneNode}
+	if style.Triage && !style.OneNode {
+		if len(result.Troubles) > 1 {
+			entries := triage(result.Troubles)
+			switch p.triage(entries); {
+			case style.Wide:
+			case len(entries) > 1:
+				return p.Flush()
+			default:
+				result = result.About(result.Troubles[0])
+			}
+		}
+	}
+	for _, budget := range result.Budgets {
+		p.lead(strong, "pdb/"+budget.Name+" in "+budget.Namespace, budget.Verdict, "", false)
+		p.notes(budget.Notes)
+		p.holds(budget.Holds)
+	}
+	for _, node := range result.Nodes {
+		p.node(node, style.Triage)
+	}
 	pods := result.Pods
 	for _, workload := range result.Workloads {
 		p.workload(workload)
 		var own, others []*why.Answer
 		for _, pod := range pods {
-			if pod.Namespace == workload.Namespace && pod.Owner == workload.Workload {
+			if pod.Namespace == workload.Namespace && (pod.Owner == workload.Workload || pod.Workload == workload.Workload) {
 				own = append(own, pod)
 			} else {
 				others = append(others, pod)
@@ -60,14 +77,11 @@ func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
 		pods = others
 	}
 	p.pods(pods)
-	for _, node := range result.Nodes {
-		p.node(node)
-	}
 	return p.Flush()
 }
 
 // lead starts an answer with its one sentence.
-func (p *whyPage) lead(subject, verdict, cause string, caution bool) {
+func (p *whyPage) lead(t tone, subject, verdict, cause string, caution bool) {
 	if p.started {
 		p.blank()
 	}
@@ -78,7 +92,7 @@ func (p *whyPage) lead(subject, verdict, cause string, caution bool) {
 	case cause != "":
 		cause = ": " + cause
 	}
-	p.headline(subject + " " + verdict + cause + ".")
+	p.headline(t, subject+" "+verdict+cause+".")
 }
 
 func (p *whyPage) workload(a *why.WorkloadAnswer) {
@@ -86,10 +100,18 @@ func (p *whyPage) workload(a *why.WorkloadAnswer) {
 	if a.Source != "" {
 		subject += " (" + a.Source + ")"
 	}
-	p.lead(subject, a.Verdict, a.Cause, false)
+	p.lead(toneOf(a.BadNews()), subject, a.Verdict, a.Cause, false)
 	p.groups(a.Groups, "GET NO POD BECAUSE OF")
 	p.notes(a.Notes)
+	p.inspect(a.Inspect)
 	p.fixes(a.Fixes)
+}
+
+func toneOf(badNews bool) tone {
+	if badNews {
+		return bad
+	}
+	return strong
 }
 
 func (p *whyPage) pods(answers []*why.Answer) {
@@ -97,6 +119,9 @@ func (p *whyPage) pods(answers []*why.Answer) {
 	troubleOf := func(a *why.Answer) trouble {
 		if a.Owner == "" {
 			return trouble{a.Namespace, a.Name, a.Source, ""}
+		}
+		if a.BadNews() && !p.Wide && !p.oneNode {
+			return trouble{a.Namespace, a.Owner, string(a.Status), string(a.Code)}
 		}
 		return trouble{a.Namespace, a.Owner, a.Verdict, a.Cause}
 	}
@@ -120,15 +145,15 @@ func (p *whyPage) pod(a *why.Answer, others int) {
 	case a.Source != "" && a.Owner == "":
 		subject += " (" + a.Source + ")"
 	}
-	p.lead(subject, a.Verdict, a.Cause, a.Caution)
+	p.lead(toneOf(a.BadNews()), subject, a.Verdict, a.Cause, a.Caution)
 	feasible := slices.DeleteFunc(slices.Clone(a.Nodes), func(n why.NodeVerdict) bool { return !n.Feasible })
-	if !p.OneNode && (p.Wide || a.Status != why.Bound || len(feasible) == 0) {
+	if !p.oneNode && (p.Wide || !a.AnyNode && (a.Status != why.Bound || len(feasible) == 0)) {
 		p.groups(a.Groups, "BLOCKED BY")
 	}
-	if p.Wide || p.OneNode || len(feasible) > 1 && a.Status == why.Bound && !a.BadNews() {
+	if p.Wide || p.oneNode || len(feasible) > 1 && a.Status == why.Bound && !a.BadNews() {
 		p.scores(feasible, a.Node)
 	}
-	if p.Wide || p.OneNode {
+	if p.Wide || p.oneNode {
 		p.blockers(a)
 	}
 	notes := slices.Clone(a.Notes)
@@ -142,6 +167,7 @@ func (p *whyPage) pod(a *why.Answer, others int) {
 		notes = append(notes, "Not judged: "+text+".")
 	}
 	p.notes(notes)
+	p.inspect(a.Inspect)
 	p.fixes(a.Fixes)
 }
 
@@ -194,7 +220,7 @@ func (p *whyPage) scores(nodes []why.NodeVerdict, chosen string) {
 		return
 	}
 	rules := slices.DeleteFunc(slices.Sorted(maps.Keys(shown[0].Score.Plugins)), func(rule string) bool {
-		return !p.Wide && !p.OneNode && !slices.ContainsFunc(shown, func(n why.NodeVerdict) bool { return n.Score.Plugins[rule] != shown[0].Score.Plugins[rule] })
+		return !p.Wide && !p.oneNode && !slices.ContainsFunc(shown, func(n why.NodeVerdict) bool { return n.Score.Plugins[rule] != shown[0].Score.Plugins[rule] })
 	})
 	rows := [][]string{{"NODE", "SCORE"}}
 	for _, rule := range rules {
@@ -228,7 +254,7 @@ func (p *whyPage) blockers(a *why.Answer) {
 		p.blank()
 		p.table("  ", rows)
 	}
-	if a.NodesOmitted > 0 && !p.OneNode {
+	if a.NodesOmitted > 0 && !p.oneNode {
 		p.line("  %s not listed: see --all-nodes.", words.Count(a.NodesOmitted, "more node")+words.Agree(a.NodesOmitted, " is", " are"))
 	}
 }
@@ -239,58 +265,5 @@ func (p *page) notes(notes []string) {
 	}
 	for _, note := range notes {
 		p.paragraph("  ", note)
-	}
-}
-
-func (p *whyPage) fixes(fixes []fix.Fix) {
-	for i, fix := range fixes {
-		p.blank()
-		if i == 0 {
-			p.fix("  ", "Fix, tried on a copy of the cluster", fix, true)
-		} else {
-			p.fix("  ", "Or, also tried", fix, p.Wide)
-		}
-	}
-}
-
-// fix writes one fix under a heading. Its YAML leads where commands would not do or not last, and else follows if asked for.
-func (p *page) fix(indent, heading string, fix fix.Fix, withYAML bool) {
-	opens := words.Count(len(fix.Opens)+fix.OpensOmitted, "node")
-	if len(fix.Opens) <= 2 {
-		opens = words.And(fix.Opens)
-	}
-	if opens = " (opens " + opens + ")"; fix.OpensObvious {
-		opens = ""
-	}
-	p.paragraph(indent, heading+": "+fix.Summary+opens+".")
-	indent += "  "
-	leads := len(fix.Edits) > 0 && (fix.ManagedBy != "" || len(fix.Commands) == 0)
-	if leads {
-		p.edits(indent, fix.Edits)
-	}
-	if leads && len(fix.Commands) > 0 {
-		p.paragraph(indent, "For now, though "+fix.ManagedBy+" will undo it:")
-	}
-	for _, command := range fix.Commands {
-		p.line("%s%s", indent, command)
-	}
-	if len(fix.Effects) > 0 {
-		p.paragraph(indent, strings.Join(fix.Effects, " "))
-	}
-	if !leads && withYAML {
-		p.edits(indent, fix.Edits)
-	}
-}
-
-func (p *page) edits(indent string, edits []fix.Edit) {
-	for i, edit := range edits {
-		if i > 0 && edit.Object == edits[i-1].Object {
-			p.paragraph(indent, "and at "+edit.Path+":")
-		} else {
-			p.paragraph(indent, fmt.Sprintf("In the manifest of %s, at %s:", edit.Object, edit.Path))
-		}
-		for line := range strings.Lines(edit.YAML) {
-			p.line("%s  %s", indent, strings.TrimSuffix(line, "\n"))
-		}
 	}
 }

@@ -10,8 +10,19 @@ import (
 
 const tenantsShown = 12
 
-func (p *whyPage) node(a *why.NodeAnswer) {
-	p.lead("node/"+a.Name, a.Verdict, "", false)
+func (p *whyPage) holds(holds []*why.Hold) {
+	for _, h := range holds {
+		p.lead(bad, "A drain of "+h.Node, "does not finish", h.Cause, false)
+		p.notes(h.Notes)
+		p.fixes(h.Fixes)
+	}
+}
+
+func (p *whyPage) node(a *why.NodeAnswer, onlyHolds bool) {
+	if p.holds(a.Holds); onlyHolds {
+		return
+	}
+	p.lead(strong, "node/"+a.Name, a.Verdict, "", false)
 	if len(a.Taints) > 0 {
 		rows := [][]string{{"TAINT", "WHAT IT DOES"}}
 		for _, taint := range a.Taints {
@@ -20,7 +31,7 @@ func (p *whyPage) node(a *why.NodeAnswer) {
 		p.blank()
 		p.table("  ", rows)
 	}
-	p.tenants("ON A CLOCK", a.OnClock)
+	p.tenants("WILL BE EVICTED", a.OnClock)
 	p.tenants("HERE", a.Here)
 	p.tenants("KEPT OFF, AND PENDING", a.KeptOff)
 	var room []string

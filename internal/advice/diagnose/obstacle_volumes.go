@@ -54,7 +54,7 @@ func (o unusableClaim) describe(d *Diagnosis, _ *group, _ []obstacle) wording {
 		if at := slices.IndexFunc(classes, func(name string) bool { return nearmiss.Word(name, missing) }); at >= 0 {
 			f.whole += ", but " + classes[at] + " does"
 		} else if len(classes) > 0 {
-			f.notes = append(f.notes, fmt.Sprintf("The cluster's storage classes are %s.", words.Some(classes, 2*words.Sample)))
+			f.notes = append(f.notes, fmt.Sprintf("The cluster has the %s %s.", words.Agree(len(classes), "StorageClass", "StorageClasses"), words.Some(classes, 2*words.Sample)))
 		} else if d.View.Unseen.Saw(kube.StorageClass) {
 			f.notes = append(f.notes, "The cluster has no storage class at all, so only a volume that is made by hand can bind it.")
 		}

@@ -74,7 +74,7 @@ func requestOrigin(d *Diagnosis, name corev1.ResourceName) string {
 		asks, own := engine.Amount(c.Resources.Requests, name), written[c.Name]
 		amount := engine.FormatAmount(name, asks)
 		switch {
-		case asks == 0 || own != nil && engine.Amount(own.Requests, name) == asks:
+		case asks == 0 || own != nil && (engine.Amount(own.Requests, name) == asks || kube.Device(name)):
 		case own == nil:
 			return fmt.Sprintf("a webhook has added the container %s, which takes %s of that", c.Name, amount)
 		case engine.Amount(own.Requests, name) > 0:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/store"
@@ -82,6 +83,9 @@ type Goal struct {
 	diagnosis *diagnose.Diagnosis
 }
 
+// Wait is the fix that does nothing.
+const Wait fact.Code = "Wait"
+
 // The bounds of the advice for one goal.
 const (
 	maxFixes = 3
@@ -148,7 +152,7 @@ func (a *Advisor) choose(ctx context.Context, goal Goal, next func(limit float64
 		keep(changes)
 	}
 	if goal.MayPass && a.passes(ctx, goal) && !slices.ContainsFunc(fixes, func(fix Fix) bool { return fix.Manual && fix.Code == diagnose.WaitForPod }) {
-		keep([]diagnose.Change{{Code: "Wait", Summary: "wait, as this passes by itself", Manual: true}})
+		keep([]diagnose.Change{{Code: Wait, Summary: "wait, as this passes by itself", Manual: true}})
 	}
 	slices.SortStableFunc(fixes, func(x, y Fix) int { return x.rank.compare(y.rank) })
 	// What takes a workload down is shown only when nothing gentler ends the trouble.

@@ -125,6 +125,9 @@ func (p *played) tell(fix *Fix, goal Goal) {
 			helped = append(helped, w.Key.String())
 		}
 	}
+	if fix.Code == Wait && fix.Seconds > 0 {
+		fix.Summary += " in " + words.Span(fix.Seconds)
+	}
 	fix.LastResort = fix.rank.othersDown
 	fix.rank.harmsOthers = slices.ContainsFunc(p.Statements(), func(s harm.Statement) bool { return s.About != own && s.About.Kind != kube.PodDisruptionBudget }) ||
 		len(restarted) > 0 && p.Harm.Findings[harm.BudgetBroken] > 0
@@ -153,7 +156,7 @@ func (p *played) tell(fix *Fix, goal Goal) {
 
 func (p *played) result(fix *Fix, goal Goal) string {
 	s, after := p.standing, ""
-	if fix.Seconds > 0 && (!fix.Manual || len(fix.Changes) == 1 && len(fix.Opens) == 0) {
+	if fix.Seconds > 0 && fix.Code != Wait && (!fix.Manual || len(fix.Changes) == 1 && len(fix.Opens) == 0) {
 		after = " after " + words.Span(fix.Seconds)
 	}
 	replaced := 0
@@ -171,6 +174,8 @@ func (p *played) result(fix *Fix, goal Goal) string {
 		return "The drain then gets past it." + rollout
 	case p.lack == 0 && s.Ready == 1:
 		return "Its pod is then ready" + after + "." + rollout
+	case p.lack == 0 && s.Ready == 2:
+		return "Both its pods are then ready" + after + "." + rollout
 	case p.lack == 0:
 		return fmt.Sprintf("All its %d pods are then ready%s.%s", s.Ready, after, rollout)
 	case s.Unplaced > 0:

@@ -22,6 +22,11 @@ func onDeadNode(e Evidence, pod *corev1.Pod, owner *diagnose.Owner, node *corev1
 	if ready := kube.NodeCondition(node, corev1.NodeReady); ready != nil {
 		t.Since = ready.LastTransitionTime.Time
 	}
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == corev1.TaintNodeUnreachable && taint.TimeAdded != nil {
+			t.Since = taint.TimeAdded.Time
+		}
+	}
 	t.Clause = "its node " + node.Name + " does not answer"
 	_, evicted := engine.Eviction(pod.Spec.Tolerations, []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}})
 	switch {

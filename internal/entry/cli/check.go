@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/question/check"
 	"github.com/berth/berth/internal/report"
 )
@@ -86,7 +87,11 @@ func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
 		err = report.CheckSARIF(out, result)
 	default:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		err = report.CheckText(out, result, f.output.name == "wide", showsColour(out))
+		var names kube.ShortNames
+		if in.Cluster != nil {
+			names = kube.ShortNamesOf(in.Cluster.Nodes)
+		}
+		err = report.CheckText(out, result, f.output.style(out, names))
 	}
 	if err == nil && f.failOn != "never" && slices.ContainsFunc(result.Findings, func(found check.Finding) bool { return found.Severity.AtLeast(check.Severity(f.failOn)) }) {
 		return errBadNews

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
@@ -43,6 +44,24 @@ type input struct {
 }
 
 func (in *input) view() *cluster.View { return cluster.New(in.cluster, in.settings) }
+
+func (in *input) nodeNames() kube.ShortNames { return kube.ShortNamesOf(in.cluster.Nodes) }
+
+// sourceFlags lead another command to the same cluster.
+func (f *inputFlags) sourceFlags() (flags []string) {
+	if f.demo {
+		flags = []string{"--demo"}
+	}
+	for _, path := range f.from {
+		flags = append(flags, "--from", path)
+	}
+	for _, flag := range [...][2]string{{"--now", f.now}, {"--scheduler-config", f.schedulerConfig}} {
+		if flag[1] != "" {
+			flags = append(flags, flag[:]...)
+		}
+	}
+	return append(flags, f.kubectlFlags()...)
+}
 
 // warnings returns those of the reading, and then an answer's own.
 func (in *input) warnings(own []string) []string {

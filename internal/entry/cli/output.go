@@ -9,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/report"
 )
 
 // format is the value of -o.
@@ -37,4 +39,12 @@ func isTerminal(stream any) bool {
 	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
-func showsColour(out io.Writer) bool { return isTerminal(out) && os.Getenv("NO_COLOR") == "" }
+// style fits text to where it goes.
+func (f *format) style(out io.Writer, names kube.ShortNames) report.Style {
+	style := report.Style{Wide: f.name == "wide", NodeNames: names}
+	if file, isFile := out.(*os.File); isFile && isTerminal(out) {
+		style.Columns, _, _ = term.GetSize(int(file.Fd())) // 0 stands for the width of a pipe
+		style.Colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	}
+	return style
+}

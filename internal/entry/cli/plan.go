@@ -125,10 +125,11 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
 	result, err := plan.Run(ctx, in.view(), list, options)
 	if done(); err != nil {
+		report.Warnings(cmd.ErrOrStderr(), in.warnings(nil)) // what was not read is often why a step finds nothing
 		return err
 	}
 	result.Warnings = in.warnings(result.Warnings)
-	if err := f.write(cmd, result); err != nil {
+	if err := f.write(cmd, in, result); err != nil {
 		return err
 	}
 	if gated := f.exitCode || cmd.Flags().Changed("fail-on"); gated && result.BadNews && (f.failOn == "unknown" || result.Verdict == harm.Harmful) {
@@ -149,7 +150,7 @@ func (f *planFlags) validate() error {
 }
 
 func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (list []steps.Step, err error) {
-	scope := steps.Scope{Namespace: in.namespace, Manifests: func(paths []string, namespace string) (*inventory.Inventory, error) {
+	scope := steps.Scope{Namespace: in.namespace, NodeNames: in.nodeNames(), Manifests: func(paths []string, namespace string) (*inventory.Inventory, error) {
 		return source.Manifests(paths, cmd.InOrStdin(), namespace)
 	}}
 	for _, obj := range in.cluster.Others {
@@ -189,7 +190,7 @@ func readStepsFile(path string, in io.Reader) (string, error) {
 	return string(text), err
 }
 
-func (f *planFlags) write(cmd *cobra.Command, result *plan.Result) error {
+func (f *planFlags) write(cmd *cobra.Command, in *input, result *plan.Result) error {
 	out := cmd.OutOrStdout()
 	switch f.output.name {
 	case "json":
@@ -200,5 +201,5 @@ func (f *planFlags) write(cmd *cobra.Command, result *plan.Result) error {
 		return report.PlanMarkdown(out, result)
 	}
 	report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-	return report.PlanText(out, result, f.output.name == "wide", showsColour(out))
+	return report.PlanText(out, result, f.output.style(out, in.nodeNames()))
 }

@@ -27,15 +27,18 @@ func newWhyCommand() *cobra.Command {
 	var f whyFlags
 	cmd := &cobra.Command{
 		Use:   "why [TYPE/NAME...]",
-		Short: "Say why a pod is Pending, or why it is on its node, and how to fix it",
-		Long: `Say why a pod is Pending, or why it is on its node, and how to fix it.
+		Short: "Say why a pod is Pending or a workload lacks pods, and how to fix it",
+		Long: `Say why a pod is Pending, why a workload lacks pods or why a drain does not finish, and how to fix it.
+With no name, list every trouble, the worst first. Of a pod that runs, say why it is on its node.
 
 Each pod is judged alone, against the cluster as it stands, by kube-scheduler's rules.
-Every fix has been tried on a copy of the cluster. Nothing is written to the real one.`,
+Every fix has been played to its end on a copy of the cluster. Nothing is written to the real one.`,
 		Example: `  berth why --demo                # an example cluster
-  berth why                       # every pending pod of the namespace
+  berth why                       # every trouble of the namespace
+  berth why -A                    # and of the whole cluster
   berth why deploy/api            # pending or running
   berth why node/worker-1         # whom it lets in, keeps off and will evict
+  berth why pdb/api               # what holds a drain up
   berth why api-0 --node worker-1 # why not there?
   berth why -f job.yaml           # would it fit?
   berth why -A --from dump.yaml -o json`,
@@ -51,7 +54,7 @@ Every fix has been tried on a copy of the cluster. Nothing is written to the rea
 	flags.StringVarP(&f.selector, "selector", "l", "", "only objects that match this label `selector`")
 	flags.StringVar(&f.node, "node", "", "judge the pods on the node of this `name` only")
 	flags.BoolVar(&f.allNodes, "all-nodes", false, "list every node, not only the best or nearest 100")
-	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if a pod does not fit or does not start")
+	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if a pod does not fit or does not start, a workload lacks pods, or a drain is held up")
 	_ = cmd.RegisterFlagCompletionFunc("node", f.completeNodes) // the flag exists
 	return cmd
 }
@@ -80,11 +83,16 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	view := in.view()
-	if f.node != "" && view.Get(kube.NodeKey(f.node)) == nil {
+	view, names := in.view(), in.nodeNames()
+	for i, ref := range refs {
+		if ref.Kind == kube.Node {
+			refs[i].Name = names.Full(ref.Name)
+		}
+	}
+	if f.node = names.Full(f.node); f.node != "" && view.Get(kube.NodeKey(f.node)) == nil {
 		return fmt.Errorf("--node: nodes %q not found", f.node)
 	}
-	options := why.Options{Options: fix.Options{AllNodes: f.allNodes, KubectlFlags: f.kubectlFlags()}, Node: f.node}
+	options := why.Options{Options: fix.Options{AllNodes: f.allNodes, KubectlFlags: f.kubectlFlags()}, Node: f.node, SourceFlags: f.sourceFlags()}
 	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
 	var result *why.Result
 	switch {
@@ -104,12 +112,12 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	switch out := cmd.OutOrStdout(); {
 	case f.output.name == "json":
 		err = report.WhyJSON(out, result)
-	case len(result.Pods)+len(result.Workloads)+len(result.Nodes) == 0:
+	case len(result.Pods)+len(result.Workloads)+len(result.Nodes)+len(result.Budgets) == 0:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		_, err = fmt.Fprintln(out, report.Safe(nothingPending(namespace, why.CountPending(view))))
+		_, err = fmt.Fprintln(out, report.Safe(nothingWrong(namespace, why.CountLacking(view))))
 	default:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		err = report.WhyText(out, result, report.WhyStyle{Wide: f.output.name == "wide", OneNode: f.node != "", Colour: showsColour(out)})
+		err = report.WhyText(out, result, report.WhyStyle{Style: f.output.style(out, names), OneNode: f.node != "", Triage: len(refs)+len(f.files) == 0})
 	}
 	if err == nil && f.exitCode && result.BadNews() {
 		return errBadNews
@@ -117,15 +125,15 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func nothingPending(namespace string, elsewhere int) string {
-	text := "No pod is Pending"
-	if namespace != "" {
-		text += " in namespace " + namespace
+func nothingWrong(namespace string, lacking int) string {
+	text := "No pod is Pending, and no workload lacks pods"
+	if namespace == "" {
+		return text + "."
 	}
-	if elsewhere > 0 {
-		return fmt.Sprintf("%s; %s elsewhere %s: see berth why -A.", text, words.Count(elsewhere, "pod"), words.Agree(elsewhere, "is", "are"))
+	if text += " in namespace " + namespace + "."; lacking > 0 {
+		text += fmt.Sprintf(" Elsewhere, %s %s: see berth why -A.", words.Count(lacking, "workload"), words.Agree(lacking, "does", "do"))
 	}
-	return text + "."
+	return text
 }
 
 // withFileHint speaks only once a name has failed, since a pod may be called like a file.

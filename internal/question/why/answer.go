@@ -7,6 +7,7 @@ import (
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // Result is all that one `berth why` found. Its JSON form is the one that scripts rely on.
@@ -70,6 +71,8 @@ type Answer struct {
 	Cause   string `json:"cause,omitempty"`
 	// Caution says that the cause is no reason for the verdict, but goes against it.
 	Caution bool `json:"-"`
+	// AnyNode says that the cause would hold on any node, so that what else is wrong with each does not matter.
+	AnyNode bool `json:"-"`
 	// Notes are whole sentences that go one step past the rules.
 	Notes     []string `json:"notes,omitempty"`
 	NotJudged []string `json:"notJudged"`
@@ -148,6 +151,9 @@ type WorkloadAnswer struct {
 	stalled bool
 }
 
+// BadNews reports whether it lacks pods, for a cause that none of its pods shows.
+func (a *WorkloadAnswer) BadNews() bool { return a.stalled }
+
 // NodeAnswer turns the question round: whom a node lets in, keeps off and will evict.
 type NodeAnswer struct {
 	Name    string       `json:"name"`
@@ -204,8 +210,20 @@ type NodeTenant struct {
 	Detail    string `json:"detail"`
 }
 
+// About keeps the answers that tell of one trouble.
+func (r *Result) About(t *Trouble) *Result {
+	other := func(namespace, workload string) bool {
+		return namespace != t.Key.Namespace || workload != t.Key.TypeAndName()
+	}
+	return &Result{
+		Pods:      slices.DeleteFunc(slices.Clone(r.Pods), func(a *Answer) bool { return other(a.Namespace, a.Workload) }),
+		Workloads: slices.DeleteFunc(slices.Clone(r.Workloads), func(a *WorkloadAnswer) bool { return other(a.Namespace, a.Workload) }),
+		Nodes:     slices.DeleteFunc(slices.Clone(r.Nodes), func(a *NodeAnswer) bool { return kube.NodeKey(a.Name) != t.Key }),
+	}
+}
+
 // BadNews reports whether a pod does not fit or does not start, a workload lacks pods, or a drain is held up.
 func (r *Result) BadNews() bool {
-	return slices.ContainsFunc(r.Pods, (*Answer).BadNews) || slices.ContainsFunc(r.Workloads, func(w *WorkloadAnswer) bool { return w.stalled }) ||
+	return slices.ContainsFunc(r.Pods, (*Answer).BadNews) || slices.ContainsFunc(r.Workloads, (*WorkloadAnswer).BadNews) ||
 		slices.ContainsFunc(r.Troubles, func(t *Trouble) bool { return t.Severity != Waiting })
 }

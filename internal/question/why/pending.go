@@ -156,7 +156,7 @@ func fits(d *diagnose.Diagnosis, a *Answer) {
 }
 
 func fitsNowhere(d *diagnose.Diagnosis, a *Answer) {
-	a.Status, a.Cause = Unschedulable, d.Refusal().Clause
+	a.Status, a.Cause, a.AnyNode = Unschedulable, d.Refusal().Clause, d.Refusal().Code == (engine.UnusableClaim{}).Code()
 	switch total := len(d.Verdict.Nodes); {
 	case d.Node != "":
 		a.Verdict = "does not fit " + d.Node

@@ -40,7 +40,7 @@ func whyNoPreemption(d *diagnose.Diagnosis) []string {
 	switch priority := corev1helpers.PodPriority(d.Pod); {
 	case d.View.Engine().AwaitsVictims(d.Pod):
 		return []string{fmt.Sprintf("It has preempted pods on %s, and goes there once they have terminated.", d.Pod.Status.NominatedNodeName)}
-	case priority <= 0 && (!isFull || d.Pod.Spec.PriorityClassName == ""):
+	case d.Refusal().Code == diagnose.RolloutDeadlock || priority <= 0 && (!isFull || d.Pod.Spec.PriorityClassName == ""):
 		return nil
 	case ptr.Deref(d.Pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever:
 		return []string{"It does not preempt, as its preemptionPolicy is Never."}

@@ -16,12 +16,12 @@ func TestQuestionsLeaveTheClusterAsItWas(t *testing.T) {
 	for name, inv := range recorded.Clusters(t, "mixed-*") {
 		view := cluster.New(inv, cluster.Settings{})
 		explain := func(pods ...*corev1.Pod) []*Answer {
-			q := ask(view, Options{})
-			q.addPods(t.Context(), pods)
+			q := ask(t.Context(), view, Options{})
+			q.addNamedPods(t.Context(), pods)
 			return q.result.Pods
 		}
 		first := explain(inv.Pods...)
-		for i, pod := range slices.Backward(inv.Pods) {
+		for i, pod := range slices.Backward(byName(inv.Pods)) {
 			if want, got := kube.JSON(first[i]), kube.JSON(explain(pod)[0]); want != got {
 				t.Fatalf("%s, %s: first\n%s\nthen\n%s", name, pod.Name, want, got)
 			}

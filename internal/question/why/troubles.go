@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/engine"
 )
 
 // Trouble is one cause for which a workload lacks pods, or a drain does not finish.
@@ -43,7 +44,27 @@ type Trouble struct {
 	Cause    *Trouble `json:"-"`
 
 	root     kube.Key
+	fix      fact.Code
 	priority int32
+}
+
+// Likeness is equal for troubles that one look and one fix serve.
+type Likeness struct {
+	code, fix fact.Code
+	severity  Severity
+	about     string
+}
+
+// Likeness goes by the node that a trouble follows from or, without one, by all its facts.
+func (t *Trouble) Likeness() Likeness {
+	if t.root.Kind == kube.Node {
+		return Likeness{t.Code, t.fix, Down, t.root.Name}
+	}
+	about := kube.JSON(t.Data)
+	if len(t.Data) == 0 && t.Severity != Waiting {
+		about = t.Workload
+	}
+	return Likeness{t.Code, t.fix, t.Severity, about}
 }
 
 // Severity says how bad a trouble is.
@@ -59,6 +80,11 @@ const (
 	// Waiting is for pods that are on their way, or are held back on purpose.
 	Waiting Severity = "Waiting"
 )
+
+// Worse compares two severities.
+func (s Severity) Worse(than Severity) bool {
+	return slices.Index(severities, s) < slices.Index(severities, than)
+}
 
 var severities = []Severity{Down, Degraded, Stuck, Waiting}
 
@@ -105,7 +131,7 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 			Message: f.Clause, Command: q.command(w), root: f.Root, priority: w.priority,
 		}
 		if len(fixes) > 0 && !fixes[0].LastResort {
-			if t.Fix = fixes[0].Summary; fixes[0].Verdict == harm.Harmful {
+			if t.Fix, t.fix = fixes[0].Summary, fixes[0].Code; fixes[0].Verdict == harm.Harmful {
 				t.Fix += " (this does some harm)"
 			} else if !fixes[0].Recovers {
 				t.Fix += " (this is not enough)"
@@ -144,6 +170,14 @@ func rank(troubles []*Trouble) {
 	for _, t := range slices.Backward(troubles) {
 		if t.Severity != Waiting {
 			first[t.Key] = t
+		}
+	}
+	// For a node that is down, the worst trouble stands that somebody has to see to.
+	for _, passes := range [...]bool{false, true} {
+		for _, t := range troubles {
+			if t.root.Kind == kube.Node && t.Code != (engine.Cordoned{}).Code() && first[t.root] == nil && passes == (t.fix == fix.Wait) {
+				first[t.root] = t
+			}
 		}
 	}
 	// Drains go first, so that one follows from a pod that it waits for, even if its cordon is what keeps that Pending.

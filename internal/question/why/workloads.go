@@ -38,7 +38,7 @@ func (q *question) addWorkload(ctx context.Context, ref kube.Key) {
 	}
 	switch o := read.Object.(type) {
 	case *appsv1.DaemonSet:
-		if len(view.Engine().Nodes()) > 0 {
+		if len(view.Engine().Nodes()) > 0 && w.Unplaced+w.Unready == 0 { // pods that hang come before nodes that are left out
 			q.coverage(ctx, diagnose.Coverage(view, o, diagnose.OwnerFor(read)), a)
 			if placed = nil; a.Placed != a.Wanted {
 				a.Verdict += fmt.Sprintf(", and is on %d", a.Placed)

@@ -137,7 +137,10 @@ func recordedRevision(r store.Reader, obj kube.Object) string {
 	if set, is := obj.(*appsv1.StatefulSet); is {
 		return set.Status.UpdateRevision
 	}
-	set := obj.(*appsv1.DaemonSet)
+	set, is := obj.(*appsv1.DaemonSet)
+	if !is {
+		return ""
+	}
 	if history := History(r, set); len(history) > 0 {
 		return revisionName(set, history[len(history)-1].Name)
 	}

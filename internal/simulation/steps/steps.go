@@ -73,6 +73,7 @@ type Scope struct {
 	Namespace string
 	// CustomKinds are those of the cluster's custom workloads.
 	CustomKinds []kube.Kind
+	NodeNames   kube.ShortNames
 	// Manifests reads the files of -f, as they are written.
 	Manifests func(paths []string, namespace string) (*inventory.Inventory, error)
 }
@@ -120,12 +121,33 @@ func (v Verb) Flags() (*pflag.FlagSet, func(args []string, scope Scope) (Step, e
 	flags.SetOutput(io.Discard)
 	build := v.define(flags)
 	return flags, func(args []string, scope Scope) (Step, error) {
+		args = withFullNodeNames(v.name(), args, flags, scope.NodeNames)
 		action, err := build(args, scope)
 		if err != nil {
 			return Step{}, err
 		}
 		return Step{Args: spell(slices.Concat([]string{v.name()}, args), flags), Action: action, namespace: scope.Namespace}, nil
 	}
+}
+
+// withFullNodeNames spells out short node names, so that the step and any advice on it can be given to kubectl.
+func withFullNodeNames(verb string, args []string, flags *pflag.FlagSet, names kube.ShortNames) []string {
+	if like := flags.Lookup("like"); like != nil && like.Changed {
+		_ = like.Value.Set(names.Full(like.Value.String())) // any string will do
+	}
+	args = slices.Clone(args)
+	bare := slices.Contains([]string{"cordon", "uncordon", "drain"}, verb)
+	for i, arg := range args {
+		switch kind, name, typed := strings.Cut(arg, "/"); {
+		case typed && kube.KindNamed(kind) == kube.Node:
+			args[i] = kind + "/" + names.Full(name)
+		case bare:
+			args[i] = names.Full(arg)
+		case i == 0:
+			bare = kube.KindNamed(arg) == kube.Node
+		}
+	}
+	return args
 }
 
 // spell puts the flags that were given back among the arguments.

@@ -1,0 +1,145 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mitchellh/go-wordwrap"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/question/why"
+)
+
+// entry is what one has to see to at once: alike troubles, and those that follow from them.
+type entry struct {
+	alike, victims []*why.Trouble
+	severity       why.Severity
+}
+
+// maxEntries keeps the list on one screen.
+const maxEntries = 20
+
+var severityTones = map[why.Severity]tone{why.Down: bad, why.Degraded: careful, why.Stuck: careful, why.Waiting: faint}
+
+// triage folds troubles, which have the worst first and each victim after its cause.
+func triage(troubles []*why.Trouble) (entries []*entry) {
+	byLikeness := map[why.Likeness]*entry{}
+	var last *entry
+	for _, t := range troubles {
+		if t.Cause != nil {
+			last.victims = append(last.victims, t)
+		} else {
+			if last = byLikeness[t.Likeness()]; last == nil {
+				last = &entry{severity: t.Severity}
+				byLikeness[t.Likeness()], entries = last, append(entries, last)
+			}
+			last.alike = append(last.alike, t)
+		}
+		if t.Severity.Worse(last.severity) {
+			last.severity = t.Severity
+		}
+	}
+	return entries
+}
+
+func (p *whyPage) triage(entries []*entry) {
+	p.started = true
+	p.headline(strong, words.Count(len(entries), "trouble")+words.Agree(len(entries), ".", ", the worst first."))
+	shown, omitted := entries, ""
+	if !p.Wide {
+		shown, omitted = cut(entries, maxEntries, "trouble")
+	}
+	for _, e := range shown {
+		p.blank()
+		p.entry(e)
+	}
+	if omitted != "" {
+		p.blank()
+		p.paragraph("", omitted+". -o wide shows all.")
+	}
+}
+
+// entry takes two lines. Only a terminal wraps them, so that in a pipe grep finds a trouble whole.
+func (p *whyPage) entry(e *entry) {
+	const indent = "          "
+	t := e.alike[0]
+	text := e.subject() + ": " + t.Message + "." + e.consequences()
+	next := "No safe fix is known."
+	switch {
+	case t.Fix != "":
+		next = "Fix: " + t.Fix + "."
+	case t.Severity == why.Waiting:
+		next = ""
+	}
+	p.in(severityTones[e.severity], func() { fmt.Fprintf(p, "%-*s", len(indent), strings.ToUpper(string(e.severity))) })
+	if p.Columns == 0 {
+		p.line("%s", p.prose(text))
+		p.line("%s%s", indent, strings.TrimSpace(p.prose(next)+" See: "+t.Command))
+		return
+	}
+	wrap := func(text string) []string {
+		return strings.Split(wordwrap.WrapString(p.prose(text), uint(max(p.Columns-len(indent), 30))), "\n")
+	}
+	lines, see := slices.Concat(wrap(text), wrap(next)), "See: "+t.Command
+	if end := &lines[len(lines)-1]; len(indent)+len(*end)+len(see) < p.Columns {
+		*end = strings.TrimSpace(*end + " " + see)
+	} else {
+		lines = append(lines, see)
+	}
+	p.line("%s", lines[0])
+	for _, line := range lines[1:] {
+		p.line("%s%s", indent, line)
+	}
+}
+
+// subject names the workloads, and says how many pods and since when.
+func (e *entry) subject() string {
+	var names []string
+	pods, since := 0, 0.0
+	for _, t := range e.alike {
+		names, pods, since = append(names, t.Key.String()), pods+t.Pods, max(since, t.SinceSeconds)
+	}
+	var facts []string
+	switch t := e.alike[0]; {
+	case t.Key.Kind == kube.Node:
+		names[0] = "the drain of " + names[0]
+	case len(e.alike) == 1 && t.Pods == t.Wanted-t.Ready:
+		facts = append(facts, fmt.Sprintf("%d/%d ready", t.Ready, t.Wanted))
+	case len(e.alike) == 1 && t.Severity != why.Waiting:
+		facts = append(facts, fmt.Sprintf("%d/%d ready, %s stuck", t.Ready, t.Wanted, words.Count(pods, "pod")))
+	default:
+		facts = append(facts, words.Count(pods, "pod"))
+	}
+	if since > 0 {
+		facts = append(facts, "for "+words.Age(kube.Seconds(int64(since))))
+	}
+	if len(facts) == 0 {
+		return words.Some(names, words.Sample)
+	}
+	return words.Some(names, words.Sample) + " (" + strings.Join(facts, ", ") + ")"
+}
+
+func (e *entry) consequences() (text string) {
+	var down, hit, drains []string
+	for _, victim := range e.victims {
+		switch {
+		case victim.Key.Kind == kube.Node:
+			drains = append(drains, victim.Key.Name)
+		case victim.Severity == why.Down:
+			down = append(down, victim.Key.String())
+		default:
+			hit = append(hit, victim.Key.String())
+		}
+	}
+	say := func(format string, names []string) {
+		if len(names) > 0 {
+			text += fmt.Sprintf(format, words.Some(words.Unique(names), 2))
+		}
+	}
+	say(" Also down for it: %s.", down)
+	say(" Also short of pods for it: %s.", hit)
+	say(" It holds up the drain of %s.", drains)
+	return text
+}
