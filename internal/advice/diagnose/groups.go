@@ -25,6 +25,8 @@ type group struct {
 // remoteness is 0 for nodes that are open to the pod.
 func (g *group) remoteness() int {
 	switch {
+	case g.ruledOut && g.distance >= byPinning:
+		return 3
 	case g.ruledOut:
 		return 2
 	case g.setAside:

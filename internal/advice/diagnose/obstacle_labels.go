@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,7 +53,7 @@ func affinityDemands(d *Diagnosis, b engine.AffinityMismatch, blocker engine.Blo
 		}
 	}
 	if nearest == nil {
-		return []obstacle{plain{b}}
+		return []obstacle{emptyTerms{plain{b}, b.Enforced}}
 	}
 	source := inAffinity
 	if b.Enforced {
@@ -157,21 +158,35 @@ func (o *demand) describe(d *Diagnosis, g *group, all []obstacle) wording {
 	return f
 }
 
+// satisfier returns a value of the label that meets the requirement, if giving a node the label can do that.
+func (o *demand) satisfier() (value string, exists bool) {
+	switch bound, _ := strconv.ParseInt(strings.Join(o.Values, ""), 10, 32); {
+	case o.Field || o.Key == corev1.LabelHostname:
+	case o.Operator == corev1.NodeSelectorOpExists:
+		return "true", true
+	case o.Operator == corev1.NodeSelectorOpIn && len(o.Values) > 0:
+		return o.Values[0], true
+	case o.Operator == corev1.NodeSelectorOpGt:
+		return strconv.FormatInt(bound+1, 10), true
+	case o.Operator == corev1.NodeSelectorOpLt && bound > 0:
+		return strconv.FormatInt(bound-1, 10), true
+	}
+	return "", false
+}
+
 func (o *demand) remedies(t *trial) []Change {
-	if o.Field {
+	if o.Field && (!o.unmet || kube.Daemon(t.Pod)) {
 		return nil
 	}
-	value, canLabel := "true", o.Operator == corev1.NodeSelectorOpExists
-	if o.Operator == corev1.NodeSelectorOpIn && len(o.Values) > 0 {
-		value, canLabel = o.Values[0], o.Key != corev1.LabelHostname
-	}
+	value, canLabel := o.satisfier()
 	if t.fresh {
-		if !canLabel || o.nearKey != "" {
+		if !canLabel || o.nearKey != "" || !o.unmet && wellknown.IsPoolLabel(o.Key) { // a node of that pool is the one to copy
 			return nil
 		}
 		return t.labelNewNode(o.Key, value)
 	}
-
+	// Each of its requirements may be met somewhere, and yet no node meet them all.
+	selectsNone := !t.anyNode(obstacleKey{kind: "selected"}, func(node *corev1.Node) bool { return engine.Selects(&t.Pod.Spec, node) })
 	var remedies []Change
 	_, labelled := t.node.Labels[o.Key]
 	if canLabel && !labelled && !wellknown.StatesAFact(o.Key) && o.nearKey == "" && (!o.unmet || !t.unwanted) {
@@ -182,7 +197,7 @@ func (o *demand) remedies(t *trial) []Change {
 		}
 		remedies = append(remedies, label)
 	}
-	if canLabel && o.unmet && o.nearKey == "" {
+	if canLabel && selectsNone && o.nearKey == "" {
 		remedies = append(remedies, t.addNode()...)
 	}
 	if o.source == inProfile || poolCouldMatch(t.Diagnosis, o.Requirement) {
@@ -195,9 +210,8 @@ func (o *demand) remedies(t *trial) []Change {
 		return append(remedies, o.correct())
 	}
 	// A pool that has been scaled to nothing shows no node, yet it is what the author meant.
-	mayBeEmptyPool := wellknown.IsPoolLabel(o.Key) || cluster.Autoscales(t.View) && o.Key != corev1.LabelHostname || wellknown.StatesAFact(o.Key) && o.Key != corev1.LabelHostname
-	spec := &t.Pod.Spec
-	if !mayBeEmptyPool && (!o.unmet || !t.unwanted) && !t.anyNode(obstacleKey{kind: "selected"}, func(node *corev1.Node) bool { return engine.Selects(spec, node) }) {
+	mayBeEmptyPool := canLabel && (wellknown.IsPoolLabel(o.Key) || cluster.Autoscales(t.View) || wellknown.StatesAFact(o.Key))
+	if !mayBeEmptyPool && (!o.unmet || !t.unwanted) && selectsNone {
 		remedies = append(remedies, o.drop())
 	}
 	return remedies
@@ -211,17 +225,21 @@ func (o *demand) edit(spec *corev1.PodSpec, visit func(*corev1.NodeSelectorRequi
 	}
 	for i := range required.NodeSelectorTerms {
 		term := &required.NodeSelectorTerms[i]
+		list := &term.MatchExpressions
+		if o.Field {
+			list = &term.MatchFields
+		}
 		var kept []corev1.NodeSelectorRequirement
-		for _, r := range term.MatchExpressions {
+		for _, r := range *list {
 			if r.Key != o.Key || r.Operator != o.Operator || !slices.Equal(r.Values, o.Values) || visit(&r) {
 				kept = append(kept, r)
 			}
 		}
 		// A term with nothing left would match no node, where it should now match all.
-		if len(kept)+len(term.MatchFields) == 0 && len(term.MatchExpressions) > 0 {
+		had := len(*list)
+		if *list = kept; had > 0 && len(term.MatchExpressions)+len(term.MatchFields) == 0 {
 			spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
 		}
-		term.MatchExpressions = kept
 	}
 }
 
@@ -279,4 +297,26 @@ func SelectNodes(key, value string, effects ...string) Change {
 			p.Spec.NodeSelector = labels.Merge(p.Spec.NodeSelector, labels.Set{key: value})
 		},
 	}
+}
+
+// emptyTerms is a required node affinity that asks for nothing, which no node matches.
+type emptyTerms struct {
+	plain
+	inProfile bool
+}
+
+func (o emptyTerms) describe(d *Diagnosis, g *group, all []obstacle) wording {
+	f := o.plain.describe(d, g, all)
+	if !o.inProfile {
+		f.whole = "its required node affinity has only empty terms, and an empty term matches no node"
+	}
+	return f
+}
+
+func (o emptyTerms) remedies(*trial) []Change {
+	return []Change{{Code: "DropNodeSelector", Summary: "remove the empty node affinity", Cost: CostSlip, Template: func(p *corev1.PodTemplateSpec) {
+		if kube.RequiredNodeAffinity(&p.Spec) != nil && !o.inProfile {
+			p.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
+		}
+	}}}
 }

@@ -251,7 +251,7 @@ func (o noVolume) describe(d *Diagnosis, _ *group, _ []obstacle) wording {
 
 func (o noVolume) remedies(t *trial) []Change {
 	if t.fresh {
-		return nil
+		return []Change{t.provide(o.Claim.Name, "provide a volume for the claim "+o.Claim.Name+" that the new node can reach", CostCapacity)}
 	}
 	c := t.provide(o.Claim.Name, fmt.Sprintf("provide a volume for the claim %s that %s can reach", o.Claim.Name, t.node.Name), CostCapacity)
 	c.Node = t.node.Name

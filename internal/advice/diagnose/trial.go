@@ -70,7 +70,7 @@ type Target struct {
 func Targets(d *Diagnosis, most int) (targets []Target) {
 	for i, g := range d.groups {
 		if g = d.withoutStrangers(g); len(g.nodes) > 0 && len(targets) < most {
-			targets = append(targets, Target{roomiest(g, len(d.Replicas)).Name, g.ruledOut && i > 0})
+			targets = append(targets, Target{roomiest(g, len(d.Replicas)).Name, g.ruledOut && i > 0 && (!d.groups[0].ruledOut || g.distance >= d.groups[0].distance+byChoice)})
 		}
 	}
 	return targets

@@ -1,7 +1,6 @@
 package fix
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -106,7 +105,7 @@ func (a *Advisor) For(ctx context.Context, d *diagnose.Diagnosis) (fixes []Fix, 
 		return []Fix{}, false
 	}
 	goal.diagnosis = s.Diagnosis
-	return a.choose(ctx, goal, s.next), true
+	return a.choose(ctx, goal, s), true
 }
 
 // waiting returns all pods of the diagnosed one's workload that have no node, that one first.
@@ -120,13 +119,11 @@ func waiting(d *diagnose.Diagnosis) []*corev1.Pod {
 
 // Try plays some sets of changes, and returns those that help as fixes, the best first.
 func (a *Advisor) Try(ctx context.Context, goal Goal, candidates ...[]diagnose.Change) []Fix {
-	candidates = slices.SortedStableFunc(slices.Values(candidates), func(x, y []diagnose.Change) int { return cmp.Compare(costOf(x), costOf(y)) })
-	return a.choose(ctx, goal, func(limit float64) (next []diagnose.Change) {
-		if len(candidates) > 0 && costOf(candidates[0]) <= limit {
-			next, candidates = candidates[0], candidates[1:]
-		}
-		return next
-	})
+	s := &search{}
+	for _, changes := range candidates {
+		s.offer(changes...)
+	}
+	return a.choose(ctx, goal, s)
 }
 
 // Widen is for a DaemonSet that some changes let onto further nodes.
@@ -135,17 +132,19 @@ func (a *Advisor) Widen(ctx context.Context, d *diagnose.Diagnosis, changes []di
 }
 
 // choose plays the candidates, the cheapest first, until it has enough good ones.
-func (a *Advisor) choose(ctx context.Context, goal Goal, next func(limit float64) []diagnose.Change) []Fix {
+func (a *Advisor) choose(ctx context.Context, goal Goal, s *search) []Fix {
 	fixes, good, limit := []Fix{}, 0, math.Inf(1)
 	keep := func(changes []diagnose.Change) {
 		if fix, helps := a.complete(ctx, goal, changes); helps {
 			if fixes = append(fixes, fix); fix.rank.good() {
 				good, limit = good+1, min(limit, fix.rank.cost+maxDetour)
 			}
+		} else {
+			s.reject(changes)
 		}
 	}
 	for plays := 0; plays < maxPlays && good < maxFixes && ctx.Err() == nil; plays++ {
-		changes := next(limit)
+		changes := s.next(limit)
 		if changes == nil {
 			break
 		}

@@ -161,7 +161,8 @@ func (p *played) result(fix *Fix, goal Goal) string {
 	}
 	replaced := 0
 	for _, e := range p.Events {
-		if e.Code == harm.ByRollout && e.Node != "" && !e.Anyway && e.Workload == goal.Owner.Workload.Path() {
+		if e.Code == harm.ByRollout && e.Node != "" && !e.Anyway && e.Workload == goal.Owner.Workload.Path() &&
+			!slices.ContainsFunc(goal.Stuck, func(pod *corev1.Pod) bool { return kube.KeyOf(pod).String() == e.Pod && !kube.Ready(pod) }) {
 			replaced++
 		}
 	}

@@ -2,6 +2,7 @@ package fix
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"testing"
 
@@ -23,14 +24,14 @@ func opensOnFreshEngine(t *testing.T, inv *inventory.Inventory, pod *corev1.Pod,
 	e := cluster.New(inv, cluster.Settings{}).Engine()
 	for _, c := range changes {
 		if c.Cluster != nil {
-			c.Cluster(e)
+			c.Cluster(&diagnose.Draft{Engine: e})
 		}
 		if len(c.Leavers) > 0 {
 			e.Remove(c.Leavers[0])
 		}
 	}
 	bare := &diagnose.Owner{Template: &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}}
-	operations := patchTo(bare, diagnose.ChangedTemplate(bare.Template.DeepCopy(), changes))
+	operations := patchTo(bare.Template, diagnose.ChangedTemplate(bare.Template.DeepCopy(), changes))
 	if len(operations) == 0 {
 		return e.Feasible(pod)
 	}
@@ -59,19 +60,35 @@ func TestEveryFixHoldsAndNoPartCanBeLeftOut(t *testing.T) {
 	var clusters, stuck, fixed, combined int
 	for path, inv := range recorded.Clusters(t, "*") {
 		clusters++
+		for _, pod := range inv.Pods {
+			if pod.Spec.NodeName == "" { // its owner is there for the default spread, and has nothing of the pod in its template
+				pod.OwnerReferences = nil
+			}
+		}
 		view := cluster.New(inv, cluster.Settings{})
+		advisor := NewAdvisor(view, Options{})
 		for _, pod := range cluster.Pending(view) {
-			if view.Engine().Place(pod).Node != "" {
+			d := diagnose.Pod(view, diagnose.Subject{Pod: pod})
+			fixes, sought := advisor.For(t.Context(), d)
+			if !sought {
 				continue
 			}
-			d := diagnose.Pod(view, diagnose.Subject{Pod: pod})
-			found := search(d)
-			stuck, fixed = stuck+1, fixed+min(len(found), 1)
-			if len(found) > maxFixes {
-				t.Errorf("%s, %s: %d fixes", path, pod.Name, len(found))
+			stuck, fixed = stuck+1, fixed+min(len(fixes), 1)
+			if len(fixes) == 0 {
+				t.Logf("%s, %s: no fix: %s: %s", path, pod.Name, d.Cause().Code, d.Cause().Clause)
 			}
-			for _, changes := range found {
-				fix := Of(d, Options{}, changes...)
+			for i, fix := range fixes {
+				if i >= maxFixes || fix.LastResort && slices.ContainsFunc(fixes, func(other Fix) bool { return other.rank.gentle() }) {
+					t.Errorf("%s, %s: %q is one too many", path, pod.Name, fix.Summary)
+				}
+			}
+			s := newSearch(d)
+			for range maxFixes {
+				changes := s.next(math.Inf(1))
+				if changes == nil || len(s.given) > 0 || len(s.found) == 0 || costOf(s.found[len(s.found)-1]) != costOf(changes) {
+					break // only what aims at a node can be placed
+				}
+				fix, _ := advisor.write(Goal{Owner: d.Owner, diagnosis: d}, changes)
 				if opens := opensOnFreshEngine(t, inv, pod, changes); len(opens) == 0 || !slices.Equal(opens, fix.Opens) {
 					t.Errorf("%s, %s: %q claims to open %v, but opens %v", path, pod.Name, fix.Summary, fix.Opens, opens)
 				}
@@ -85,7 +102,7 @@ func TestEveryFixHoldsAndNoPartCanBeLeftOut(t *testing.T) {
 		}
 	}
 	t.Logf("%d pods stuck, %d with a fix, %d combined fixes", stuck, fixed, combined)
-	if fixed < stuck/2 || combined < clusters/2 {
-		t.Errorf("too few fixes were found for the test to mean much")
+	if fixed < stuck*88/100 || combined < clusters/2 {
+		t.Errorf("too few fixes were found")
 	}
 }

@@ -43,6 +43,8 @@ type search struct {
 	open   []attempt
 	found  [][]diagnose.Change
 	trials int
+	// failed did not help when they were played, so their variants are still worth a try.
+	failed [][]diagnose.Change
 }
 
 // newSearch returns nil for a pod that needs none.
@@ -66,6 +68,9 @@ func newSearch(d *diagnose.Diagnosis) *search {
 		s.given = append(s.given, useScheduler(s.Diagnosis))
 	} else if len(s.given) == 0 && len(s.Feasible) == 0 && diagnose.OutlookOf(s.Diagnosis).Hopeful() {
 		return nil
+	}
+	if kube.Gated(d.Pod) && d.Owner.Source == "" {
+		s.given = append(s.given, released(d))
 	}
 	if changes, _ := diagnose.KeepOff(s.Diagnosis); len(changes) > 0 {
 		s.offer(changes...)
@@ -92,7 +97,8 @@ func (s *search) offer(changes ...diagnose.Change) {
 // next returns the cheapest set that it has not returned yet, or nil if there is none that costs no more than a limit.
 func (s *search) next(limit float64) []diagnose.Change {
 	isKnown := func(changes []diagnose.Change) bool {
-		return slices.ContainsFunc(s.found, func(earlier []diagnose.Change) bool { return repeats(changes, earlier) })
+		return slices.ContainsFunc(s.found, func(earlier []diagnose.Change) bool { return repeats(changes, earlier) }) ||
+			slices.ContainsFunc(s.failed, func(earlier []diagnose.Change) bool { return slices.EqualFunc(changes, earlier, sameChange) })
 	}
 	for ; len(s.open) > 0 && s.trials < maxTrials; s.trials++ {
 		slices.SortStableFunc(s.open, func(a, b attempt) int { return cmp.Compare(a.cost, b.cost) })
@@ -123,6 +129,24 @@ func (s *search) next(limit float64) []diagnose.Change {
 	return nil
 }
 
+// reject takes note that a set which next has returned does not help.
+func (s *search) reject(changes []diagnose.Change) {
+	if last := len(s.found) - 1; last >= 0 && repeats(changes, s.found[last]) {
+		s.found, s.failed = s.found[:last], append(s.failed, changes)
+	}
+}
+
+// released stands for whatever lifts a pod's scheduling gates.
+func released(d *diagnose.Diagnosis) diagnose.Change {
+	return diagnose.Change{Code: "AwaitGates", Launched: true, Effects: []string{"It still waits until its scheduling gates are lifted."}, Cluster: func(e *diagnose.Draft) {
+		for _, pod := range d.Replicas {
+			pod = pod.DeepCopy()
+			pod.Spec.SchedulingGates = nil
+			e.Set(pod)
+		}
+	}}
+}
+
 func useScheduler(d *diagnose.Diagnosis) diagnose.Change {
 	name := cmp.Or(diagnose.MeantScheduler(d), corev1.DefaultSchedulerName)
 	c := diagnose.Change{
@@ -150,6 +174,10 @@ func repeats(changes, earlier []diagnose.Change) bool {
 	return !slices.ContainsFunc(earlier, func(old diagnose.Change) bool {
 		return !old.Qualifies && !slices.ContainsFunc(changes, old.SameAdvice)
 	})
+}
+
+func sameChange(a, b diagnose.Change) bool {
+	return a.Code == b.Code && a.Subject == b.Subject && a.Node == b.Node && a.Like == b.Like
 }
 
 // minimal drops each change that the fix can do without, apart from the first few.

@@ -34,8 +34,8 @@ const (
 	shortToleration = 4
 )
 
-// scenario is played on real Kubernetes and as a plan, in a namespace and on nodes of its own.
-type scenario struct {
+// story is played on real Kubernetes and as a plan, in a namespace and on nodes of its own.
+type story struct {
 	name      string
 	nodes     string
 	manifests []string
@@ -50,7 +50,7 @@ var localDisk = object("storage.k8s.io/v1", "StorageClass", "zonal", "provisione
 	object("v1", "PersistentVolume", "disk", `spec: {storageClassName: zonal, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], local: {path: /disk},
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [za]}]}]}}}`)
 
-var scenarios = []scenario{
+var scenarios = []story{
 	{"no-schedule", workers("za", "zb"), []string{owner("Deployment", "web", "replicas: 2", "1500m", "")},
 		"taint node n1 team=x:NoSchedule; scale deploy/web --replicas 5", "", 0},
 	{"prefer-no-schedule", workers("za", "zb"), []string{owner("Deployment", "web", "replicas: 2", "1500m", "")},
@@ -131,12 +131,12 @@ var (
 )
 
 // own ties manifests and steps to the scenario's nodes and zones.
-func (s scenario) own(text string) string {
+func (s story) own(text string) string {
 	text = nodeLabels.ReplaceAllString(ownNames.ReplaceAllString(text, s.name+"-$1"), "labels: {scenario: "+s.name+", kubernetes.io/hostname")
 	return strings.ReplaceAll(text, "{containers:", "{nodeSelector: {scenario: "+s.name+"}, containers:")
 }
 
-func (s scenario) kubectl(t *testing.T, c *reference.Cluster, stdin string, args ...string) string {
+func (s story) kubectl(t *testing.T, c *reference.Cluster, stdin string, args ...string) string {
 	t.Helper()
 	out, err := c.TryKubectl(stdin, append([]string{"-n", s.name}, args...)...)
 	if err != nil {
@@ -145,7 +145,7 @@ func (s scenario) kubectl(t *testing.T, c *reference.Cluster, stdin string, args
 	return out
 }
 
-func (s scenario) run(t *testing.T, c *reference.Cluster) {
+func (s story) run(t *testing.T, c *reference.Cluster) {
 	inv := s.setUp(t, c)
 	options := defaults
 	options.ReadyAfter, options.StopAfter, options.NodeGracePeriod = 200*time.Millisecond, new(200*time.Millisecond), shortNodeGrace
@@ -193,7 +193,7 @@ func (s scenario) run(t *testing.T, c *reference.Cluster) {
 	compareDepartures(t, planned, departures(), overhead)
 }
 
-func (s scenario) await(t *testing.T, what string, done func() (state string, done bool)) {
+func (s story) await(t *testing.T, what string, done func() (state string, done bool)) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(300 * time.Millisecond) {
 		state, ok := done()
@@ -207,7 +207,7 @@ func (s scenario) await(t *testing.T, what string, done func() (state string, do
 }
 
 // setUp applies the manifests, waits until all runs, and returns a dump of the scenario's part of the cluster.
-func (s scenario) setUp(t *testing.T, c *reference.Cluster) (inv *inventory.Inventory) {
+func (s story) setUp(t *testing.T, c *reference.Cluster) (inv *inventory.Inventory) {
 	s.kubectl(t, c, object("v1", "Namespace", s.name, "")+s.own(s.nodes), "create", "-f", "-")
 	s.await(t, "the nodes", func() (string, bool) {
 		nodes, err := c.Client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{LabelSelector: "scenario=" + s.name})
@@ -245,7 +245,7 @@ func settled(inv *inventory.Inventory) bool {
 	return len(inv.Pods) > 0 && !slices.ContainsFunc(inv.Pods, func(p *corev1.Pod) bool { return !kube.Ready(p) })
 }
 
-func (s scenario) running(t *testing.T, c *reference.Cluster) map[string]int {
+func (s story) running(t *testing.T, c *reference.Cluster) map[string]int {
 	pods, err := c.Client.CoreV1().Pods(s.name).List(t.Context(), metav1.ListOptions{})
 	if err != nil {
 		t.Fatal(err)
@@ -260,7 +260,7 @@ func (s scenario) running(t *testing.T, c *reference.Cluster) map[string]int {
 }
 
 // watch notes the departures of the dump's pods from now on. An informer outlasts the watches that a busy server ends.
-func (s scenario) watch(t *testing.T, c *reference.Cluster, inv *inventory.Inventory) (departures func() []departure, began time.Time) {
+func (s story) watch(t *testing.T, c *reference.Cluster, inv *inventory.Inventory) (departures func() []departure, began time.Time) {
 	var mu sync.Mutex
 	var seen []departure
 	left := slices.Clone(inv.Pods)
@@ -296,7 +296,7 @@ func (s scenario) watch(t *testing.T, c *reference.Cluster, inv *inventory.Inven
 }
 
 // perform does the steps for real, and returns the time spent on those that take none in a plan.
-func (s scenario) perform(t *testing.T, c *reference.Cluster, runbook []steps.Step) (overhead time.Duration, blocked bool) {
+func (s story) perform(t *testing.T, c *reference.Cluster, runbook []steps.Step) (overhead time.Duration, blocked bool) {
 	for _, step := range runbook {
 		began := time.Now()
 		switch args := step.Args; args[0] {
