@@ -86,7 +86,7 @@ func ExampleCluster_Explain() {
 	fmt.Println(why.SchedulerMessage)
 	fmt.Println("would preempt", why.Preemption.Victims[0].Name)
 	// Output:
-	// only has too little cpu left (it needs 2, 1 is free)
+	// only has 1 CPU free. It needs 2 CPU
 	// 0/1 nodes are available: 1 Insufficient cpu.
 	// would preempt batch
 }

@@ -113,7 +113,7 @@ func TestReleasedSnapshotOpensWhole(t *testing.T) {
 	if diff := cmp.Diff(before, after, added); diff != "" {
 		t.Errorf("a snapshot of the snapshot differs (-stored +now):\n%s", diff)
 	}
-	if got, want := answer(t, "why -A --from "+file.Name()), "fits none of 12 nodes"; !strings.Contains(got, want) {
+	if got, want := answer(t, "why -A -o wide --from "+file.Name()), "fits none of 12 nodes"; !strings.Contains(got, want) {
 		t.Errorf("why does not say %q:\n%s", want, got)
 	}
 }

@@ -157,7 +157,7 @@ func jsonFields(of reflect.Type) (names []string) {
 		return jsonFields(of.Elem())
 	case reflect.Struct:
 		for field := range of.Fields() {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 				names = append(append(names, name), jsonFields(field.Type)...)
 			}
 		}

@@ -37,7 +37,7 @@ func BenchmarkProduction(b *testing.B) {
 				b.Fatal(err)
 			}
 			for b.Loop() {
-				options := Options{ReadyAfter: 10 * time.Second}
+				options := defaults
 				result, err := Run(b.Context(), viewOf(inv), runbook, options)
 				if err != nil {
 					b.Fatal(err)

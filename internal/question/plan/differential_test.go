@@ -128,7 +128,7 @@ func questionOf(t *testing.T, r *scenario.Recording, order uint64) question {
 		pod.CreationTimestamp.Time = pod.CreationTimestamp.Add(-off(time.Second))
 	}
 	q := question{inv: inv, files: map[string]string{}, original: strings.NewReplacer(back...), options: Options{
-		ReadyAfter: scenario.StartTime + off(time.Second), StopAfter: new(scenario.StopTime + off(time.Second)), NodeGracePeriod: scenario.NodeGrace,
+		Timing:     harm.Timing{ReadyAfter: scenario.StartTime + off(time.Second), StopAfter: new(scenario.StopTime + off(time.Second)), NodeGracePeriod: scenario.NodeGrace},
 		TiesByName: true,
 	}}
 	for _, step := range r.Steps {

@@ -138,7 +138,7 @@ func parse(t testing.TB, runbook string, files ...string) []steps.Step {
 	return parsed
 }
 
-var defaults = Options{ReadyAfter: 10 * time.Second}
+var defaults = Options{Timing: harm.Timing{ReadyAfter: 10 * time.Second}}
 
 func viewOf(inv *inventory.Inventory) *cluster.View {
 	return cluster.New(inv, cluster.Settings{Admission: admission.Infer(inv, &inventory.Inventory{}, nil)})
