@@ -17,6 +17,8 @@ type WhyStyle struct {
 	Style
 	// OneNode has the nodes in place of the groups. Triage allows a short list in place of the detail.
 	OneNode, Triage bool
+	// SourceFlags lead another command to the same cluster.
+	SourceFlags []string
 }
 
 // What fits on a screen.
@@ -36,11 +38,11 @@ func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
 	if style.Triage && !style.OneNode {
 		if len(result.Troubles) > 1 {
 			entries := triage(result.Troubles)
-			switch p.triage(entries); {
+			switch p.triage(entries, style.SourceFlags); {
 			case style.Wide:
 			case len(entries) > 1:
 				return p.Flush()
-			default:
+			case len(result.Troubles) > words.Sample:
 				result = result.About(result.Troubles[0])
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/berth/berth/internal/base/kube"
@@ -44,7 +45,7 @@ func triage(troubles []*why.Trouble) (entries []*entry) {
 	return entries
 }
 
-func (p *whyPage) triage(entries []*entry) {
+func (p *whyPage) triage(entries []*entry, sourceFlags []string) {
 	p.started = true
 	p.headline(strong, words.Count(len(entries), "trouble")+words.Agree(len(entries), ".", ", the worst first."))
 	shown, omitted := entries, ""
@@ -53,7 +54,7 @@ func (p *whyPage) triage(entries []*entry) {
 	}
 	for _, e := range shown {
 		p.blank()
-		p.entry(e)
+		p.entry(e, strings.TrimSpace("See: "+e.alike[0].Command+" "+shellescape.QuoteCommand(sourceFlags)))
 	}
 	if omitted != "" {
 		p.blank()
@@ -62,7 +63,7 @@ func (p *whyPage) triage(entries []*entry) {
 }
 
 // entry takes two lines. Only a terminal wraps them, so that in a pipe grep finds a trouble whole.
-func (p *whyPage) entry(e *entry) {
+func (p *whyPage) entry(e *entry, see string) {
 	const indent = "          "
 	t := e.alike[0]
 	text := e.subject() + ": " + t.Message + "." + e.consequences()
@@ -76,13 +77,13 @@ func (p *whyPage) entry(e *entry) {
 	p.in(severityTones[e.severity], func() { fmt.Fprintf(p, "%-*s", len(indent), strings.ToUpper(string(e.severity))) })
 	if p.Columns == 0 {
 		p.line("%s", p.prose(text))
-		p.line("%s%s", indent, strings.TrimSpace(p.prose(next)+" See: "+t.Command))
+		p.line("%s%s", indent, strings.TrimSpace(p.prose(next)+" "+see))
 		return
 	}
 	wrap := func(text string) []string {
 		return strings.Split(wordwrap.WrapString(p.prose(text), uint(max(p.Columns-len(indent), 30))), "\n")
 	}
-	lines, see := slices.Concat(wrap(text), wrap(next)), "See: "+t.Command
+	lines := slices.Concat(wrap(text), wrap(next))
 	if end := &lines[len(lines)-1]; len(indent)+len(*end)+len(see) < p.Columns {
 		*end = strings.TrimSpace(*end + " " + see)
 	} else {

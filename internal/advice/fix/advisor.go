@@ -154,9 +154,9 @@ func (a *Advisor) choose(ctx context.Context, goal Goal, s *search) []Fix {
 		keep([]diagnose.Change{{Code: Wait, Summary: "wait, as this passes by itself", Manual: true}})
 	}
 	slices.SortStableFunc(fixes, func(x, y Fix) int { return x.rank.compare(y.rank) })
-	// What takes a workload down is shown only when nothing gentler ends the trouble.
+	// What takes a workload down or falls short is shown only when nothing gentler ends the trouble.
 	if slices.ContainsFunc(fixes, func(fix Fix) bool { return fix.rank.gentle() }) {
-		fixes = slices.DeleteFunc(fixes, func(fix Fix) bool { return fix.LastResort || fix.rank.ownDown })
+		fixes = slices.DeleteFunc(fixes, func(fix Fix) bool { return !fix.rank.gentle() })
 	}
 	return fixes[:min(len(fixes), maxFixes)]
 }

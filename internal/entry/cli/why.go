@@ -92,7 +92,7 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	if f.node = names.Full(f.node); f.node != "" && view.Get(kube.NodeKey(f.node)) == nil {
 		return fmt.Errorf("--node: nodes %q not found", f.node)
 	}
-	options := why.Options{Options: fix.Options{AllNodes: f.allNodes, KubectlFlags: f.kubectlFlags()}, Node: f.node, SourceFlags: f.sourceFlags()}
+	options := why.Options{Options: fix.Options{AllNodes: f.allNodes, KubectlFlags: f.kubectlFlags()}, Node: f.node}
 	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
 	var result *why.Result
 	switch {
@@ -117,7 +117,9 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 		_, err = fmt.Fprintln(out, report.Safe(nothingWrong(namespace, why.CountLacking(view))))
 	default:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		err = report.WhyText(out, result, report.WhyStyle{Style: f.output.style(out, names), OneNode: f.node != "", Triage: len(refs)+len(f.files) == 0})
+		err = report.WhyText(out, result, report.WhyStyle{
+			Style: f.output.style(out, names), OneNode: f.node != "", Triage: len(refs)+len(f.files) == 0, SourceFlags: f.sourceFlags(),
+		})
 	}
 	if err == nil && f.exitCode && result.BadNews() {
 		return errBadNews
@@ -126,11 +128,11 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func nothingWrong(namespace string, lacking int) string {
-	text := "No pod is Pending, and no workload lacks pods"
 	if namespace == "" {
-		return text + "."
+		return "No pod is Pending, and no workload lacks pods."
 	}
-	if text += " in namespace " + namespace + "."; lacking > 0 {
+	text := "No pod is Pending in namespace " + namespace + ", and no workload there lacks pods."
+	if lacking > 0 {
 		text += fmt.Sprintf(" Elsewhere, %s %s: see berth why -A.", words.Count(lacking, "workload"), words.Agree(lacking, "does", "do"))
 	}
 	return text

@@ -244,3 +244,7 @@ func (p played) badNews(want bool) played {
 	}
 	return p
 }
+
+func simulate(view *cluster.View, options Options) *simulation.Cluster {
+	return simulation.New(view, options.Simulation())
+}

@@ -41,7 +41,7 @@ func sized(name, cpu, spec string) string {
 func TestPendingPodsArePlacedByPriorityThenAge(t *testing.T) {
 	inv := withPending(t, running(t, workers("a")), sized("old", "2", ""), sized("middle", "2", ""), sized("urgent", "2", "priority: 5"),
 		sized("gated", "0", "schedulingGates: [{name: example.com/approval}]"))
-	p := play(t, inv, "").has(harm.Scheduled, "urgent@0 old@0").badNews(true).says("too little cpu").says("example.com/approval")
+	p := play(t, inv, "").has(harm.Scheduled, "urgent@0 old@0").badNews(true).says("CPU free").says("example.com/approval")
 	if len(p.Pending) != 2 || p.Stats.Placed != 2 || p.Stats.PlaceSeconds <= 0 {
 		t.Errorf("pending %v, stats %+v", p.Pending, p.Stats)
 	}
@@ -231,13 +231,13 @@ func TestEvictionLoops(t *testing.T) {
 func TestBlockedDrains(t *testing.T) {
 	nodes, web := workers("a", "b"), deployment("web", 2, prefers("n1"))
 	play(t, running(t, nodes, web, budget("web", "minAvailable: 2")), "drain n1").finds("BlockedDrain:n1").has(harm.Evicted, "").
-		says("needs 2 healthy pods and has 2").says("allows no eviction even when").says("rollout restart deployment/web")
+		says("needs all its 2 healthy pods").says("allows none even when").says("rollout restart deployment/web")
 	play(t, running(t, nodes, web, budget("web", "minAvailable: 2")), "drain n1 --disable-eviction").finds("BudgetBroken:web")
 	play(t, running(t, nodes, deployment("web", 2, on("n1")), budget("web", "minAvailable: 50%")), "drain n1").has(harm.Evicted, "web@0").says("would make up for it, but is Pending")
 	play(t, running(t, nodes, web, budget("web", "minAvailable: 1"), strings.Replace(budget("web", "minAvailable: 0"), "name: web", "name: too", 1)), "drain n1").
 		says("more than one PodDisruptionBudget (too and web)")
 	byExpression := object("policy/v1", "PodDisruptionBudget", "all", "spec: {minAvailable: 2, selector: {matchExpressions: [{key: app, operator: Exists}]}}")
-	play(t, running(t, nodes, web, byExpression), "drain n1").says("budget all needs 2 healthy pods and has 2")
+	play(t, running(t, nodes, web, byExpression), "drain n1").says("PodDisruptionBudget all needs all its 2 healthy pods")
 	play(t, running(t, nodes, web), "fail node n1; drain n1").says("stays Terminating")
 	play(t, running(t, nodes, web), "fail node n1; drain n1 --skip-wait-for-delete-timeout 10").finds("")
 	play(t, running(t, nodes, web), "drain n1 --timeout 20s").says("gives up after 20s")
@@ -273,7 +273,7 @@ func TestSaferWaysDoWhatTheySay(t *testing.T) {
 		t.Fatalf("safer: %+v", p.Safer)
 	}
 	for _, way := range p.Safer {
-		play(t, inv, strings.Join(way.Commands, "\n")).badNews(way.Outcome != "no harm").badNews(false).tainted("heat=high:NoExecute", fmt.Sprint("n1@", map[bool]int{true: 50, false: 30}[strings.Contains(way.Summary, "drain")]))
+		play(t, inv, strings.Join(way.Commands, "\n")).badNews(way.Verdict != harm.Harmless).badNews(false).tainted("heat=high:NoExecute", fmt.Sprint("n1@", map[bool]int{true: 50, false: 30}[strings.Contains(way.Summary, "drain")]))
 	}
 }
 

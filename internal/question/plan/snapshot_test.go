@@ -81,7 +81,7 @@ func TestAHiddenFieldThatCouldDoHarmIsACaveat(t *testing.T) {
 			inv.SnapshotVersion = version
 			return snapshotOf(t, inv)
 		}
-		play(t, taken(tight), "apply -f 0", tight).is(harm.Harmless).has(harm.Created, "").says("that starts a rollout, and then 1 rollout is stuck")
+		play(t, taken(tight), "apply -f 0", tight).is(harm.Harmless).has(harm.Created, "").says("that starts a rollout, with this harm: default/web never finishes its rollout")
 		if p := play(t, taken(roomy), "apply -f 0", roomy).has(harm.Created, ""); len(p.Caveats) > 0 {
 			t.Error(p.Caveats)
 		}

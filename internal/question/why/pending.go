@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/engine"
 )
@@ -71,12 +72,14 @@ func findingOf(d *diagnose.Diagnosis, a *Answer) finding {
 		return finding{}
 	case f.Code == diagnose.Fits:
 		f.Clause = "it " + a.Verdict
+	case f.Code == diagnose.NotJudged && len(a.NotJudged) > 0:
+		f.Clause += ". Not judged: " + a.NotJudged[0]
 	case a.Preemption != nil:
-		f.Clause = "it will preempt " + words.Some(a.Preemption.Victims, words.Sample) + " on " + a.Preemption.Node
+		f.Clause, f.waits = "it will preempt "+words.Some(a.Preemption.Victims, words.Sample)+" on "+a.Preemption.Node, true
 	case d.Preempts():
-		f.Clause = "it waits for the pods that it has preempted to stop"
+		f.Clause, f.waits = "it waits for the pods that it has preempted to stop", true
 	case a.Status == Unschedulable && diagnose.OutlookOf(d).Hopeful():
-		f.Clause = "it " + a.Verdict
+		f.Clause, f.waits = "it "+a.Verdict, true
 	}
 	return f
 }
@@ -172,6 +175,9 @@ func fitsNowhere(d *diagnose.Diagnosis, a *Answer) {
 	}
 	if diagnose.Outdated(d.View, d.Pod, d.Owner) {
 		a.Notes = append(a.Notes, "It was made from an older template than its "+d.Owner.Kind.Name()+" has now.")
+		if d.Owner.Kind == kube.StatefulSet {
+			a.Notes[len(a.Notes)-1] += " A StatefulSet does not replace a Pending pod by itself."
+		}
 	}
 	outlook := diagnose.OutlookOf(d)
 	if a.Notes = append(a.Notes, outlook.Notes...); outlook.Coming {

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/advice/trouble"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
@@ -37,7 +38,7 @@ type Trouble struct {
 	// Message is the cause, and Fix the best fix that takes no other workload down. Neither names the workload.
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
-	// Command shows the detail.
+	// Command shows the detail, given the flags that chose the cluster.
 	Command string `json:"command"`
 	// CausedBy is the workload of the trouble that this one follows from.
 	CausedBy string   `json:"causedBy,omitempty"`
@@ -61,7 +62,7 @@ func (t *Trouble) Likeness() Likeness {
 		return Likeness{t.Code, t.fix, Down, t.root.Name}
 	}
 	about := kube.JSON(t.Data)
-	if len(t.Data) == 0 && t.Severity != Waiting {
+	if len(t.Data) == 0 && t.Code != diagnose.Fits && (t.Code != trouble.NotStarted || t.Severity != Waiting) {
 		about = t.Workload
 	}
 	return Likeness{t.Code, t.fix, t.Severity, about}
@@ -128,9 +129,9 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 	if t == nil {
 		t = &Trouble{
 			Code: f.Code, Data: f.Data, Workload: w.Path(), Key: w.Key, Severity: Waiting, Ready: w.Ready, Wanted: w.Wanted,
-			Message: f.Clause, Command: q.command(w), root: f.Root, priority: w.priority,
+			Message: f.Clause, Command: detailCommand(w), root: f.Root, priority: w.priority,
 		}
-		if len(fixes) > 0 && !fixes[0].LastResort {
+		if len(fixes) > 0 && !fixes[0].LastResort && !f.waits {
 			if t.Fix, t.fix = fixes[0].Summary, fixes[0].Code; fixes[0].Verdict == harm.Harmful {
 				t.Fix += " (this does some harm)"
 			} else if !fixes[0].Recovers {
@@ -152,7 +153,7 @@ type troubleID struct {
 	code fact.Code
 }
 
-func (q *question) command(w *examined) string {
+func detailCommand(w *examined) string {
 	name := cmp.Or(w.Kind.ShortName(), w.Type()) + "/" + w.Name
 	switch {
 	case w.Kind == kube.Node || w.Kind == kube.Pod:
@@ -160,7 +161,7 @@ func (q *question) command(w *examined) string {
 	case !hasPlacement(w.Kind) && len(w.pods) > 0:
 		name = "pod/" + w.pods[max(slices.IndexFunc(w.pods, func(pod *corev1.Pod) bool { return !kube.Ready(pod) }), 0)].Name
 	}
-	return shellescape.QuoteCommand(slices.Concat([]string{"berth", "why"}, kube.Kubectl(w.Namespace, name), q.SourceFlags))
+	return shellescape.QuoteCommand(append([]string{"berth", "why"}, kube.Kubectl(w.Namespace, name)...))
 }
 
 // rank links each trouble to the one that it follows from, and puts the worst first. A cause is as bad as its worst victim.

@@ -34,8 +34,6 @@ type Options struct {
 	fix.Options
 	// Node narrows the listed nodes and the fixes to one node.
 	Node string
-	// SourceFlags lead another `berth why` to the same cluster.
-	SourceFlags []string
 }
 
 // question collects the answers to one question.

@@ -56,7 +56,7 @@ func (q *question) addWorkload(ctx context.Context, ref kube.Key) {
 	switch missing := q.explainMissing(ctx, w, a); {
 	case len(q.result.Pods) > answered:
 		if !missing && w.Missing > 0 && ref.Kind == kube.StatefulSet && w.Unplaced+w.Unready > 0 {
-			a.Notes = append(a.Notes, fmt.Sprintf("It lacks %s more: a StatefulSet makes each only once the one before is Ready.", words.Count(w.Missing, "pod")))
+			a.Notes = append(a.Notes, fmt.Sprintf("It lacks %s. A StatefulSet makes each only once the one before is Ready.", words.Count(w.Missing, "more pod")))
 		}
 	case missing:
 	case w.Missing > 0:

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"cmp"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -137,6 +138,7 @@ func successor(pod *corev1.Pod, owner kube.Key, node string) *corev1.Pod {
 func ImpliedReplicaSets(r store.Reader) []*appsv1.ReplicaSet {
 	var sets []*appsv1.ReplicaSet
 	byKey := map[kube.Key]*appsv1.ReplicaSet{}
+	models, present := map[*appsv1.ReplicaSet]*corev1.Pod{}, map[*appsv1.Deployment]*appsv1.ReplicaSet{}
 	for pod := range store.Each[*corev1.Pod](r) {
 		owner, _ := kube.ControllerOf(pod)
 		if owner.Kind != kube.ReplicaSet || r.Get(owner) != nil {
@@ -153,9 +155,30 @@ func ImpliedReplicaSets(r store.Reader) []*appsv1.ReplicaSet {
 			for _, labels := range [...]map[string]string{set.Labels, set.Spec.Selector.MatchLabels, set.Spec.Template.Labels} {
 				labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
 			}
-			byKey[owner], sets = set, append(sets, set)
+			byKey[owner], sets, models[set] = set, append(sets, set), pod
+			older := set
+			if present[deployment] == nil || likelierPresent(deployment, pod, models[present[deployment]]) {
+				older, present[deployment] = present[deployment], set
+			}
+			if older != nil {
+				older.Spec.Template.Spec = workload.Replacement(models[older]).Spec
+				metav1.SetMetaDataAnnotation(&older.Spec.Template.ObjectMeta, "berth/implied-revision", older.Name) // it may differ in what was not read
+			}
 		}
 		*byKey[owner].Spec.Replicas += oneIf(kube.Active(pod))
 	}
 	return sets
+}
+
+// likelierPresent reports which of two pods of different revisions is more likely made from a Deployment's present template.
+func likelierPresent(deployment *appsv1.Deployment, pod, than *corev1.Pod) bool {
+	hasImages := func(pod *corev1.Pod) bool {
+		return !slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, func(wanted corev1.Container) bool {
+			return !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Image == wanted.Image })
+		})
+	}
+	if hasImages(pod) != hasImages(than) {
+		return hasImages(pod)
+	}
+	return pod.CreationTimestamp.After(than.CreationTimestamp.Time) || pod.CreationTimestamp.Equal(&than.CreationTimestamp) && !kube.Ready(pod)
 }
