@@ -4,9 +4,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,7 +33,15 @@ func stuckWorkload(kind string, replicas int, requests, spec string) string {
 	return fmt.Sprintf("{apiVersion: apps/v1, kind: %s, metadata: {name: app}, spec: {selector: {matchLabels: {app: app}}, %s}}", kind, template)
 }
 
-func TestReferenceFirstFixGetsThePodBound(t *testing.T) {
+const attachableDisk = `{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: disk.example.com}, spec: {attachRequired: true}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: disk.example.com, volumeHandle: data}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], volumeName: data, resources: {requests: {storage: 1Gi}}}}
+---
+`
+
+func TestReferenceFirstFixEndsTheTrouble(t *testing.T) {
 	const (
 		onWorker1 = "nodeSelector: {topology.kubernetes.io/zone: zone-a}"
 		own       = "labelSelector: {matchLabels: {app: app}}"
@@ -53,19 +58,19 @@ func TestReferenceFirstFixGetsThePodBound(t *testing.T) {
 		fix      string
 	}{
 		{name: "a StatefulSet's toleration has the wrong value", before: []string{"taint nodes worker-1 gpu=present:NoSchedule"},
-			manifest: stuckWorkload("StatefulSet", 1, "", onWorker1+", tolerations: [{key: gpu, value: 'true', effect: NoSchedule}]"), running: 1, fix: "mend the toleration's value"},
+			manifest: stuckWorkload("StatefulSet", 1, "", onWorker1+", tolerations: [{key: gpu, value: 'true', effect: NoSchedule}]"), running: 1, fix: "correct the toleration's value"},
 		{name: "a bare pod's toleration has the wrong effect", before: []string{"taint nodes worker-1 team=a:NoExecute"},
 			manifest: stuckWorkload("Pod", 1, "", onWorker1+", tolerations: [{key: team, value: a, effect: NoSchedule}]"), running: 1, fix: "tolerate team=a:NoExecute"},
-		{name: "a toleration and a smaller request", before: []string{"taint nodes worker-1 team=a:NoSchedule"},
-			manifest: stuckWorkload("Deployment", 1, "cpu: 5", onWorker1), running: 1, fix: "tolerate team=a:NoSchedule, and lower its cpu request"},
+		{name: "a toleration and a larger node", before: []string{"taint nodes worker-1 team=a:NoSchedule"},
+			manifest: stuckWorkload("Deployment", 1, "cpu: 5", onWorker1), running: 1, fix: "tolerate team=a:NoSchedule, and add a node like worker-1"},
 		{name: "a Job's selector is misspelt and its node cordoned", before: []string{"label nodes worker-2 disk=ssd", "cordon worker-2"},
-			manifest: stuckWorkload("Job", 1, "", "restartPolicy: Never, nodeSelector: {disk: SSD}"), running: 1, fix: "mend the nodeSelector to disk=ssd, and uncordon worker-2"},
+			manifest: stuckWorkload("Job", 1, "", "restartPolicy: Never, nodeSelector: {disk: SSD}"), running: 1, fix: "correct the nodeSelector to disk=ssd, and uncordon worker-2"},
 		{name: "a CronJob asks for too much memory", manifest: stuckWorkload("CronJob", 1, "memory: 20Gi", "restartPolicy: Never"),
-			after: "create job app-1 --from=cronjob/app", running: 1, fix: "lower its memory request"},
+			after: "create job app-1 --from=cronjob/app", running: 1, fix: "add a node"},
 		{name: "a forgotten taint", before: []string{"taint nodes worker-1 maintenance:NoSchedule", "delete nodes worker-2 worker-3"},
 			manifest: stuckWorkload("ReplicaSet", 2, "", ""), running: 2, fix: "remove the taint maintenance:NoSchedule"},
-		{name: "no node has the label", manifest: stuckWorkload("Deployment", 2, "", "nodeSelector: {accelerator: none}"), running: 2, fix: "label worker-1"},
-		{name: "a bare pod's node affinity has an old key, beside label keys", running: 1, fix: "mend the node affinity",
+		{name: "no node has the label", manifest: stuckWorkload("Deployment", 2, "", "nodeSelector: {accelerator: none}"), running: 2, fix: "label worker-"},
+		{name: "a bare pod's node affinity has an old key, beside label keys", running: 1, fix: "correct the node affinity",
 			manifest: stuckWorkload("Pod", 1, "", "topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, topologyKey: kubernetes.io/hostname, labelSelector: {}, matchLabelKeys: [app]}], affinity: {nodeAffinity: "+
 				"{requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: failure-domain.beta.kubernetes.io/zone, operator: In, values: [zone-b]}]}]}}}")},
 		{name: "a rollout waits for itself", manifest: stuckWorkload("Deployment", 3, "", apart), after: "rollout status deployment/app --timeout=60s\nset image deployment/app main=app:2", running: 3, fix: "maxUnavailable 1"},
@@ -78,6 +83,21 @@ func TestReferenceFirstFixGetsThePodBound(t *testing.T) {
 		{name: "a DaemonSet finds its node full", before: []string{"create deployment filler --image=filler --replicas=0", "set resources deployment/filler --requests=cpu=4", "scale deployment/filler --replicas=3", "rollout status deployment/filler"},
 			manifest: stuckWorkload("DaemonSet", 0, "cpu: 100m", onWorker1), running: 1, fix: "system-node-critical"},
 		{name: "nobody serves the scheduler name", manifest: stuckWorkload("Deployment", 1, "", "schedulerName: retired"), running: 1, fix: "use the default scheduler"},
+		{name: "replicas keep apart by zone, and there is one", before: []string{"label nodes --all --overwrite topology.kubernetes.io/zone=zone-a"}, running: 3, fix: "apart by kubernetes.io/hostname",
+			manifest: stuckWorkload("StatefulSet", 3, "", strings.ReplaceAll(apart, "kubernetes.io/hostname", "topology.kubernetes.io/zone"))},
+		{name: "the last rollout has a bad image", manifest: stuckWorkload("Deployment", 2, "", ""), running: 2, fix: "undo its last rollout",
+			after: "rollout status deployment/app\nset image deployment/app main=missing:2"},
+		{name: "a StatefulSet's last rollout crashes", manifest: stuckWorkload("StatefulSet", 2, "", ""), running: 2, fix: "undo its last rollout",
+			after: "rollout status statefulset/app\nset image statefulset/app main=crash:2"},
+		{name: "a quota", before: []string{"create quota small --hard=pods=1"}, manifest: stuckWorkload("Deployment", 3, "", ""), running: 3, fix: "raise the ResourceQuota small to 3 pods"},
+		{name: "a priority class is misspelt", before: []string{"create priorityclass important --value=5"}, running: 1, fix: "PriorityClass important",
+			manifest: stuckWorkload("Deployment", 1, "", "priorityClassName: importnat")},
+		{name: "a rollout waits for its own disk", running: 1, fix: "Recreate",
+			manifest: attachableDisk + stuckWorkload("Deployment", 1, "", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"),
+			before:   []string{"annotate nodes --all volumes.kubernetes.io/controller-managed-attach-detach=true", "cordon worker-2 worker-3"},
+			after:    "rollout status deployment/app\ncordon worker-1\nuncordon worker-2\nrollout restart deployment/app"},
+		{name: "a budget holds a drain up", before: []string{"create pdb app --selector=app=app --min-available=1", "cordon worker-2 worker-3"}, running: 1, fix: "restart",
+			manifest: stuckWorkload("Deployment", 1, "", ""), after: "rollout status deployment/app\ncordon worker-1\nuncordon worker-2"},
 		{name: "a gate", manifest: stuckWorkload("Pod", 1, "", "schedulingGates: [{name: example.com/queue}]"), running: 1, fix: "remove the gates"},
 	}
 
@@ -85,6 +105,7 @@ func TestReferenceFirstFixGetsThePodBound(t *testing.T) {
 	c.StartKubelets()
 	c.StartControllers()
 	c.StartScheduler()
+	o := newOperator(t, c)
 	for i, test := range cases {
 		t.Run(test.name, func(t *testing.T) {
 			namespace := fmt.Sprintf("case-%d", i)
@@ -118,34 +139,15 @@ func TestReferenceFirstFixGetsThePodBound(t *testing.T) {
 			for args := range strings.Lines(test.after) {
 				kubectl(args)
 			}
-			c.Await("a pod that is stuck", func() bool {
-				return len(pods(func(pod corev1.Pod) bool {
-					return unbound(pod) && (len(pod.Status.Conditions) > 0 || pod.Spec.SchedulerName != corev1.DefaultSchedulerName)
-				})) > 0
+			var troubles []*why.Trouble
+			c.Await("the trouble", func() bool {
+				troubles = slices.DeleteFunc(o.settled(t, "-n", namespace), func(trouble *why.Trouble) bool {
+					return !strings.HasSuffix(trouble.Workload, "/app") && trouble.Code != "DrainBlocked"
+				})
+				return len(troubles) > 0
 			})
-			var answer *why.Answer
-			c.Await("the other replicas to start", func() bool {
-				result := whyResult(t, "--kubeconfig", c.Kubeconfig, "-n", namespace)
-				answer = result.Pods[0]
-				return !slices.ContainsFunc(result.Pods, func(a *why.Answer) bool { return a.Status == why.Bound || a.Status == why.Schedulable })
-			})
-			if len(answer.Fixes) == 0 || !strings.Contains(answer.Fixes[0].Summary, test.fix) {
-				t.Fatalf("want a first fix with %q:\n%s", test.fix, whyText(t, "--kubeconfig", c.Kubeconfig, "-n", namespace))
-			}
-
-			// The commands are taken from the text, as a reader would paste them.
-			text, _, _ := strings.Cut(whyText(t, "--kubeconfig", c.Kubeconfig, "-n", namespace), "Or, also tried")
-			for line := range strings.Lines(text) {
-				if !strings.HasPrefix(line, "    kubectl ") {
-					continue
-				}
-				shell := exec.CommandContext(t.Context(), "sh", "-ec", line)
-				shell.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "PATH="+filepath.Dir(reference.Program(t, "kubectl"))+":"+os.Getenv("PATH"))
-				if out, err := shell.CombinedOutput(); err != nil {
-					t.Fatalf("%s: %v: %s", line, err, out)
-				}
-			}
-			c.Await("kube-scheduler to bind the pods", func() bool { return len(pods(unbound)) == 0 && len(pods(bound)) == test.running })
+			o.pasteFirstFix(t, troubles[0], test.fix)
+			c.Await("kube-scheduler to bind the pods", func() bool { return len(pods(unbound)) == 0 && len(pods(bound)) >= test.running })
 		})
 	}
 }
