@@ -196,7 +196,7 @@ func workloadChanged(r *recorder, change store.Change) {
 		if len(change.Old.GetOwnerReferences()) != len(change.New.GetOwnerReferences()) {
 			ownerChanged(r, change.Old, change.New)
 		}
-		if before, after := store.Versions[*batchv1.Job](change); after != nil && controllers.JobFailure(before) == "" && controllers.JobFailure(after) == batchv1.JobReasonDeadlineExceeded {
+		if before, after := store.Versions[*batchv1.Job](change); after != nil && controllers.JobFailure(before) == "" && controllers.JobFailure(after) != "" {
 			r.track(workload.KeyOf(r, after)).jobLoses(change.Key, 0)
 		}
 		if change.Old.GetGeneration() == change.New.GetGeneration() {

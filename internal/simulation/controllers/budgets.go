@@ -62,7 +62,8 @@ func (b *budgets) Observe(change store.Change) {
 	case kube.Pod:
 		before, after := store.Versions[*corev1.Pod](change)
 		relabelled := before != nil && after != nil && relabelled(before, after)
-		if before != nil && (after == nil || relabelled) {
+		// Like Kubernetes, it does not notice that a pod has been relabelled out of a budget, until something else changes.
+		if after == nil {
 			b.review(before)
 		}
 		if after != nil && (before == nil || relabelled || kube.Ready(before) != kube.Ready(after) || kube.Active(before) != kube.Active(after)) {

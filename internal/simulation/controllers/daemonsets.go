@@ -36,13 +36,18 @@ type daemon struct {
 	revision string
 }
 
-type tally struct{ desired, scheduled, misscheduled, ready, available, updated, outdated, outdatedAndDown, surging int32 }
+type tally struct {
+	desired, scheduled, misscheduled, ready, available, updated int32
+	// A rollout also counts the nodes that have a pod and would get no new one.
+	outdated, outdatedAndDown, surging, unavailable int32
+}
 
 func (t tally) plus(other tally, sign int32) tally {
 	return tally{
 		t.desired + sign*other.desired, t.scheduled + sign*other.scheduled, t.misscheduled + sign*other.misscheduled,
 		t.ready + sign*other.ready, t.available + sign*other.available, t.updated + sign*other.updated,
 		t.outdated + sign*other.outdated, t.outdatedAndDown + sign*other.outdatedAndDown, t.surging + sign*other.surging,
+		t.unavailable + sign*other.unavailable,
 	}
 }
 
@@ -180,24 +185,7 @@ func (d *DaemonSets) review(task Task) {
 }
 
 func (d *DaemonSets) retally(task Task) (changed bool) {
-	var t tally
-	if daemon, node := d.daemons.Get(task.Key), store.Get[*corev1.Node](d, "", task.Node); daemon != nil && node != nil {
-		pods := d.podsFor(task)
-		if start, _ := daemon.fits(node); !start {
-			t.misscheduled = oneIf(len(pods) > 0)
-		} else {
-			t.desired, t.scheduled = 1, oneIf(len(pods) > 0)
-			for _, pod := range slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !kube.Active(pod) }) {
-				available, outdated := d.available(task, pod, daemon.minReady), daemon.outdated(pod)
-				t.ready |= oneIf(kube.Ready(pod))
-				t.available |= oneIf(available)
-				t.updated |= oneIf(!outdated)
-				t.outdated |= oneIf(outdated)
-				t.outdatedAndDown |= oneIf(outdated && !available)
-			}
-			t.surging = t.outdated & t.updated
-		}
-	}
+	t := d.tallyOf(task)
 	previous := d.tallies.Get(task)
 	if t == previous {
 		return false
@@ -205,6 +193,31 @@ func (d *DaemonSets) retally(task Task) (changed bool) {
 	setUnlessZero(d.tallies, task, t)
 	setUnlessZero(d.totals, task.Key, d.totals.Get(task.Key).plus(previous, -1).plus(t, +1))
 	return true
+}
+
+func (d *DaemonSets) tallyOf(task Task) (t tally) {
+	daemon, node := d.daemons.Get(task.Key), store.Get[*corev1.Node](d, "", task.Node)
+	if daemon == nil || node == nil {
+		return t
+	}
+	pods := d.podsFor(task)
+	start, _ := daemon.fits(node)
+	if !start && len(pods) == 0 {
+		return t
+	}
+	t.desired, t.scheduled = 1, oneIf(len(pods) > 0)
+	for _, pod := range slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !kube.Active(pod) }) {
+		available, outdated := d.available(task, pod, daemon.minReady), daemon.outdated(pod)
+		t.ready |= oneIf(kube.Ready(pod))
+		t.available |= oneIf(available)
+		t.updated |= oneIf(!outdated)
+		t.outdated |= oneIf(outdated)
+		t.outdatedAndDown |= oneIf(outdated && !available)
+	}
+	if t.surging, t.unavailable = t.outdated&t.updated, 1-t.available; !start {
+		return tally{misscheduled: 1, outdated: t.outdated, outdatedAndDown: t.outdatedAndDown, unavailable: t.unavailable}
+	}
+	return t
 }
 
 func setUnlessZero[K comparable](m undo.Map[K, tally], key K, t tally) {
@@ -242,10 +255,11 @@ func (d *DaemonSets) tendNode(task Task, set *appsv1.DaemonSet) {
 	if start && len(pods) == 0 {
 		d.start(task, set)
 	}
+	surged := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !daemon.outdated(pod) && kube.Active(pod) })
 	replaced := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !daemon.outdated(pod) && d.available(task, pod, daemon.minReady) })
 	for _, pod := range pods {
 		leftToCollector := node == nil && pod.Spec.NodeName != ""
-		if pod.DeletionTimestamp == nil && !leftToCollector && (!stay || kube.Finished(pod) || replaced && daemon.outdated(pod)) {
+		if pod.DeletionTimestamp == nil && !leftToCollector && (!stay || kube.Finished(pod) || daemon.outdated(pod) && (replaced || surged && !kube.Ready(pod))) {
 			d.remove(set, pod)
 		}
 	}
@@ -270,7 +284,7 @@ func (d *DaemonSets) roll(key kube.Key, set *appsv1.DaemonSet) {
 	surge := workload.Scaled(rolling.MaxSurge, totals.desired, true)
 	room := surge - totals.surging
 	if surge == 0 {
-		room = max(1, workload.Scaled(rolling.MaxUnavailable, totals.desired, true)) - (totals.desired - totals.available)
+		room = max(1, workload.Scaled(rolling.MaxUnavailable, totals.desired, true)) - totals.unavailable
 	}
 	daemon, down := d.daemons.Get(key), totals.outdatedAndDown
 	var due []*corev1.Pod
@@ -283,7 +297,7 @@ func (d *DaemonSets) roll(key kube.Key, set *appsv1.DaemonSet) {
 			continue
 		}
 		switch t := d.tallies.Get(Task{key, TargetNode(pod)}); {
-		case t.desired == 0 || t.surging > 0:
+		case t.desired == 0 && surge > 0 || t.surging > 0:
 		case t.outdatedAndDown > 0:
 			due, down = append(due, pod), down-1
 		case room > 0:
