@@ -67,12 +67,11 @@ func (p *whyPage) entry(e *entry, see string) {
 	const indent = "          "
 	t := e.alike[0]
 	text := e.subject() + ": " + t.Message + "." + e.consequences()
-	next := "No safe fix is known."
-	switch {
-	case t.Fix != "":
+	next := ""
+	if t.Fix != "" {
 		next = "Fix: " + t.Fix + "."
-	case t.Severity == why.Waiting:
-		next = ""
+	} else if t.Severity != why.Waiting {
+		next = "Berth has no safe fix."
 	}
 	p.in(severityTones[e.severity], func() { fmt.Fprintf(p, "%-*s", len(indent), strings.ToUpper(string(e.severity))) })
 	if p.Columns == 0 {

@@ -35,8 +35,9 @@ type Change struct {
 	Restarts []*corev1.Pod
 	// Cluster is what it does to other objects.
 	Cluster func(*Draft)
-	// Leavers are pods of which one, it is not known which, goes. With inRollout, that takes a change to the template.
-	Leavers   []*corev1.Pod
+	// Leavers are pods of which one, it is not known which, goes.
+	Leavers []*corev1.Pod
+	// inRollout says that it does nothing without a change to the template.
 	inRollout bool
 	// admit changes the pod alone, as admission would.
 	admit func(*corev1.Pod)

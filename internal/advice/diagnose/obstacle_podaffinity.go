@@ -194,8 +194,8 @@ func (o repelled) remedies(t *trial) []Change {
 	if o.Term.TopologyKey == corev1.LabelHostname || EditsTemplate(t.changes) {
 		remedies = append(remedies, t.addNode()...)
 	}
-	if o.Theirs {
-		return append(remedies, t.replaceSibling(o.Other)...)
+	if remedies = append(remedies, t.replaceSibling(o.Other)...); o.Theirs {
+		return remedies
 	}
 	edit := func(apply func(*corev1.PodAntiAffinity)) func(*corev1.PodTemplateSpec) {
 		return func(p *corev1.PodTemplateSpec) {

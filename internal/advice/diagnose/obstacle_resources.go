@@ -86,6 +86,9 @@ func (o shortage) describe(d *Diagnosis, g *group, all []obstacle) wording {
 	}
 	switch {
 	case o.Resource == corev1.ResourcePods:
+		if !slices.ContainsFunc(all, func(other obstacle) bool { return other.(shortage).Allocatable != largest }) {
+			atMost = ""
+		}
 		f.Detail = fmt.Sprintf("pods: no room for another, the limit is %s%d", atMost, largest)
 		f.predicate = fmt.Sprintf("%s reached the limit of %s%d pods", has, atMost, largest)
 		f.need, f.notes = "", nil

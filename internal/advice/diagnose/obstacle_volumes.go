@@ -143,7 +143,7 @@ func (o unusableClaim) recreate(t *trial, missing string) []Change {
 	c := t.provide(o.Name, fmt.Sprintf("create the claim %s again with the StorageClass %s", o.Name, class.Name), CostPlain)
 	c.Code, c.Data, c.Manual, c.Recreate = "SetStorageClass", fact.Data{"storageClass": class.Name}, false, [2]kube.Object{o.Claim, corrected}
 	c.Edits = []Edit{{kube.KeyOf(o.Claim), "spec", fact.Data{"storageClassName": class.Name}}}
-	c.Effects = []string{"A claim's class cannot be changed. This one was never bound, so no data is lost."}
+	c.Effects = []string{"A claim's class cannot be changed. This one was never bound, so no data is lost.", "This assumes that the provisioner of " + class.Name + " works."}
 	if t.Owner.Kind == kube.StatefulSet {
 		c.Effects = append(c.Effects, "If it comes from the StatefulSet's volumeClaimTemplates, each further replica gets the wrong class too.")
 	}

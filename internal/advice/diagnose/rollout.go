@@ -136,7 +136,7 @@ func (t *trial) replaceSibling(pod *corev1.Pod) (remedies []Change) {
 	}
 	running := slices.DeleteFunc(workload.Pods(t.View, t.Owner.Workload), func(other *corev1.Pod) bool { return !kube.Placed(other) })
 	_, remove := removing(running)
-	c := Change{Code: "ReplaceReplicas", Summary: "replace its running replicas", Cost: CostUndo, Cluster: remove, Restarts: running, Effects: []string{oldRule}}
+	c := Change{Code: "ReplaceReplicas", Summary: "replace its running replicas", Cost: CostUndo, Cluster: remove, Restarts: running, inRollout: true, Effects: []string{oldRule}}
 	if t.Owner.Source != "" {
 		c.Summary, c.Cost, c.Restarts = "", 0, nil // they are the manifest's own
 	}

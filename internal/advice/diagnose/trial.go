@@ -22,10 +22,13 @@ type trial struct {
 func Try(d *Diagnosis, changes []Change, turn int, look func(pod *corev1.Pod)) {
 	defer d.engine.Rollback(d.engine.Checkpoint())
 	for _, c := range changes {
+		if c.inRollout && !EditsTemplate(changes) {
+			continue
+		}
 		if c.Cluster != nil {
 			c.Cluster(&Draft{Engine: d.engine})
 		}
-		if len(c.Leavers) > 0 && (!c.inRollout || EditsTemplate(changes)) {
+		if len(c.Leavers) > 0 {
 			d.engine.Remove(c.Leavers[turn%len(c.Leavers)])
 		}
 	}

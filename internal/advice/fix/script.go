@@ -2,6 +2,7 @@ package fix
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -194,6 +195,10 @@ func (s *script) standIn(template *corev1.PodTemplateSpec, changes []diagnose.Ch
 // patch gives an owner a new template.
 func (s *script) patch(o *diagnose.Owner, template *corev1.PodTemplateSpec) {
 	patch := patchTo(o.Template, template, o.Path...)
+	if len(patch) == 0 {
+		s.err = errors.New("the template stays as it is")
+		return
+	}
 	s.noteManager(o.Manager, !slices.ContainsFunc(patch, func(op operation) bool { return op.Op != "add" || strings.HasSuffix(op.Path, "/-") }))
 	switch {
 	case o.Kind == kube.Pod && slices.ContainsFunc(patch, func(op operation) bool { return op.Op != "add" || !strings.HasPrefix(op.Path, "/spec/tolerations") }):

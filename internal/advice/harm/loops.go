@@ -2,6 +2,7 @@ package harm
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,6 +21,8 @@ type succession struct {
 	// vacancies has the generations of the lost pods that have no replacement yet, the oldest first.
 	vacancies   []int
 	generations map[string]int
+	// preemptions has the moments at which each pod of higher priority has taken a place.
+	preemptions map[kube.Key][]float64
 	// loop is set once it is seen what keeps throwing the pods out.
 	loop *Finding
 }
@@ -50,6 +53,25 @@ func lost(r *recorder, t *track, pod *corev1.Pod, why string) {
 		hold(r, owner)
 		hold(r, kube.KeyOf(pod)) // for an owner that is stood in for
 	}
+}
+
+// preempted notes a victim. Its replacement may take the place again before the preemptor does, as the scheduler skips
+// anti-affinity for a pod that no running pod repels.
+func preempted(r *recorder, t *track, pod *corev1.Pod) {
+	if t.preemptions == nil {
+		t.preemptions = map[kube.Key][]float64{}
+	}
+	moments := slices.Compact(append(t.preemptions[r.preemptor], r.Elapsed()))
+	if t.preemptions[r.preemptor] = moments; len(moments) <= 2*loopAfter {
+		return
+	}
+	t.loop = &Finding{
+		Type: EvictionLoop, Key: t.key, BadNews: true, Data: fact.Data{"node": pod.Spec.NodeName, "preemptor": r.preemptor.String()},
+		Message: fmt.Sprintf("%s preempts its pod on %s, the replacement takes the place first, and so on without end.", r.preemptor, pod.Spec.NodeName),
+	}
+	owner, _ := kube.ControllerOf(pod)
+	hold(r, owner)
+	hold(r, kube.KeyOf(pod))
 }
 
 // stillIfLooping keeps a pod where it is if it is the latest of a line of replacements that were all evicted, and will be too.

@@ -104,6 +104,7 @@ func departure(r *recorder, t *track, pod *corev1.Pod) (kind EventType, code fac
 		}
 	case mark == corev1.PodReasonPreemptionByScheduler:
 		kind, code, reason = Preempted, ByPreemption, "to make room for "+r.preemptor.String()
+		preempted(r, t, pod)
 	case mark == controllers.ByEvictionAPI:
 		kind, code, reason = Evicted, ByDrain, "drain"
 	case mark == controllers.ByPodGC:

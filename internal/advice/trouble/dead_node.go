@@ -81,8 +81,13 @@ func stuckTerminating(e Evidence, pod *corev1.Pod) *Trouble {
 	t.Clause = "the kubelet on " + pod.Spec.NodeName + " has not confirmed that the pod has stopped"
 	t.Notes = diagnose.Relay(e, kube.KeyOf(pod), pod.UID, cluster.IsWarning)
 	if len(pod.Finalizers) > 0 {
-		t.Clause, t.Data["finalizers"] = "the pod stays Terminating for its finalizer "+words.And(pod.Finalizers), pod.Finalizers
+		t.Clause, t.Data["finalizers"] = pod.Name+" stays Terminating for its finalizer "+words.And(pod.Finalizers), pod.Finalizers
 		t.Notes = append(t.Notes, "A finalizer is removed by the controller that added it. See whether that one runs.")
+		t.offer(diagnose.Change{
+			Code: "RemoveFinalizers", Summary: "if that controller is gone for good, remove the finalizer by hand", Cost: diagnose.CostRisky, Assumed: true,
+			Commands: []kube.Command{kube.Kubectl(pod.Namespace, "patch", "pod", pod.Name, "--type=json", "-p", `[{"op":"remove","path":"/metadata/finalizers"}]`)},
+			Cluster:  func(e *diagnose.Draft) { e.Stop(pod) }, Effects: []string{"Whatever that controller was to clean up or to save is then left undone."},
+		})
 	}
 	return t
 }

@@ -32,6 +32,9 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 	if standing.Missing == 0 && (recorded == "" || !slices.ContainsFunc(makers, lacksPods(e))) {
 		return nil
 	}
+	if at := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return kube.Finished(pod) && pod.DeletionTimestamp != nil }); at >= 0 && w.Kind == kube.StatefulSet {
+		return stuckTerminating(e, pods[at]) // it has stopped, and still holds its name
+	}
 	inOrder := w.Kind == kube.StatefulSet && standing.Unplaced+standing.Unready > 0
 	if recorded == "" && (inOrder || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !kube.Finished(pod) })) {
 		return nil
@@ -44,6 +47,7 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 		t.refused(e, owner, makers, refusal, max(standing.Missing, 1))
 	case recorded != "":
 		t.Clause = "the API server refuses its pods: " + words.Clause(strings.TrimPrefix(recorded, "Error creating: "))
+		t.suspectWebhook(e, recorded, owner)
 		if strings.Contains(recorded, "exceeded quota") && e.Unseen.Saw(kube.ResourceQuota) {
 			t.Clause, t.Notes = "its ResourceQuota has room again, but its controller has not tried again yet", []string{"The last refusal was: " + words.Clause(recorded) + "."}
 			t.offer(retry(e, makers))
@@ -54,7 +58,7 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 			return nil
 		}
 	}
-	if t.Code != PodsMissing {
+	if t.Code != PodsMissing && t.Code != WebhookDown {
 		t.blame(diagnose.LastChangeOf(e.View, owner, nil))
 	}
 	return t

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/advice/diagnose"
@@ -16,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/nearmiss"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -92,4 +95,39 @@ func retry(e Evidence, makers []workload.Workload) diagnose.Change {
 		Code: "Retry", Summary: "have its controller try again", Cost: diagnose.CostSlip, Effects: []string{"Without the annotation, the controller may wait for up to 17 minutes before it tries again."},
 		Commands: []kube.Command{kube.Kubectl(maker.Namespace, "annotate", maker.TypeAndName(), "berth/retried-at="+e.ReadAt.UTC().Format(time.RFC3339), "--overwrite")},
 	}
+}
+
+var (
+	failedWebhook  = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
+	webhookService = regexp.MustCompile(`https://([\w-]+)\.([\w-]+)\.svc`)
+)
+
+// suspectWebhook reads the API server's message about a webhook that it could not reach.
+func (t *Trouble) suspectWebhook(e Evidence, message string, owner *diagnose.Owner) {
+	webhook := failedWebhook.FindStringSubmatch(message)
+	if webhook == nil {
+		return
+	}
+	t.Code, t.Data, t.Notes = WebhookDown, fact.Data{"webhook": webhook[1]}, []string{"The API server said: " + words.Clause(message) + "."}
+	t.Clause = "the API server makes no pod, as the webhook " + webhook[1] + " does not answer"
+	t.Inspect = kube.Command{"get", "mutatingwebhookconfigurations,validatingwebhookconfigurations"}
+	service := webhookService.FindStringSubmatch(message)
+	if service == nil {
+		return
+	}
+	if t.Root = servedBy(e, service[2], service[1]); t.Root == owner.Workload {
+		t.Clause += ". These are the webhook's own pods, so it cannot come back by itself"
+		t.Notes = append(t.Notes, "Let the webhook leave out the namespace "+owner.Namespace+", or set its failurePolicy to Ignore until its pods run. Until then it checks nothing there.")
+	}
+}
+
+// servedBy returns the workload behind a Service or, if that was not read, the one of its name.
+func servedBy(r store.Reader, namespace, name string) kube.Key {
+	service := store.Get[*corev1.Service](r, namespace, name)
+	for w := range workload.All(r) {
+		if w.Namespace == namespace && (service == nil && w.Name == name || service != nil && len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(w.Template.Labels))) {
+			return workload.KeyOf(r, w.Object)
+		}
+	}
+	return kube.Key{}
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/engine"
 )
 
 // lately is how long a pod that has failed still says something of its workload.
@@ -50,6 +52,7 @@ func Rejected(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tr
 		})
 	} else if reason == "Evicted" && t.Code == KubeletRejects && owner.Kind != kube.DaemonSet {
 		t.Notes = append(t.Notes, "It tolerates the node's pressure taint, so the scheduler sends it there again and again.")
+		t.offer(stopTolerating(e.Engine().Node(node))...)
 	} else if t.Code == KubeletRejects && !kube.Daemon(last) && owner.Kind != kube.Pod && kube.NodeReady(cmp.Or(e.Engine().Node(node), &corev1.Node{})) {
 		t.Notes = append(t.Notes, "The scheduler sees room there that the kubelet does not have.")
 	}
@@ -73,4 +76,21 @@ func failedAt(pod *corev1.Pod) time.Time {
 		}
 	}
 	return at
+}
+
+// stopTolerating takes out the tolerations that let a pod onto a node under pressure.
+func stopTolerating(node *corev1.Node) []diagnose.Change {
+	if node == nil {
+		return nil
+	}
+	letsIn := func(toleration corev1.Toleration) bool {
+		return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return wellknown.AboutTaint(taint.Key).Class == wellknown.Sick && engine.Tolerates([]corev1.Toleration{toleration}, taint)
+		})
+	}
+	return []diagnose.Change{{
+		Code: "DropToleration", Summary: "remove the toleration that lets it onto sick nodes", Cost: diagnose.CostPlain,
+		Template: func(p *corev1.PodTemplateSpec) { p.Spec.Tolerations = slices.DeleteFunc(p.Spec.Tolerations, letsIn) },
+		Effects:  []string{"If it has to run on nodes with other taints, tolerate those by their keys."},
+	}}
 }

@@ -62,6 +62,7 @@ func (t *Trouble) suspectPlatform(e Evidence, pod *corev1.Pod) {
 	}
 	t.Notes = append(t.Notes, words.Capital(t.Clause)+".")
 	t.Code, t.Data["label"], t.Data["value"], t.Data["sure"] = WrongPlatform, has.Label, has.Value, sure
+	t.Data["node"] = pod.Spec.NodeName
 	node := pod.Spec.NodeName + " (" + words.Label(has.Label, has.Value) + ")"
 	if t.Clause = "its image is not built for " + node; !sure {
 		t.Clause = "it fails on " + node + ", so its image is likely not built for " + has.Value

@@ -19,18 +19,20 @@ import (
 
 // The codes of troubles. Those of a pod without a node are in package diagnose.
 const (
-	NodeDown         fact.Code = "NodeDown"
-	StuckTerminating fact.Code = "StuckTerminating"
-	WrongPlatform    fact.Code = "WrongPlatform"
-	ImagePullFails   fact.Code = "ImagePullFails"
-	ContainerFails   fact.Code = "ContainerFails"
-	NotStarted       fact.Code = "NotStarted"
-	NotReady         fact.Code = "NotReady"
-	KubeletRejects   fact.Code = "KubeletRejects"
-	KubeletEvicts    fact.Code = "KubeletEvicts"
-	QuotaExceeded    fact.Code = "QuotaExceeded"
-	PodsMissing      fact.Code = "PodsMissing"
-	DrainBlocked     fact.Code = "DrainBlocked"
+	NodeDown             fact.Code = "NodeDown"
+	StuckTerminating     fact.Code = "StuckTerminating"
+	WrongPlatform        fact.Code = "WrongPlatform"
+	ImagePullFails       fact.Code = "ImagePullFails"
+	ContainerFails       fact.Code = "ContainerFails"
+	NotStarted           fact.Code = "NotStarted"
+	NotReady             fact.Code = "NotReady"
+	KubeletRejects       fact.Code = "KubeletRejects"
+	KubeletEvicts        fact.Code = "KubeletEvicts"
+	QuotaExceeded        fact.Code = "QuotaExceeded"
+	PodsMissing          fact.Code = "PodsMissing"
+	WebhookDown          fact.Code = "WebhookDown"
+	VolumeNotProvisioned fact.Code = "VolumeNotProvisioned"
+	DrainBlocked         fact.Code = "DrainBlocked"
 )
 
 // Trouble is a cause with what goes with it.

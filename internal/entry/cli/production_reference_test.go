@@ -32,6 +32,7 @@ func startProduction(t *testing.T) *reference.Cluster {
 	_, err := c.TryKubectl(read("nodes"), "create", "--validate=false", "-f", "-")
 	must(t, err)
 	c.Apply(read("base"))
+	c.Apply("---\n{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: ebs.csi.aws.com}}") // so that the stand-in provisions
 	c.Kubectl("wait", "--for=condition=Established", "crd", "--all")
 	c.Apply(read("workloads"))
 	uid := func(namespace, name string) string {

@@ -85,3 +85,43 @@ func TestWhyOnPublicReports(t *testing.T) {
 		})
 	}
 }
+
+func TestAdviceOnPublicReports(t *testing.T) {
+	clusters, _ := filepath.Glob("testdata/advice/*.yaml")
+	if len(clusters) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, cluster := range clusters {
+		t.Run(filepath.Base(cluster), func(t *testing.T) {
+			var want struct {
+				Command, MustMention, MustNotMention []string
+				Verdict                              string
+			}
+			expected, err := os.ReadFile(strings.TrimSuffix(cluster, "yaml") + "json")
+			must(t, err)
+			must(t, json.Unmarshal(expected, &want))
+			run := func(more ...string) (string, int) {
+				var stdout, stderr bytes.Buffer
+				args := append(slices.Clone(want.Command), more...)
+				args[slices.Index(args, "{}")] = cluster
+				status := execute(t.Context(), newRootCommand(), args, nil, &stdout, &stderr)
+				return stdout.String(), status
+			}
+			text, _ := run()
+			folded := strings.Join(strings.Fields(strings.ReplaceAll(text, cluster, "")), " ")
+			for i, mention := range slices.Concat(want.MustMention, want.MustNotMention) {
+				if wanted := i < len(want.MustMention); strings.Contains(folded, mention) != wanted {
+					t.Errorf("%q should be mentioned: %t\n%s", mention, wanted, text)
+				}
+			}
+			if result, _ := run("-o", "json"); want.Verdict != "" && !strings.Contains(result, "\n  \"verdict\": \""+want.Verdict) {
+				t.Errorf("the verdict is not %s:\n%s", want.Verdict, text)
+			}
+			if want.Command[0] == "why" {
+				if _, status := run("--exit-code"); status != 1 {
+					t.Errorf("--exit-code gives %d", status)
+				}
+			}
+		})
+	}
+}

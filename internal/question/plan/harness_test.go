@@ -17,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/cluster/source"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/steps"
+	"github.com/berth/berth/internal/testkit/manifest"
 )
 
 // These write manifests. spec is more of a pod's spec, in YAML's flow style.
@@ -114,7 +115,7 @@ func running(t testing.TB, manifests ...string) *inventory.Inventory {
 		c.Settle()
 	}
 	c.AdvanceTo(c.Now().Add(10 * time.Minute))
-	return dumpOf(c)
+	return manifest.DumpOf(c)
 }
 
 // played is a result, with ways to ask about it in few words.
@@ -142,16 +143,6 @@ var defaults = Options{Timing: harm.Timing{ReadyAfter: 10 * time.Second}}
 
 func viewOf(inv *inventory.Inventory) *cluster.View {
 	return cluster.New(inv, cluster.Settings{Admission: admission.Infer(inv, &inventory.Inventory{}, nil)})
-}
-
-func dumpOf(c *simulation.Cluster) *inventory.Inventory {
-	dump := &inventory.Inventory{Now: c.Now()}
-	for _, kind := range kube.Kinds {
-		for obj := range c.List(kind, "") {
-			dump.Add(obj, inventory.Origin{})
-		}
-	}
-	return dump
 }
 
 func play(t testing.TB, inv *inventory.Inventory, runbook string, files ...string) played {

@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
+	"github.com/berth/berth/internal/testkit/manifest"
 )
 
 type dice struct{ *rand.Rand }
@@ -130,7 +131,7 @@ func (a *auditor) checkEnd(start map[kube.Key]simulation.Replicas, o *harm.Outco
 		}
 	}
 	fresh := engine.New(kube.Release{})
-	for obj := range dumpOf(r).All() {
+	for obj := range manifest.DumpOf(r).All() {
 		fresh.Set(obj)
 	}
 	for _, pod := range store.List[*corev1.Pod](r, "") {
@@ -183,7 +184,7 @@ func TestRandomSteps(t *testing.T) {
 			// A what-if leaves no trace: played twice on one cluster, it goes the same way.
 			p := simulate(viewOf(inv), defaults)
 			p.Settle()
-			before := dumpOf(p)
+			before := manifest.DumpOf(p)
 			var events [2][]harm.Event
 			for i := range events {
 				p.Try(func() {
@@ -201,7 +202,7 @@ func TestRandomSteps(t *testing.T) {
 					events[i] = o.Events
 				})
 			}
-			if diff := cmp.Diff(events[0], events[1]); diff != "" || !equality.Semantic.DeepEqual(before.Pods, dumpOf(p).Pods) {
+			if diff := cmp.Diff(events[0], events[1]); diff != "" || !equality.Semantic.DeepEqual(before.Pods, manifest.DumpOf(p).Pods) {
 				t.Errorf("a rollback left a trace:\n%s", diff)
 			}
 

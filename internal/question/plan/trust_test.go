@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/simulation/steps"
+	"github.com/berth/berth/internal/testkit/manifest"
 )
 
 func (p played) is(want harm.Verdict) played {
@@ -143,7 +144,7 @@ func after(t *testing.T, inv *inventory.Inventory, runbook string, files ...stri
 		t.Fatal(err)
 	}
 	c.AdvanceTo(c.Now().Add(time.Hour))
-	return dumpOf(c)
+	return manifest.DumpOf(c)
 }
 
 func TestApplyMergesThreeWays(t *testing.T) {

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/trouble"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
@@ -58,6 +61,8 @@ func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
 	a.finding = findingOf(d, a)
 	if a.Status == Unschedulable {
 		q.addHistory(d, a)
+	} else if a.Code == diagnose.Fits && d.Owner.Source == "" && d.Only == nil {
+		q.noteUnprovisioned(s.Pod, a)
 	}
 	if s.Pod.DeletionTimestamp != nil {
 		a.Notes = append(a.Notes, "The pod is being deleted, so the scheduler will not place it.")
@@ -82,6 +87,13 @@ func findingOf(d *diagnose.Diagnosis, a *Answer) finding {
 		f.Clause, f.waits = "it "+a.Verdict, true
 	}
 	return f
+}
+
+func (q *question) noteUnprovisioned(pod *corev1.Pod, a *Answer) {
+	if t := trouble.Unprovisioned(q.evidence, pod); t != nil {
+		a.Code, a.Data, a.Verdict, a.Cause, a.Caution, a.AnyNode = t.Code, t.Data, "fits "+a.Node+", and waits for a volume", t.Clause, false, true
+		a.Notes, a.Inspect, a.RecordedMessage, a.stalled, a.finding = t.Notes, q.inspect(t), "", true, finding{Cause: t.Cause}
+	}
 }
 
 // addHistory tells what has happened just before the pod was made.

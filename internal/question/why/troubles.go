@@ -61,6 +61,9 @@ func (t *Trouble) Likeness() Likeness {
 	if t.root.Kind == kube.Node {
 		return Likeness{t.Code, t.fix, Down, t.root.Name}
 	}
+	if t.Code == trouble.WebhookDown || t.Code == trouble.VolumeNotProvisioned { // one program is to blame for all
+		return Likeness{code: t.Code, about: kube.JSON(t.Data)}
+	}
 	about := kube.JSON(t.Data)
 	if len(t.Data) == 0 && t.Code != diagnose.Fits && (t.Code != trouble.NotStarted || t.Severity != Waiting) {
 		about = t.Workload

@@ -83,6 +83,28 @@ func (c *Cluster) PlayUntil(ctx context.Context, commands string) error {
 	return err
 }
 
+// PlaySteps plays steps that have no command.
+func (c *Cluster) PlaySteps(list ...steps.Step) {
+	c.t.Helper()
+	if _, err := steps.NewPlayer(c.t.Context(), c.Cluster, deaf{}).Play(list); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// Dump returns the cluster as one would read it now.
+func (c *Cluster) Dump() *cluster.View { return cluster.New(DumpOf(c.Cluster), cluster.Settings{}) }
+
+// DumpOf returns all objects of a simulation.
+func DumpOf(c *simulation.Cluster) *inventory.Inventory {
+	dump := &inventory.Inventory{Now: c.Now()}
+	for _, kind := range kube.Kinds {
+		for obj := range c.List(kind, "") {
+			dump.Add(obj, inventory.Origin{})
+		}
+	}
+	return dump
+}
+
 // Pod returns a pod, or nil.
 func (c *Cluster) Pod(name string) *corev1.Pod { return store.Get[*corev1.Pod](c, "default", name) }
 

@@ -11,13 +11,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
 )
 
-// loopAfter is how many of a workload's new pods taints may evict before that is called a loop.
+// loopAfter is how many of a workload's new pods taints or preemption may throw out before that is called a loop.
 const loopAfter = 7
 
 // run is one scenario on the control plane. It sees every change to its pods, in order.
@@ -30,7 +31,7 @@ type run struct {
 	lastStep   string
 	pods       map[types.UID]*corev1.Pod
 	liveNodes  map[string]bool
-	// original has the pods that were there when the counting began, and thrownOut counts the later ones that taints evicted.
+	// original has the pods that were there when the counting began, and thrownOut counts the later ones that taints or preemption threw out.
 	original  map[types.UID]bool
 	thrownOut map[string]int
 	// jobLosses counts the pods that each Job has lost, by which it backs off.
@@ -55,6 +56,8 @@ func (r *run) changed(obj kube.Object, gone bool) {
 	switch o := obj.(type) {
 	case *corev1.Node:
 		r.liveNodes[o.Name], r.lastChange = !gone, time.Now()
+	case *storagev1.VolumeAttachment:
+		r.lastChange = time.Now()
 	case *corev1.Pod:
 		name := WorkloadOf(o.Name)
 		// A Pending pod's message changes with the nodes of other scenarios.
@@ -82,7 +85,7 @@ func (r *run) left(name string, pod *corev1.Pod) {
 	}
 	if f := r.fates[name]; r.original[pod.UID] {
 		f.Left = append(f.Left, Departure(f.Kind, pod.Name, how))
-	} else if how == ByTaint {
+	} else if how == ByTaint || how == ByPreemption {
 		r.thrownOut[name]++
 	}
 }

@@ -58,8 +58,8 @@ func (r *run) longestTimer() time.Duration {
 	}
 	pods := objects[*corev1.Pod](r)
 	for _, pod := range pods {
-		runs(65*time.Second, pod.Spec.NodeName != "" && !r.liveNodes[pod.Spec.NodeName]) // the collector of orphaned pods
-		runs(65*time.Second, pod.DeletionTimestamp != nil && r.Silent(pod.Spec.NodeName) && r.outOfService(pod.Spec.NodeName))
+		runs(85*time.Second, pod.Spec.NodeName != "" && !r.liveNodes[pod.Spec.NodeName]) // the collector of orphaned pods
+		runs(85*time.Second, pod.DeletionTimestamp != nil && r.Silent(pod.Spec.NodeName) && r.outOfService(pod.Spec.NodeName))
 		runs(95*time.Second, pod.DeletionTimestamp != nil && strings.HasPrefix(r.lastStep, "replace"))   // its drain skips such a pod in the end
 		runs(35*time.Second, pod.DeletionTimestamp != nil && len(objects[*corev1.ResourceQuota](r)) > 0) // it counts until its grace period ends
 	}

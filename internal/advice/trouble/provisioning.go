@@ -1,0 +1,57 @@
+package trouble
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	storagevolume "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/store"
+)
+
+// provisionedWithin is how long a provisioner may take before it is suspected.
+const provisionedWithin = 2 * time.Minute
+
+// Unprovisioned is for a pod that fits, and that the scheduler does not bind because its volume is never made.
+func Unprovisioned(e Evidence, pod *corev1.Pod) *Trouble {
+	for i := range pod.Spec.Volumes {
+		name, _ := kube.ClaimName(pod, &pod.Spec.Volumes[i])
+		claim := store.Get[*corev1.PersistentVolumeClaim](e, pod.Namespace, name)
+		if claim == nil || claim.Spec.VolumeName != "" {
+			continue
+		}
+		node, provisioner := claim.Annotations[storagevolume.AnnSelectedNode], claim.Annotations[storagevolume.AnnStorageProvisioner]
+		if class := store.Get[*storagev1.StorageClass](e, "", storagevolume.GetPersistentVolumeClaimClass(claim)); class != nil {
+			provisioner = cmp.Or(provisioner, class.Provisioner)
+		}
+		since := slices.MaxFunc([]time.Time{pod.CreationTimestamp.Time, claim.CreationTimestamp.Time}, time.Time.Compare)
+		failures := diagnose.Relay(e, kube.KeyOf(claim), claim.UID, cluster.IsWarning)
+		if len(failures) == 0 && (node == "" || since.IsZero() || e.ReadAt.Sub(since) < provisionedWithin) {
+			continue
+		}
+		t := &Trouble{Since: since, Notes: failures, Inspect: kube.Kubectl(claim.Namespace, "describe", "pvc", name)}
+		t.Code, t.Data = VolumeNotProvisioned, fact.Data{"provisioner": provisioner}
+		t.Clause = "the provisioner " + provisioner + " has made no volume for its claim " + name
+		if driverIsAbsent(e, provisioner) {
+			t.Clause += ". No node has that driver, so it is likely not installed"
+		}
+		return t
+	}
+	return nil
+}
+
+// driverIsAbsent is false for a provisioner whose name is not that of a CSI driver.
+func driverIsAbsent(r store.Reader, name string) bool {
+	nodes := store.List[*storagev1.CSINode](r, "")
+	return len(nodes) > 0 && !strings.Contains(name, "/") && !slices.ContainsFunc(nodes, func(node *storagev1.CSINode) bool {
+		return slices.ContainsFunc(node.Spec.Drivers, func(driver storagev1.CSINodeDriver) bool { return driver.Name == name })
+	})
+}
