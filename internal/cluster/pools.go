@@ -44,9 +44,17 @@ func SetsAside(taint corev1.Taint) bool {
 	return engine.Repels(taint) && wellknown.AboutTaint(taint.Key).Class <= wellknown.Dedicated
 }
 
+var managedNodes = &store.Index{Kind: kube.Node, Terms: func(obj kube.Object, terms []store.Term) []store.Term {
+	if PoolOf(obj.(*corev1.Node)).Managed {
+		terms = append(terms, store.Term{})
+	}
+	return terms
+}}
+
 // Autoscales reports whether anything suggests that the cluster adds nodes by itself.
 func Autoscales(r store.Reader) bool {
-	return r.Count(kube.NodePool) > 0 ||
-		store.Any(r, func(e *corev1.Event) bool { return wellknown.AutoscalerOf(e) != "" }) ||
-		store.Any(r, func(node *corev1.Node) bool { return PoolOf(node).Managed })
+	for range r.Find(managedNodes, store.Term{}) {
+		return true
+	}
+	return r.Count(kube.NodePool) > 0 || store.Any(r, func(e *corev1.Event) bool { return wellknown.AutoscalerOf(e) != "" })
 }

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // The bounds of [Repeat].
@@ -61,22 +63,25 @@ func (r *repeater) further(first *Diagnosis, pod *corev1.Pod) []Change {
 	d := new(*r.diagnoses[key])
 	d.Pod = pod
 	// The node that the fix has copied is the first to copy again.
-	var nodes []string
 	for _, c := range r.model {
-		if c.Like != "" {
-			nodes = append(nodes, c.Like)
+		if c.Like == "" {
+			continue
+		}
+		if more := r.open(d, c.Like); more != nil {
+			return more
 		}
 	}
 	for _, g := range d.groups {
-		for _, n := range d.withoutStrangers(g).nodes {
-			if g.remoteness() == d.groups[0].remoteness() && first.View.Get(kube.KeyOf(n.Node)) != nil && len(nodes) < maxRepeatTrials {
-				nodes = append(nodes, n.Node.Name)
+		for _, n := range g.nodes {
+			if g.remoteness() != d.groups[0].remoteness() || r.trials >= maxRepeatTrials {
+				break
 			}
-		}
-	}
-	for _, node := range nodes {
-		if more := r.open(d, node); more != nil {
-			return more
+			if d.View.Get(kube.KeyOf(n.Node)) == nil || Stranger(d, n.Node) != "" {
+				continue
+			}
+			if more := r.open(d, n.Node.Name); more != nil {
+				return more
+			}
 		}
 	}
 	return nil
@@ -88,17 +93,30 @@ func (r *repeater) open(d *Diagnosis, node string) (more []Change) {
 		toPod = append(toPod, Change{Template: c.Template, admit: c.admit})
 	}
 	for ; r.trials < maxRepeatTrials; r.trials++ {
-		remedies, opened := Remedies(d, Target{Node: node}, slices.Concat(toPod, more))
-		at := slices.IndexFunc(remedies, func(c Change) bool {
+		remedies, opened := remediesAmong(d, Target{Node: node}, slices.Concat(toPod, more), func(c Change) bool {
 			return (c.ForNodes != nil || c.Qualifies) && slices.ContainsFunc(r.model, c.SameAdvice)
 		})
 		if opened {
 			return more
-		} else if at < 0 {
+		} else if len(remedies) == 0 {
 			r.trials++
 			return nil
 		}
-		node, more = cmp.Or(remedies[at].Adds, node), append(more, remedies[at])
+		node, more = cmp.Or(remedies[0].Adds, node), append(more, remedies[0])
 	}
 	return nil
+}
+
+// Rivals counts the other workloads' Pending pods that would fit the nodes which some changes add.
+func Rivals(d *Diagnosis, changes []Change) (count int) {
+	Try(d, changes, 0, func(*corev1.Pod) {
+		for _, alike := range cluster.Alike(cluster.Pending(d.View)) {
+			if workload.KeyOf(d.View, alike[0]) != d.Owner.Workload && slices.ContainsFunc(changes, func(c Change) bool {
+				return c.Adds != "" && len(d.engine.Blockers(d.View.Judgeable(alike[0]), c.Adds)) == 0
+			}) {
+				count += len(alike)
+			}
+		}
+	})
+	return count
 }

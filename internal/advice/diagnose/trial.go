@@ -89,6 +89,10 @@ func Launches(d *Diagnosis) (changes []Change) {
 
 // Remedies returns the ways to go on from some changes, or that they have opened the target.
 func Remedies(d *Diagnosis, target Target, changes []Change) (remedies []Change, opened bool) {
+	return remediesAmong(d, target, changes, func(Change) bool { return true })
+}
+
+func remediesAmong(d *Diagnosis, target Target, changes []Change, wanted func(Change) bool) (remedies []Change, opened bool) {
 	Try(d, changes, 0, func(pod *corev1.Pod) {
 		t := &trial{Diagnosis: d, changes: changes, pod: pod, node: d.engine.Node(target.Node), unwanted: target.Unwanted}
 		for _, c := range changes {
@@ -98,7 +102,7 @@ func Remedies(d *Diagnosis, target Target, changes []Change) (remedies []Change,
 		if opened = len(obstacles) == 0; !opened {
 			// Labels go first: whether the pod is meant for the node decides what the rest costs.
 			first := max(slices.IndexFunc(obstacles, is[*demand]), 0)
-			remedies = slices.DeleteFunc(obstacles[first].remedies(t), func(c Change) bool { return !t.advances(c) })
+			remedies = slices.DeleteFunc(obstacles[first].remedies(t), func(c Change) bool { return !wanted(c) || !t.advances(c) })
 		}
 	})
 	return remedies, opened

@@ -24,6 +24,8 @@ type Advisor struct {
 	Options
 	// Manifests are what is applied along with a fix for one of them.
 	Manifests []kube.Object
+	// Brief has each search stop at its first good fix.
+	Brief bool
 
 	judge *harm.Judge
 	// untouched is the cluster as it ends without any fix.
@@ -143,7 +145,7 @@ func (a *Advisor) choose(ctx context.Context, goal Goal, s *search) []Fix {
 			s.reject(changes)
 		}
 	}
-	for plays := 0; plays < maxPlays && good < maxFixes && ctx.Err() == nil; plays++ {
+	for plays := 0; plays < maxPlays && good < maxFixes && (good == 0 || !a.Brief) && ctx.Err() == nil; plays++ {
 		changes := s.next(limit)
 		if changes == nil {
 			break
@@ -166,8 +168,11 @@ func (a *Advisor) passes(ctx context.Context, goal Goal) bool {
 	return end.Lack() == 0 && end.Ready > 0
 }
 
-// maxRetries is how often a fix is enlarged because it fell short when it was played.
-const maxRetries = 2
+// A fix that falls short when it is played is enlarged at most maxRetries times, and for at most maxRivals pods of others.
+const (
+	maxRetries = 2
+	maxRivals  = 20
+)
 
 // complete repeats the changes for all pods that wait, and plays them. If other pods take the new room first, or the
 // rollout finds none, it adds to the changes and plays them again.
@@ -187,15 +192,25 @@ func (a *Advisor) complete(ctx context.Context, goal Goal, changes []diagnose.Ch
 		if p == nil {
 			break
 		}
-		if p.tell(&fix, goal); p.helps && (!helps || p.lack < best.rank.lack) {
+		p.tell(&fix, goal)
+		rivals, addsNodes := 0, slices.ContainsFunc(changes, func(c diagnose.Change) bool { return c.Like != "" })
+		if addsNodes && d != nil && p.standing.Unplaced > 0 && retry == 0 {
+			rivals = diagnose.Rivals(d, changes)
+		}
+		if rivals > maxRivals {
+			fix.Effects = append(fix.Effects, fmt.Sprintf("Other workloads have %d Pending pods that fit such nodes too, and some go first. Add nodes for those as well.", rivals))
+			fix.rank.cost, fix.rank.fallsShort = cost, false
+			return fix, true
+		}
+		if p.helps && (!helps || p.lack < best.rank.lack) {
 			best, helps = fix, true
 			best.rank.cost = cost
 		}
 		switch {
 		case d == nil || p.standing.Unplaced == 0:
 			return best, helps
-		case slices.ContainsFunc(changes, func(c diagnose.Change) bool { return c.Like != "" }):
-			for i := range p.standing.Unplaced {
+		case addsNodes:
+			for i := range max(p.standing.Unplaced, rivals) {
 				spare := cluster.AsIfNew(goal.Stuck[0])
 				spare.Name += fmt.Sprintf("-%d-%d", retry, i)
 				pods = append(slices.Clip(pods), spare)

@@ -68,6 +68,9 @@ const (
 	minSearches   = 60
 )
 
+// briefAbove is the number of troubled workloads times nodes above which each gets only its best fix.
+const briefAbove = 20_000
+
 // maySearch counts a search for fixes, and tells what to do instead once there have been too many.
 func (q *question) maySearch(key kube.Key, notes *[]string) bool {
 	if q.searchesOf[key] >= searchesOfOne || q.searches >= max(minSearches, searchEffort/max(q.view.Count(kube.Node), 1)) {
@@ -102,6 +105,7 @@ func Everything(ctx context.Context, view *cluster.View, namespace string, selec
 		return (namespace == "" || in == namespace) && selector.Matches(set)
 	}
 	suspects := suspects(view, asked)
+	q.advisor.Brief = len(suspects)*view.Count(kube.Node) > briefAbove
 	for i, w := range suspects {
 		if err := progress.Report(ctx, "workloads explained", i, len(suspects)); err != nil {
 			return nil, err
