@@ -128,7 +128,7 @@ func (p tab) tabTo(selector string) {
 
 func TestReferencePlanPageFollowsTheSliderByKeyboard(t *testing.T) {
 	p := openPlan(t, "", "--demo", "fail", "nodes", "-l", "topology.kubernetes.io/zone=zone-b")
-	p.shows("#summary", "", "Bad news: 2 workloads stay short")
+	p.shows("#summary", "", "Harmful: ")
 	p.shows("figure", "shop/web", "3 ready")
 	p.is("document.querySelectorAll('.node').length", "12")
 

@@ -135,10 +135,10 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 			Message: f.Clause, Command: detailCommand(w), root: f.Root, priority: w.priority,
 		}
 		if len(fixes) > 0 && !fixes[0].LastResort && !f.waits {
-			if t.Fix, t.fix = fixes[0].Summary, fixes[0].Code; fixes[0].Verdict == harm.Harmful {
-				t.Fix += " (this does some harm)"
-			} else if !fixes[0].Recovers {
+			if t.Fix, t.fix = fixes[0].Summary, fixes[0].Code; !fixes[0].Recovers {
 				t.Fix += " (this is not enough)"
+			} else if fixes[0].Verdict == harm.Harmful {
+				t.Fix += " (this does some harm)"
 			}
 		}
 		q.troubles[id], q.result.Troubles = t, append(q.result.Troubles, t)
