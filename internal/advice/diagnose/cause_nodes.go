@@ -41,7 +41,7 @@ func NodesCause(d *Diagnosis) Cause {
 		subject = allOf(n)
 	case n == 1:
 		subject = "it must run on " + subject + ", which"
-	case told.setAside:
+	case told.setAside || d.groups[far].ruledOut && is[untolerated](told.obstacles[0][0]):
 		subject = fmt.Sprintf("the %d nodes that it selects", n)
 	default:
 		subject = fmt.Sprintf("the %d nodes that it may use", n)
