@@ -105,6 +105,7 @@ func TestCheckOnOtherProjectsManifests(t *testing.T) {
 	}
 	findings := map[string][]string{
 		"anchors-and-merges.yaml": {"refused"}, "cockroachdb-statefulset.yaml": {"budget-blocks-drain"}, "metrics-server-ha-patch.yaml": {"partial-object"},
+		"karpenter-spread.yaml": {"rollout-skews-spread", "rollout-skews-spread"}, // two hard spreads without matchLabelKeys
 	}
 	for name, read := range want {
 		result, rules := checkResult(t, "-f", filepath.Join(folder, name))
