@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/berth/berth/internal/question/why"
+	"github.com/berth/berth/internal/report"
 )
 
 func whyText(t testing.TB, args ...string) string {
@@ -123,5 +125,39 @@ func TestAdviceOnPublicReports(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestABadNightFitsOneScreen(t *testing.T) {
+	night := filepath.Join(os.Getenv("BERTH_SHARED"), "cases", "production", "night.json.gz")
+	if _, err := os.Stat(night); err != nil {
+		t.Skip("BERTH_SHARED does not lead to the production cases")
+	}
+	text := whyText(t, "-A", "--from", night)
+	if lines := strings.Split(strings.TrimSpace(text), "\n"); len(lines) > 50 || !strings.HasPrefix(lines[2], "DOWN") {
+		t.Errorf("want at most 50 lines, with what is down first:\n%s", text)
+	}
+}
+
+func TestATerminalChangesOnlyWidthAndColour(t *testing.T) {
+	result := whyResult(t, "-A", "--demo")
+	write := func(style report.Style) string {
+		var text strings.Builder
+		must(t, report.WhyText(&text, &result, report.WhyStyle{Style: style}))
+		return text.String()
+	}
+	const columns = 72
+	piped, coloured := write(report.Style{}), write(report.Style{Columns: columns, Colour: true})
+	if strings.Contains(piped, "\x1b") || !strings.Contains(coloured, "\x1b[1;31mDOWN") {
+		t.Errorf("only a terminal gets colour, and there DOWN is red:\n%q\n%q", piped, coloured)
+	}
+	shown := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(coloured, "")
+	if diff := cmp.Diff(strings.Fields(piped), strings.Fields(shown)); diff != "" {
+		t.Errorf("the words differ (-pipe +terminal):\n%s", diff)
+	}
+	for line := range strings.SplitSeq(shown, "\n") {
+		if len(line) > columns && !strings.Contains(line, "See: berth") { // a command stays whole
+			t.Errorf("wider than %d columns: %q", columns, line)
+		}
 	}
 }
