@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	file  = flag.String("record", "", "record scenarios to this `file`")
+	file  = flag.String("record", "", "record scenarios to this `file`, which keeps those of other seeds")
 	first = flag.Uint64("first", 1, "the first seed to record")
 	count = flag.Uint64("seeds", 300, "how many seeds to record")
 )
@@ -22,11 +22,15 @@ func TestRecord(t *testing.T) {
 	if *file == "" {
 		t.Skip("no -record")
 	}
+	recordings, err := Read(*file)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		t.Fatal(err)
+	}
 	var seeds []uint64
 	for i := range *count {
 		seeds = append(seeds, *first+i)
 	}
-	var recordings []*Recording
+	recordings = slices.DeleteFunc(recordings, func(r *Recording) bool { return slices.Contains(seeds, r.Seed) })
 	Record(t, seeds, func(r *Recording) {
 		recordings = append(recordings, r)
 		if len(recordings)%20 == 0 {
