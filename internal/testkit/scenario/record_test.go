@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	file  = flag.String("record", "", "record scenarios to this `file`, which keeps those of other seeds")
+	file  = flag.String("record", "", "add to this `file` the scenarios that it lacks")
 	first = flag.Uint64("first", 1, "the first seed to record")
 	count = flag.Uint64("seeds", 300, "how many seeds to record")
 )
@@ -27,13 +27,14 @@ func TestRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	var seeds []uint64
-	for i := range *count {
-		seeds = append(seeds, *first+i)
+	for seed := *first; seed < *first+*count; seed++ {
+		if !slices.ContainsFunc(recordings, func(r *Recording) bool { return r.Seed == seed }) {
+			seeds = append(seeds, seed)
+		}
 	}
-	recordings = slices.DeleteFunc(recordings, func(r *Recording) bool { return slices.Contains(seeds, r.Seed) })
 	Record(t, seeds, func(r *Recording) {
 		recordings = append(recordings, r)
-		if len(recordings)%20 == 0 {
+		if len(recordings)%10 == 0 {
 			save(t, recordings) // an interrupted run keeps what it has
 		}
 	})
