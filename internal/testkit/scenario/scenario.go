@@ -102,9 +102,8 @@ func (r *Recording) Harmful() bool {
 	for _, f := range r.Workloads {
 		before, after := f.Before, f.After
 		serves := f.Kind != "Job" && f.Kind != "CronJob" && f.Kind != "DaemonSet"
-		lacking := max(0, before.Wanted-before.Ready) // such a replica may end Pending, whatever the steps do
-		if serves && f.LowestReady == 0 && min(before.Ready, after.Wanted) > 0 || after.Wanted-after.Ready > lacking ||
-			after.Pending > max(before.Pending, lacking) && !before.Rolling || after.Rolling && !before.Rolling || after.Failed && !before.Failed || f.Loops {
+		if serves && f.LowestReady == 0 && min(before.Ready, after.Wanted) > 0 || after.Wanted-after.Ready > max(0, before.Wanted-before.Ready) ||
+			after.Pending > before.Pending && !before.Rolling || after.Rolling && !before.Rolling || after.Failed && !before.Failed || f.Loops {
 			return true
 		}
 	}
