@@ -143,7 +143,7 @@ func TestATerminalChangesOnlyWidthAndColour(t *testing.T) {
 	result := whyResult(t, "-A", "--demo")
 	write := func(style report.Style) string {
 		var text strings.Builder
-		must(t, report.WhyText(&text, &result, report.WhyStyle{Style: style}))
+		must(t, report.WhyText(&text, &result, report.WhyStyle{Style: style, Triage: true}))
 		return text.String()
 	}
 	const columns = 72

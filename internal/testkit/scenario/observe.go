@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -31,6 +32,9 @@ type run struct {
 	lastStep   string
 	pods       map[types.UID]*corev1.Pod
 	liveNodes  map[string]bool
+	unheard    map[string]bool
+	// stalled says that a node missed its heartbeats without being told to, because this machine was too busy.
+	stalled bool
 	// original has the pods that were there when the counting began, and thrownOut counts the later ones that taints or preemption threw out.
 	original  map[types.UID]bool
 	thrownOut map[string]int
@@ -41,7 +45,7 @@ type run struct {
 
 func newRun(p *plane, g *generator) *run {
 	return &run{
-		plane: p, generator: g, pods: map[types.UID]*corev1.Pod{}, liveNodes: map[string]bool{},
+		plane: p, generator: g, pods: map[types.UID]*corev1.Pod{}, liveNodes: map[string]bool{}, unheard: map[string]bool{},
 		thrownOut: map[string]int{}, jobLosses: map[string]int{}, fates: map[string]*Fate{},
 	}
 }
@@ -56,6 +60,9 @@ func (r *run) changed(obj kube.Object, gone bool) {
 	switch o := obj.(type) {
 	case *corev1.Node:
 		r.liveNodes[o.Name], r.lastChange = !gone, time.Now()
+		unheard := slices.ContainsFunc(o.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Status == corev1.ConditionUnknown })
+		r.stalled = r.stalled || unheard && !r.unheard[o.Name] && !r.Silent(o.Name)
+		r.unheard[o.Name] = unheard
 	case *storagev1.VolumeAttachment:
 		r.lastChange = time.Now()
 	case *corev1.Pod:
@@ -132,9 +139,12 @@ func (r *run) beginCounting() {
 	r.fates[Names[len(Names)-1]] = &Fate{} // a step may add it
 }
 
-func (r *run) endCounting() map[string]*Fate {
+func (r *run) endCounting() (map[string]*Fate, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.stalled {
+		return nil, errors.New("a healthy node missed its heartbeats: record it again on a quiet machine")
+	}
 	fates := maps.Clone(r.fates)
 	clear(r.fates)
 	clear(r.original)
@@ -145,7 +155,7 @@ func (r *run) endCounting() map[string]*Fate {
 			f.After.Wanted = 1
 		}
 	}
-	return fates
+	return fates, nil
 }
 
 func named[T kube.Object](r *run, name string) (obj T, found bool) {

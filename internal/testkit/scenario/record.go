@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -160,8 +161,13 @@ func (p *plane) record(ctx context.Context, seed uint64) (*Recording, error) {
 	}
 
 	recording := &Recording{Seed: seed, Namespace: r.name, Steps: r.stepper().runbook(sequel), Files: r.files}
-	recording.Cluster, recording.Now = r.dump(), time.Now().UTC()
-	r.beginCounting()
+	// The counts hear of a change later than the dump shows it, so both are taken in a moment without one.
+	for !bytes.Equal(recording.Cluster, r.dump()) {
+		recording.Cluster = r.dump()
+		time.Sleep(100 * time.Millisecond)
+		r.beginCounting()
+	}
+	recording.Now = time.Now().UTC()
 	for _, step := range recording.Steps {
 		ending := r.perform(ctx, step)
 		if recording.Endings = append(recording.Endings, ending); ending != Returned {
@@ -169,8 +175,9 @@ func (p *plane) record(ctx context.Context, seed uint64) (*Recording, error) {
 		}
 	}
 	r.awaitRest(ctx)
-	recording.Workloads = r.endCounting()
-	return recording, ctx.Err()
+	var err error
+	recording.Workloads, err = r.endCounting()
+	return recording, cmp.Or(err, ctx.Err())
 }
 
 func (r *run) stepper() stepper {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
@@ -50,6 +51,11 @@ func (r *run) longestTimer() time.Duration {
 	runs(progressDeadline+time.Second, strings.Contains(r.lastStep, "status") || len(r.files) > 0)
 	runs(3*progressDeadline, strings.Contains(r.lastStep, "--timeout")) // a drain takes that long for each node
 	runs(20*time.Second, len(objects[*corev1.ResourceQuota](r)) > 0)    // a refused pod is tried again ever more slowly
+	for _, set := range objects[*appsv1.ReplicaSet](r) {
+		for _, refused := range set.Status.Conditions { // each wait is as long as all before it
+			runs(min(r.lastChange.Sub(refused.LastTransitionTime.Time), 2*time.Minute), true)
+		}
+	}
 	for _, losses := range r.jobLosses {
 		runs(10*time.Second<<min(losses-1, 3), true)
 	}

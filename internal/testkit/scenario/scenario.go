@@ -13,6 +13,10 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // The timers of a recording. They are short, yet far enough from each other, and from kubectl's 5s between evictions, that
@@ -99,15 +103,34 @@ func Departure(kind, pod, how string) string {
 
 // Harmful reports whether an operator would have been paged, going only by what was seen on the real cluster.
 func (r *Recording) Harmful() bool {
-	for _, f := range r.Workloads {
+	returning := r.returning()
+	for name, f := range r.Workloads {
 		before, after := f.Before, f.After
 		serves := f.Kind != "Job" && f.Kind != "CronJob" && f.Kind != "DaemonSet"
 		if serves && f.LowestReady == 0 && min(before.Ready, after.Wanted) > 0 || after.Wanted-after.Ready > max(0, before.Wanted-before.Ready) ||
-			after.Pending > before.Pending && !before.Rolling || after.Rolling && !before.Rolling || after.Failed && !before.Failed || f.Loops {
+			after.Pending > before.Pending+returning[name] && !before.Rolling || after.Rolling && !before.Rolling || after.Failed && !before.Failed || f.Loops {
 			return true
 		}
 	}
 	return r.Endings[len(r.Endings)-1] != Returned
+}
+
+// returning counts the StatefulSets' pods that were stopping at the start. They come back, Pending or not, whatever the steps are.
+func (r *Recording) returning() map[string]int {
+	var list struct{ Items []json.RawMessage }
+	_ = json.Unmarshal(r.Cluster, &list) // the recorder wrote it
+	counts := map[string]int{}
+	for _, item := range list.Items {
+		var pod corev1.Pod
+		if json.Unmarshal(item, &pod) != nil || pod.Kind != "Pod" || pod.DeletionTimestamp == nil {
+			continue
+		}
+		owner, _ := kube.ControllerOf(&pod)
+		if ready := kube.Condition(&pod, corev1.PodReady); owner.Kind == kube.StatefulSet && ready != nil && ready.Status == corev1.ConditionTrue {
+			counts[WorkloadOf(pod.Name)]++
+		}
+	}
+	return counts
 }
 
 // Read returns the recordings of a file that [Write] wrote.
