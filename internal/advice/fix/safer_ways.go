@@ -150,7 +150,7 @@ func patchWith(step steps.Step, w Way, patches []kube.Command) []Way {
 	if step.Args[0] == "apply" {
 		w.summary, w.commands = w.summary+", in the manifest too", append([]kube.Command{step.InNamespace()}, patches...)
 	} else {
-		w.commands = append(patches, step.InNamespace())
+		w.commands = append(slices.Clip(patches), step.InNamespace())
 	}
 	return []Way{w}
 }

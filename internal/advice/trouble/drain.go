@@ -94,7 +94,7 @@ func (h *Hold) offerWaysPast(e Evidence, budget *policyv1.PodDisruptionBudget) {
 	}
 	if o.Kind == kube.Deployment {
 		h.offer(diagnose.Change{
-			Code: "RestartFirst", Summary: "restart " + o.Key.String() + ", which starts a new pod elsewhere before it stops the old one", Cost: diagnose.CostPlain,
+			Code: "RestartFirst", Summary: "restart " + o.String() + ", which starts a new pod elsewhere before it stops the old one", Cost: diagnose.CostPlain,
 			Commands: []kube.Command{kube.Kubectl(o.Namespace, "rollout", "restart", o.TypeAndName()), kube.Kubectl(o.Namespace, "rollout", "status", o.TypeAndName())},
 		})
 	}

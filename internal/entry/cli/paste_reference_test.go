@@ -87,7 +87,7 @@ func (o *operator) settled(t *testing.T, args ...string) (troubles []*why.Troubl
 // no workload loses a pod which the fix does not name.
 func (o *operator) pasteFirstFix(t *testing.T, trouble *why.Trouble, summary string) {
 	t.Helper()
-	args := append(strings.Fields(trouble.Command)[2:], "--kubeconfig", o.Kubeconfig)
+	args := slices.Concat(strings.Fields(trouble.Command)[2:], []string{"--kubeconfig", o.Kubeconfig})
 	text, result := whyText(t, args...), whyResult(t, args...)
 	var fixes []fix.Fix
 	for _, a := range result.Workloads {

@@ -204,7 +204,7 @@ func (s stepper) apply() []string {
 		if w.image = "app:1"; s.chance(50) {
 			w.cpu, w.podSpec["priorityClassName"] = "3", "high"
 		}
-		objects = append(w.companions, w.manifest())
+		objects = append(slices.Clip(w.companions), w.manifest())
 	}
 	file := fmt.Sprint("change-", len(s.files), ".json")
 	s.files[file] = documents(objects...)
