@@ -32,6 +32,12 @@ func (t *Trouble) refused(e Evidence, owner *diagnose.Owner, makers []workload.W
 		t.overQuota(exceeded, pods, retry(e, makers))
 		return
 	}
+	if insecure, is := errors.AsType[*admission.Insecure](refusal); is {
+		t.Data = fact.Data{"namespace": owner.Namespace, "level": insecure.Level.Level}
+		t.Clause = fmt.Sprintf("the API server refuses its pods, as they do not meet the Pod Security level %s of the namespace %s", insecure.Level.Level, owner.Namespace)
+		t.Notes = append(t.Notes, "They fail on: "+insecure.Detail+".")
+		return
+	}
 	spec := &makers[0].Template.Spec
 	t.correctClass(e, kube.PriorityClass, spec.PriorityClassName, func(p *corev1.PodTemplateSpec, name string) { p.Spec.PriorityClassName = name }, owner)
 	t.correctClass(e, kube.RuntimeClass, ptr.Deref(spec.RuntimeClassName, ""), func(p *corev1.PodTemplateSpec, name string) { p.Spec.RuntimeClassName = &name }, owner)

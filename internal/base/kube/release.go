@@ -45,8 +45,11 @@ func (r Release) Has(feature Feature) bool {
 		return on
 	}
 	from, everOn := defaultFrom[feature]
-	return everOn && cmp.Or(r.Minor, matchedMinor) >= from
+	return everOn && r.MinorOrMatched() >= from
 }
+
+// MinorOrMatched is the minor release that counts.
+func (r Release) MinorOrMatched() int { return cmp.Or(r.Minor, matchedMinor) }
 
 // With returns the release with a feature on, unless that was chosen either way.
 func (r Release) With(feature Feature) Release {

@@ -84,7 +84,7 @@ func (c *Chain) admitPod(pod *corev1.Pod) error {
 	if err := c.Validate(pod); err != nil {
 		return err
 	}
-	return forbidden(pod, cmp.Or(c.checkLimits(pod), c.checkOverhead(pod)))
+	return forbidden(pod, cmp.Or(c.checkLimits(pod), c.checkPodSecurity(pod), c.checkOverhead(pod)))
 }
 
 // mutatePod runs the plugins in the API server's order.

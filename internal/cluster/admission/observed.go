@@ -29,7 +29,7 @@ func observe(cluster *inventory.Inventory, assume func(format string, args ...an
 	return &observations{
 		cluster: cluster, asRead: &Chain{cluster: policiesOf(cluster)}, assume: assume,
 		objects:   sync.OnceValue(func() *store.Store { return store.New(cluster.All()) }),
-		witnesses: map[Plugin]witness{}, additions: map[kube.Key]additions{},
+		witnesses: map[Plugin]witness{}, additions: map[kube.Key]additions{}, mended: map[string]bool{},
 	}
 }
 
@@ -53,6 +53,8 @@ type observations struct {
 	objects   func() *store.Store
 	witnesses map[Plugin]witness
 	additions map[kube.Key]additions
+	// mended says of a namespace whether something makes its pods meet its Pod Security level.
+	mended map[string]bool
 }
 
 // witness is the newest pod that shows whether a plugin is on.

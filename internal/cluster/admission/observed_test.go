@@ -102,6 +102,12 @@ func TestInference(t *testing.T) {
 		"what an older template had is not": {
 			cluster: web("updateRevision: web-2") + pod("web-0"+ofWeb, plain+", tolerations: [{key: spot}]"), manifest: web(""),
 		},
+		"pods that meet a level which their template does not were mended": {
+			cluster: "---\n{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}}\n" + web("") +
+				pod("web-0"+ofWeb, "containers: [{CONTAINER, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}], "+
+					"securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}"),
+			manifest: pod("new", plain), says: []string{"a webhook mends new pods too"},
+		},
 		"an unseen class has its pods' priority": {
 			cluster: pod("old", plain+", priorityClassName: high, priority: 7"), manifest: pod("new", plain+", priorityClassName: high"), want: "priority 7",
 		},

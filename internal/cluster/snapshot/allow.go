@@ -69,8 +69,9 @@ func allowSinceVersion2(list allowList) {
 	allow[corev1.ContainerState](list, "Terminated")
 	allow[corev1.ContainerStatus](list, "LastTerminationState")
 	allow[corev1.ContainerStateTerminated](list, "ExitCode Reason")
+	allowPodSecurity(list)
 	// Of these it is only told that they are there.
-	allow[corev1.VolumeSource](list, "HostPath")
+	allow[corev1.VolumeSource](list, "HostPath NFS")
 	allow[corev1.PersistentVolumeSource](list, "ISCSI FC RBD")
 	allow[appsv1.ControllerRevision](list, "ObjectMeta Revision")
 	allow[batchv1.CronJobSpec](list, "TimeZone StartingDeadlineSeconds")
@@ -80,6 +81,19 @@ func allowSinceVersion2(list allowList) {
 	allow[batchv1.PodFailurePolicyOnExitCodesRequirement](list, "ContainerName Operator Values")
 	allow[policyv1.PodDisruptionBudgetStatus](list, "Conditions")
 	allow[metav1.Condition](list, "Type Status Reason LastTransitionTime")
+}
+
+// allowPodSecurity keeps what the Pod Security levels go by.
+func allowPodSecurity(list allowList) {
+	const both = "RunAsUser RunAsNonRoot SeccompProfile AppArmorProfile "
+	allow[corev1.PodSpec](list, "SecurityContext HostPID HostIPC")
+	allow[corev1.Container](list, "SecurityContext")
+	allow[corev1.PodSecurityContext](list, both+"Sysctls")
+	allow[corev1.SecurityContext](list, both+"Privileged AllowPrivilegeEscalation Capabilities ProcMount")
+	allow[corev1.Capabilities](list, "Add Drop")
+	allow[corev1.Sysctl](list, "Name")
+	allow[corev1.SeccompProfile](list, "Type")
+	allow[corev1.AppArmorProfile](list, "Type")
 }
 
 func allowNodes(list allowList) {

@@ -1,6 +1,10 @@
 # What the cases in manifests.txt are admitted to.
 {apiVersion: v1, kind: Namespace, metadata: {name: limited}}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: restricted, labels: {pod-security.kubernetes.io/enforce: restricted}}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: baseline, labels: {pod-security.kubernetes.io/enforce: baseline, pod-security.kubernetes.io/enforce-version: v1.30}}}
+---
 {apiVersion: v1, kind: Namespace, metadata: {name: quota}}
 ---
 apiVersion: v1
