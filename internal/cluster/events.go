@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/wellknown"
 )
 
 var eventsByObject = &store.Index{Kind: kube.Event, Terms: func(obj kube.Object, terms []store.Term) []store.Term {
@@ -31,3 +33,26 @@ func Events(r store.Reader, key kube.Key, uid types.UID, test func(*corev1.Event
 
 // IsWarning is a test for [Events].
 func IsWarning(e *corev1.Event) bool { return e.Type == corev1.EventTypeWarning }
+
+var failedWebhookCalls = &store.Index{Kind: kube.Event, Terms: func(obj kube.Object, terms []store.Term) []store.Term {
+	if e := obj.(*corev1.Event); e.Reason == "FailedCreate" && wellknown.UnreachableWebhook(e.Message) != "" {
+		terms = append(terms, store.Term{e.InvolvedObject.Namespace})
+	}
+	return terms
+}}
+
+// longestBackOff is a little more than a refused controller waits before it tries again.
+const longestBackOff = 20 * time.Minute
+
+// WebhookDownIn names an admission webhook for which the last try at some pod of a namespace failed, or returns "".
+func (v *View) WebhookDownIn(namespace string) (name string) {
+	for _, failed := range store.Only[*corev1.Event](v.Find(failedWebhookCalls, store.Term{namespace})) {
+		of := failed.InvolvedObject
+		maker := kube.Key{Kind: kube.KindIn(of.APIVersion, of.Kind), Namespace: of.Namespace, Name: of.Name}
+		over := Events(v, maker, of.UID, func(e *corev1.Event) bool { return !IsWarning(e) && !kube.LastSeen(e).Before(kube.LastSeen(failed)) })
+		if len(over) == 0 && v.ReadAt.Sub(kube.LastSeen(failed)) < longestBackOff {
+			name = max(name, wellknown.UnreachableWebhook(failed.Message))
+		}
+	}
+	return name
+}

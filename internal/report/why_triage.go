@@ -138,8 +138,9 @@ func (e *entry) consequences() (text string) {
 			text += fmt.Sprintf(format, words.Some(words.Unique(names), 2))
 		}
 	}
-	say(" Also down for it: %s.", down)
-	say(" Also short of pods for it: %s.", hit)
+	cause := map[bool]string{true: " The drain", false: " That"}[e.alike[0].Key.Kind == kube.Node]
+	say(cause+" also takes down %s.", down)
+	say(cause+" also leaves %s short of pods.", hit)
 	say(" It holds up the drain of %s.", drains)
 	return text
 }

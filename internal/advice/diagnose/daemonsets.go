@@ -92,3 +92,10 @@ func require(spec *corev1.PodSpec, rule corev1.NodeSelectorRequirement) {
 	}
 	spec.Affinity.NodeAffinity, affinity.RequiredDuringSchedulingIgnoredDuringExecution = affinity, required
 }
+
+// BySlip reports whether some nodes refuse the pod for nothing but a near miss, such as a typo.
+func BySlip(d *Diagnosis) bool {
+	return slices.ContainsFunc(d.groups, func(g *group) bool {
+		return !slices.ContainsFunc(g.obstacles, func(all []obstacle) bool { return all[0].distance(d) > bySlip })
+	})
+}

@@ -131,13 +131,18 @@ func (o *demand) describe(d *Diagnosis, g *group, all []obstacle) wording {
 		}
 		return f
 	}
+	const none = "no such label"
 	values := distinct(all, func(o *demand) string {
 		if value, labelled := o.ValueOn(o.node); labelled {
 			return fmt.Sprintf("%q", value)
 		}
-		return "no such label"
+		return none
 	})
-	f.Hint = g.verb("the node has ", "these nodes have ") + words.Some(values, words.Sample)
+	if labelled := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == none }); len(labelled) > 0 && len(labelled) < len(values) {
+		f.Hint = "some have " + words.Some(labelled, words.Sample) + ", and the others " + none
+	} else {
+		f.Hint = g.verb("the node has ", "these nodes have ") + words.Some(values, words.Sample)
+	}
 	if o.alternatives > 0 {
 		f.Detail += fmt.Sprintf(", the nearest of %d terms", o.alternatives+1)
 	}
@@ -192,7 +197,7 @@ func (o *demand) remedies(t *trial) []Change {
 	if canLabel && !labelled && !wellknown.StatesAFact(o.Key) && o.nearKey == "" && (!o.unmet || !t.unwanted) {
 		label := t.labelNode(o.Key, value)
 		if !o.unmet || cluster.Autoscales(t.View) {
-			label.Cost = CostRisky // other nodes have the label for a reason, or a pool that is empty now may
+			label.Cost = costTakeNode // other nodes have the label for a reason, or a pool that is empty now may
 			label.Effects = []string{"That takes a node from other work, and draws every pod with this selector to it. The node may lack what the label stands for."}
 		}
 		remedies = append(remedies, label)

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	storagevolume "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
@@ -138,15 +140,22 @@ func (o unusableClaim) recreate(t *trial, missing string) []Change {
 	if class == nil || o.Claim.Spec.StorageClassName == nil || t.View.Get(kube.KeyOf(o.Claim)) == nil || len(o.Claim.OwnerReferences) > 0 {
 		return nil
 	}
+	if set, is := t.Owner.Object.(*appsv1.StatefulSet); is && slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
+		return o.Name == template.Name+"-"+t.Pod.Name && ptr.Deref(template.Spec.StorageClassName, "") == missing
+	}) { // its controller would make the claim again at once, as it was
+		c := t.provide(o.Name, "correct the StorageClass in its volumeClaimTemplates to "+class.Name, CostPlain)
+		c.Code, c.Data, c.Effects = "SetStorageClass", fact.Data{"storageClass": class.Name}, []string{
+			"Those cannot be changed in place. Delete the StatefulSet with --cascade=orphan, which leaves its pods running, and apply the corrected manifest.",
+			"Then delete the claim " + o.Name + " and the pod " + t.Pod.Name + ". The claim was never bound, so no data is lost.",
+		}
+		return []Change{c}
+	}
 	corrected := o.Claim.DeepCopy()
 	corrected.Spec.StorageClassName = &class.Name
 	c := t.provide(o.Name, fmt.Sprintf("create the claim %s again with the StorageClass %s", o.Name, class.Name), CostPlain)
 	c.Code, c.Data, c.Manual, c.Recreate = "SetStorageClass", fact.Data{"storageClass": class.Name}, false, [2]kube.Object{o.Claim, corrected}
 	c.Edits = []Edit{{kube.KeyOf(o.Claim), "spec", fact.Data{"storageClassName": class.Name}}}
 	c.Effects = []string{"A claim's class cannot be changed. This one was never bound, so no data is lost.", "This assumes that the provisioner of " + class.Name + " works."}
-	if t.Owner.Kind == kube.StatefulSet {
-		c.Effects = append(c.Effects, "If it comes from the StatefulSet's volumeClaimTemplates, each further replica gets the wrong class too.")
-	}
 	return []Change{c}
 }
 
@@ -214,8 +223,12 @@ func (o distantVolume) remedies(t *trial) []Change {
 		requirement := engine.Requirement{NodeSelectorRequirement: r}
 		return r.Operator == corev1.NodeSelectorOpIn && len(r.Values) > 0 && !requirement.Admits(requirement.ValueOn(t.node))
 	})
+	reached := func(node *corev1.Node) bool {
+		requirement := engine.Requirement{NodeSelectorRequirement: o.needs[at]}
+		return engine.Selects(&t.Pod.Spec, node) && requirement.Admits(requirement.ValueOn(node))
+	}
 	switch {
-	case at < 0 || o.misnamed == "" && !t.everywhere(o):
+	case at < 0 || o.misnamed == "" && !t.everywhere(o) && (o.needs[at].Key == corev1.LabelHostname || t.anyNode(obstacleKey{kind: "selected and reached", subject: o.claim}, reached)):
 		return nil
 	case o.misnamed != "":
 		c := t.labelNode(corev1.LabelHostname, o.needs[at].Values[0])

@@ -50,6 +50,7 @@ const (
 	CostRisky          = 13
 	costLowerMemory    = 14
 	costUntaintInUse   = 16
+	costTakeNode       = 17
 
 	// These exceed any few other changes together.
 	costUntaintControlPlane = 59

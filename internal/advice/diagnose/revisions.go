@@ -2,9 +2,11 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -124,7 +126,8 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 	if !underWay && (age > recently || slices.ContainsFunc(pods, kube.Ready)) {
 		return nil
 	}
-	previous := slices.Max(slices.Collect(maps.Keys(past)))
+	latest := slices.Max(slices.Collect(maps.Keys(past)))
+	previous := cmp.Or(servingRevision(view, pods, past), latest)
 	last := &LastChange{Fields: differences(past[previous], owner.Template), Previous: past[previous]}
 	when := ""
 	if age <= recently {
@@ -137,7 +140,21 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 		Edits:    []Edit{{Object: owner.Key}},
 		Effects:  []string{"That takes back all that the rollout has changed."},
 	}
+	if previous != latest {
+		last.Note = strings.Replace(last.Note, "Its last rollout"+when, "Its last rollouts", 1)
+		last.Undo.Summary, last.Undo.Effects = fmt.Sprintf("go back to revision %d, which still serves", previous), []string{"That takes back all that the later rollouts have changed."}
+	}
 	return last
+}
+
+// servingRevision is the latest past revision that has a ready pod, or 0. After several rollouts that failed, it is not the one before.
+func servingRevision(r store.Reader, pods []*corev1.Pod, past map[int64]*corev1.PodTemplateSpec) (serving int64) {
+	for _, pod := range pods {
+		if revision := controllers.RevisionNumber(r, pod); kube.Ready(pod) && past[revision] != nil {
+			serving = max(serving, revision)
+		}
+	}
+	return serving
 }
 
 // BlamesRollout returns the last change if that bears on where the pod goes.

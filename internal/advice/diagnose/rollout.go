@@ -102,11 +102,25 @@ func (t *trial) makeRoom(inTheWay ...*corev1.Pod) []Change {
 		if pod.DeletionTimestamp != nil {
 			return []Change{t.awaitEnd(pod)}
 		}
+		if t.Owner.Kind == kube.DaemonSet && workload.OwnerOf(t.View, pod) == t.Owner.Key && Outdated(t.View, pod, t.Owner) {
+			return []Change{stopSurging(t.Diagnosis, pod)}
+		}
 		if r != nil && r.allowed < r.needed && slices.Contains(r.old, pod) {
 			return []Change{letGo(t.Diagnosis, r, pod, r.old)}
 		}
 	}
 	return nil
+}
+
+// stopSurging is for a DaemonSet whose new pod cannot start beside the old one.
+func stopSurging(d *Diagnosis, old *corev1.Pod) Change {
+	fields := fact.Data{"maxSurge": 0, "maxUnavailable": 1}
+	patch := kube.JSON(fact.Data{"spec": fact.Data{"updateStrategy": fact.Data{"rollingUpdate": fields}}})
+	return Change{
+		Code: "MakeRolloutRoom", Summary: "let the rollout stop the old pod first, with maxSurge 0", Cost: CostSlip, Data: fields, Leavers: []*corev1.Pod{old},
+		Commands: []kube.Command{kube.Kubectl(d.Owner.Namespace, "patch", d.Owner.TypeAndName(), "-p", patch)},
+		Edits:    []Edit{{d.Owner.Key, "spec.updateStrategy.rollingUpdate", fields}}, Effects: []string{"In every rollout, each node is then without the daemon for a moment."},
+	}
 }
 
 // WaitForPod is the change that only lets a Terminating pod go.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/advice/diagnose"
@@ -14,6 +15,8 @@ import (
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/steps"
 )
@@ -26,6 +29,8 @@ type played struct {
 	lack         int
 	helps, ends  bool
 	stuckRollout bool
+	// unfinished says why a Deployment's rollout is not over although no pod is lacking.
+	unfinished string
 	// evicts says that a drain has taken all the workload's pods, though another may still hold it up.
 	evicts bool
 }
@@ -49,6 +54,7 @@ func (a *Advisor) play(ctx context.Context, goal Goal, s *script) *played {
 	judge.Cluster.Try(func() {
 		if p.Outcome, err = judge.Play(ctx, list, harm.Detail{SkipNextDeploy: true}); err == nil {
 			p.standing = diagnose.StandingOf(judge.Cluster, key)
+			p.unfinished = whyUnfinished(judge.Cluster.View, key)
 			p.evicts = goal.Drain != "" && p.Steps[len(list)-1].Status != steps.NotReached &&
 				!slices.ContainsFunc(workload.Pods(judge.Cluster, key), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == goal.Drain })
 		}
@@ -73,6 +79,23 @@ func (a *Advisor) play(ctx context.Context, goal Goal, s *script) *played {
 	return p
 }
 
+// whyUnfinished is empty for a workload that is no Deployment, or that has only pods of its present template.
+func whyUnfinished(view *cluster.View, key kube.Key) string {
+	deployment, is := view.Get(key).(*appsv1.Deployment)
+	if !is || deployment.Status.UpdatedReplicas >= deployment.Status.Replicas {
+		return ""
+	}
+	if deployment.Spec.Paused {
+		return "it is paused"
+	}
+	w, _ := workload.Of(deployment)
+	next, _ := w.Sample()
+	if refusal := cmp.Or(view.Admission.Admit(next), view.Admission.CheckQuota(next)); refusal != nil {
+		return "the API server refuses its next pod: " + words.Clause(admission.CauseOf(refusal).Error())
+	}
+	return "it cannot replace its old pods"
+}
+
 func (p *played) holds(key kube.Key, finding fact.Code) bool {
 	return slices.ContainsFunc(p.Findings, func(f harm.Finding) bool { return f.Key == key && f.Type == finding })
 }
@@ -80,16 +103,18 @@ func (p *played) holds(key kube.Key, finding fact.Code) bool {
 // rank orders fixes: the less harm to others, the more of the trouble ends, the less harm to the workload itself, the cheaper.
 type rank struct {
 	othersDown, harmsOthers, fallsShort, ownDown bool
-	lack                                         int
-	cost                                         float64
+	// gambles says that it stops a ready pod, and that it is not known whether another comes.
+	gambles bool
+	lack    int
+	cost    float64
 }
 
 func (r rank) gentle() bool { return !r.othersDown && !r.fallsShort && !r.ownDown }
-func (r rank) good() bool   { return r.gentle() && !r.harmsOthers }
+func (r rank) good() bool   { return r.gentle() && !r.harmsOthers && !r.gambles }
 
 func (r rank) compare(other rank) int {
 	faults := func(r rank) (bits int) {
-		for _, fault := range [...]bool{r.othersDown, r.harmsOthers, r.fallsShort, r.ownDown} {
+		for _, fault := range [...]bool{r.othersDown, r.harmsOthers, r.fallsShort, r.ownDown, r.gambles} {
 			if bits *= 2; fault {
 				bits++
 			}
@@ -99,13 +124,16 @@ func (r rank) compare(other rank) int {
 	return cmp.Or(cmp.Compare(faults(r), faults(other)), cmp.Compare(r.cost, other.cost))
 }
 
+// Gambles reports whether a fix stops a ready pod, while it is not known whether another comes.
+func (f Fix) Gambles() bool { return f.rank.gambles }
+
 // maxNamed is how many harmed workloads an outcome names. JSON has them all.
 const maxNamed = 8
 
 // tell gives a fix its verdict, and words what comes of it.
 func (p *played) tell(fix *Fix, goal Goal) {
 	own := goal.Owner.Workload
-	fix.Verdict, fix.Recovers, fix.rank = p.Verdict, p.ends && p.lack == 0, rank{fallsShort: !p.ends, lack: p.lack}
+	fix.Verdict, fix.Recovers, fix.rank = p.Verdict, p.ends && p.lack == 0 && (p.unfinished == "" || goal.Drain != ""), rank{fallsShort: !p.ends, lack: p.lack}
 	var restarted, helped, daemons []string
 	for _, w := range p.Workloads {
 		if w.BadNews {
@@ -114,6 +142,7 @@ func (p *played) tell(fix *Fix, goal Goal) {
 		switch down := w.BadNews && w.GoesDown(); {
 		case w.Key == own:
 			fix.Seconds, fix.rank.ownDown = w.Ready[len(w.Ready)-1][0], down
+			fix.rank.gambles = p.Verdict == harm.Unknown && w.ReadyAtWorst < w.ReadyBefore
 		case w.Anyway:
 		case w.BadNews:
 			fix.rank.othersDown = fix.rank.othersDown || down
@@ -173,6 +202,8 @@ func (p *played) result(fix *Fix, goal Goal) string {
 	switch {
 	case goal.Drain != "":
 		return "The drain then gets past it." + rollout
+	case p.lack == 0 && p.unfinished != "":
+		return fmt.Sprintf("It then has %s, but its rollout does not finish, as %s.", words.Count(s.Ready, "ready pod"), p.unfinished)
 	case p.lack == 0 && s.Ready == 1:
 		return "Its pod is then ready" + after + "." + rollout
 	case p.lack == 0 && s.Ready == 2:

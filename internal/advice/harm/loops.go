@@ -30,6 +30,12 @@ type succession struct {
 func born(r *recorder, t *track, pod *corev1.Pod) {
 	r.created = append(r.created, kube.KeyOf(pod))
 	t.refusal = ""
+	if webhook := r.WebhookDownIn(pod.Namespace); webhook != "" {
+		r.doubt(t.key, fact.Doubt{
+			Code: fact.WebhookDown, Worse: true, Hinge: "the webhook " + webhook + ", which does not answer",
+			Message: "The webhook " + webhook + " does not answer. While that lasts, the API server may refuse every new pod in " + pod.Namespace + ".",
+		})
+	}
 	delete(t.generations, pod.Name)
 	if len(t.vacancies) > 0 {
 		if t.generations == nil {

@@ -2,6 +2,7 @@ package trouble
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ import (
 
 // Missing says why some of a workload's pods do not exist. It is nil if that only follows from its other pods.
 func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Trouble {
+	if t := MakerRefused(e, e.Get(owner.Workload)); t != nil {
+		return t
+	}
 	makers := makersOf(e, owner.Workload)
 	if len(makers) == 0 {
 		return nil
@@ -53,10 +57,16 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 			t.offer(retry(e, makers))
 		}
 	default:
-		t.Code, t.Clause = PodsMissing, whyNoneIsMade(w, pods)
+		t.Code, t.Clause = PodsMissing, cmp.Or(nameTaken(e, w), whyNoneIsMade(w, pods))
 		if t.Clause == "" {
 			return nil
 		}
+	}
+	if deployment, is := w.Object.(*appsv1.Deployment); is && deployment.Spec.Paused && t.Code == PodsMissing {
+		t.offer(diagnose.Change{
+			Code: "Resume", Summary: "resume its rollout", Cost: diagnose.CostPlain, Effects: []string{"Somebody has paused it on purpose, so ask them."},
+			Commands: []kube.Command{kube.Kubectl(w.Namespace, "rollout", "resume", w.TypeAndName())},
+		})
 	}
 	if t.Code != PodsMissing && t.Code != WebhookDown {
 		t.blame(diagnose.LastChangeOf(e.View, owner, nil))
@@ -123,6 +133,18 @@ func refusalOfNext(e Evidence, w workload.Workload) error {
 		}
 	}
 	return nil
+}
+
+// nameTaken is for a StatefulSet of which another's pod has a replica's name.
+func nameTaken(r store.Reader, w workload.Workload) string {
+	set, is := w.Object.(*appsv1.StatefulSet)
+	for i := 0; is && i < int(w.Replicas); i++ {
+		pod := store.Get[*corev1.Pod](r, w.Namespace, fmt.Sprint(w.Name, "-", workload.FirstOrdinal(set)+i))
+		if pod != nil && workload.KeyOf(r, pod) != workload.KeyOf(r, set) {
+			return "the name " + pod.Name + " is taken by a pod that is not its own"
+		}
+	}
+	return ""
 }
 
 // whyNoneIsMade is empty if the workload's status does not show that it lacks pods, so that they may only be missing from a dump.

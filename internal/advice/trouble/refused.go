@@ -6,9 +6,11 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
@@ -19,17 +21,16 @@ import (
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/nearmiss"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // refused words an admission's refusal of so many pods, and offers what would lift it.
 func (t *Trouble) refused(e Evidence, owner *diagnose.Owner, makers []workload.Workload, refusal error, pods int) {
-	if forbidden, is := errors.AsType[*admission.Forbidden](refusal); is {
-		refusal = forbidden.Cause
-	}
+	refusal = admission.CauseOf(refusal)
 	t.Clause = "the API server refuses its pods: " + words.Clause(refusal.Error())
 	if exceeded, is := errors.AsType[*admission.QuotaExceeded](refusal); is {
-		t.overQuota(exceeded, pods, retry(e, makers))
+		t.overQuota(e, owner, exceeded, pods, retry(e, makers))
 		return
 	}
 	if insecure, is := errors.AsType[*admission.Insecure](refusal); is {
@@ -37,6 +38,12 @@ func (t *Trouble) refused(e Evidence, owner *diagnose.Owner, makers []workload.W
 		t.Clause = fmt.Sprintf("the API server refuses its pods, as they do not meet the Pod Security level %s of the namespace %s", insecure.Level.Level, owner.Namespace)
 		t.Notes = append(t.Notes, "They fail on: "+insecure.Detail+".")
 		return
+	}
+	for _, limits := range store.List[*corev1.LimitRange](e, owner.Namespace) {
+		if apierrors.IsInvalid(refusal) && strings.Contains(refusal.Error(), " limit of ") &&
+			slices.ContainsFunc(limits.Spec.Limits, func(item corev1.LimitRangeItem) bool { return len(item.Default) > 0 }) {
+			t.Notes = append(t.Notes, "The LimitRange "+limits.Name+" gives a limit to each container that sets none. Set a limit that is at least the request.")
+		}
 	}
 	spec := &makers[0].Template.Spec
 	t.correctClass(e, kube.PriorityClass, spec.PriorityClassName, func(p *corev1.PodTemplateSpec, name string) { p.Spec.PriorityClassName = name }, owner)
@@ -60,15 +67,49 @@ func (t *Trouble) correctClass(e Evidence, kind kube.Kind, name string, set func
 	}
 }
 
-func (t *Trouble) overQuota(exceeded *admission.QuotaExceeded, pods int, retry diagnose.Change) {
+// demandOn adds up what is used of a quota, and what all the workloads need that it refuses. Any of them may take new room first.
+func demandOn(e Evidence, owner *diagnose.Owner, exceeded *admission.QuotaExceeded, pods int) (demand corev1.ResourceList, rivals []string) {
+	demand = corev1.ResourceList{}
+	add := func(each corev1.ResourceList, pods int) {
+		for name, amount := range each {
+			amount = amount.DeepCopy()
+			amount.Mul(int64(pods))
+			amount.Add(demand[name])
+			demand[name] = amount
+		}
+	}
+	add(exceeded.Quota.Status.Used, 1)
+	add(exceeded.Usage, pods)
+	for _, kind := range workload.Kinds {
+		for obj := range e.List(kind, owner.Namespace) {
+			key := kube.KeyOf(obj)
+			if key == owner.Workload || key != workload.KeyOf(e, obj) {
+				continue
+			}
+			if missing, makers := diagnose.StandingOf(e, key).Missing, makersOf(e, key); missing > 0 && len(makers) > 0 {
+				if other, is := errors.AsType[*admission.QuotaExceeded](admission.CauseOf(refusalOfNext(e, makers[0]))); is && other.Quota.Name == exceeded.Quota.Name {
+					add(other.Usage, missing)
+					rivals = append(rivals, key.String())
+				}
+			}
+		}
+	}
+	slices.Sort(rivals)
+	return demand, rivals
+}
+
+func (t *Trouble) overQuota(e Evidence, owner *diagnose.Owner, exceeded *admission.QuotaExceeded, pods int, retry diagnose.Change) {
 	retry.Summary = ""
 	quota, raised := exceeded.Quota, corev1.ResourceList{}
+	demand, rivals := demandOn(e, owner, exceeded, pods)
+	effects := []string{"Somebody has set that limit on purpose, so ask them."}
+	if len(rivals) > 0 {
+		effects = append(effects, "The amount includes room for "+words.Some(rivals, words.Sample)+", which it refuses too.")
+	}
 	var used, raises []string
-	for _, name := range slices.Sorted(maps.Keys(exceeded.Usage)) {
-		each, taken, hard := exceeded.Usage[name], quota.Status.Used[name], quota.Spec.Hard[name]
-		needed := each.DeepCopy()
-		needed.Mul(int64(pods))
-		if needed.Add(taken); needed.Cmp(hard) > 0 { // also what would run out next
+	for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
+		each, taken, hard, needed := exceeded.Usage[name], quota.Status.Used[name], quota.Spec.Hard[name], demand[name]
+		if needed.Cmp(hard) > 0 && needed.Cmp(taken) > 0 { // also what would run out next
 			raised[name], raises = needed, append(raises, fmt.Sprintf("%s %s", &needed, name))
 		}
 		if _, lacking := exceeded.Requested[name]; lacking {
@@ -82,7 +123,7 @@ func (t *Trouble) overQuota(exceeded *admission.QuotaExceeded, pods int, retry d
 		Code: "RaiseQuota", Subject: quota.Name, Summary: "raise the ResourceQuota " + quota.Name + " to " + words.And(raises), Cost: diagnose.CostCapacity,
 		Commands: []kube.Command{kube.Kubectl(quota.Namespace, "patch", "resourcequota", quota.Name, "-p", kube.JSON(fact.Data{"spec": fields}))},
 		Edits:    []diagnose.Edit{{Object: kube.KeyOf(quota), Path: "spec.hard", Fields: amounts(raised)}},
-		Effects:  []string{"Somebody has set that limit on purpose, so ask them."},
+		Effects:  effects,
 	}, retry)
 }
 
@@ -103,19 +144,16 @@ func retry(e Evidence, makers []workload.Workload) diagnose.Change {
 	}
 }
 
-var (
-	failedWebhook  = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
-	webhookService = regexp.MustCompile(`https://([\w-]+)\.([\w-]+)\.svc`)
-)
+var webhookService = regexp.MustCompile(`https://([\w-]+)\.([\w-]+)\.svc`)
 
 // suspectWebhook reads the API server's message about a webhook that it could not reach.
 func (t *Trouble) suspectWebhook(e Evidence, message string, owner *diagnose.Owner) {
-	webhook := failedWebhook.FindStringSubmatch(message)
-	if webhook == nil {
+	webhook := wellknown.UnreachableWebhook(message)
+	if webhook == "" {
 		return
 	}
-	t.Code, t.Data, t.Notes = WebhookDown, fact.Data{"webhook": webhook[1]}, []string{"The API server said: " + words.Clause(message) + "."}
-	t.Clause = "the API server makes no pod, as the webhook " + webhook[1] + " does not answer"
+	t.Code, t.Data, t.Notes = WebhookDown, fact.Data{"webhook": webhook}, []string{"The API server said: " + words.Clause(message) + "."}
+	t.Clause = "the API server makes no pod, as the webhook " + webhook + " does not answer"
 	t.Inspect = kube.Command{"get", "mutatingwebhookconfigurations,validatingwebhookconfigurations"}
 	service := webhookService.FindStringSubmatch(message)
 	if service == nil {

@@ -45,11 +45,7 @@ func Rejected(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tr
 	}
 	if pinned := owner.Template.Spec.NodeName; pinned != "" && owner.Kind != kube.Pod && owner.Object != nil {
 		t.Clause += ". Its template sets nodeName, so no scheduler checks that they fit"
-		t.offer(diagnose.Change{
-			Code: "DropNodeName", Subject: pinned, Summary: "remove nodeName from its template", Cost: diagnose.CostSlip,
-			Template: func(p *corev1.PodTemplateSpec) { p.Spec.NodeName = "" },
-			Effects:  []string{"Its pods may then land on any node. If they need " + pinned + ", as for a hostPath, use a nodeSelector and make room there."},
-		})
+		t.offer(dropNodeName(pinned, "use a nodeSelector and make room there"))
 	} else if reason == "Evicted" && t.Code == KubeletRejects && owner.Kind != kube.DaemonSet {
 		t.Notes = append(t.Notes, "It tolerates the node's pressure taint, so the scheduler sends it there again and again.")
 		t.offer(stopTolerating(e.Engine().Node(node))...)
@@ -61,6 +57,23 @@ func Rejected(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tr
 	}
 	t.blame(diagnose.LastChangeOf(e.View, owner, last))
 	return t
+}
+
+// pinnedToNoNode is for a pod that no kubelet will ever start. It is collected within a minute or two, and made again.
+func pinnedToNoNode(e Evidence, pod *corev1.Pod, owner *diagnose.Owner) *Trouble {
+	t, node := &Trouble{}, pod.Spec.NodeName
+	t.Code, t.Data, t.Clause = NodeMissing, fact.Data{"node": node}, "it has the nodeName "+node+", and there is no such node"
+	t.offer(dropNodeName(node, "bring that node back"))
+	t.blame(diagnose.LastChangeOf(e.View, owner, pod))
+	return t
+}
+
+func dropNodeName(pinned, otherwise string) diagnose.Change {
+	return diagnose.Change{
+		Code: "DropNodeName", Subject: pinned, Summary: "remove nodeName from its template", Cost: diagnose.CostSlip,
+		Template: func(p *corev1.PodTemplateSpec) { p.Spec.NodeName = "" },
+		Effects:  []string{"Its pods may then land on any node. If they need " + pinned + ", as for a hostPath, " + otherwise + "."},
+	}
 }
 
 // byKubelet is false for the reasons that a deadline or a node's shutdown gives.

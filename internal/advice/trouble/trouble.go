@@ -20,6 +20,7 @@ import (
 // The codes of troubles. Those of a pod without a node are in package diagnose.
 const (
 	NodeDown             fact.Code = "NodeDown"
+	NodeMissing          fact.Code = "NodeMissing"
 	StuckTerminating     fact.Code = "StuckTerminating"
 	WrongPlatform        fact.Code = "WrongPlatform"
 	ImagePullFails       fact.Code = "ImagePullFails"
@@ -30,7 +31,7 @@ const (
 	KubeletEvicts        fact.Code = "KubeletEvicts"
 	QuotaExceeded        fact.Code = "QuotaExceeded"
 	PodsMissing          fact.Code = "PodsMissing"
-	WebhookDown          fact.Code = "WebhookDown"
+	WebhookDown                    = fact.WebhookDown
 	VolumeNotProvisioned fact.Code = "VolumeNotProvisioned"
 	DrainBlocked         fact.Code = "DrainBlocked"
 )
@@ -68,6 +69,8 @@ func OfPod(e Evidence, pod *corev1.Pod, owner *diagnose.Owner) *Trouble {
 		return stuckTerminating(e, pod)
 	case kube.Ready(pod):
 		return nil
+	case node == nil && pod.Status.Phase == corev1.PodPending && e.Unseen.Saw(kube.Node) && owner.Template.Spec.NodeName != "":
+		return pinnedToNoNode(e, pod, owner)
 	}
 	t := cmp.Or(failing(e, pod, owner), heldDisk(e, pod, owner), notStarted(e, pod, node))
 	if t != nil {

@@ -29,6 +29,7 @@ const (
 	NodeUnwell      Code = "NodeUnwell"
 	CutShort        Code = "CutShort"
 	Operator        Code = "Operator"
+	WebhookDown     Code = "WebhookDown"
 	CustomRollout   Code = "CustomRollout"
 	DriverUnseen    Code = "DriverUnseen"
 	MayNotStart     Code = "MayNotStart"

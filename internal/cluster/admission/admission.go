@@ -7,6 +7,7 @@ package admission
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"slices"
 
@@ -115,6 +116,14 @@ type Forbidden struct {
 }
 
 func (e *Forbidden) Unwrap() error { return e.StatusError }
+
+// CauseOf returns a refusal without the name of the object, if it has that form.
+func CauseOf(refusal error) error {
+	if forbidden, is := errors.AsType[*Forbidden](refusal); is {
+		return forbidden.Cause
+	}
+	return refusal
+}
 
 func list[T kube.Object](c *Chain, namespace string) []T {
 	var none T

@@ -3,8 +3,11 @@ package snapshot
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/berth/berth/internal/cluster/wellknown"
 )
 
 // placementReasons come with messages that the scheduler, the node controller, kubelets and autoscalers make of
@@ -36,6 +39,9 @@ func safeMessage(reason, message string) string {
 	begins := func(prefix string) bool { return strings.HasPrefix(strings.TrimPrefix(refusal, "["), prefix) }
 	if isPlacementReason(reason) || reason == "FailedCreate" && slices.ContainsFunc(placementRefusals, begins) {
 		return withoutQuoted(message)
+	}
+	if webhook := wellknown.UnreachableWebhook(message); webhook != "" && reason == "FailedCreate" {
+		return wellknown.FailedCall + strconv.Quote(webhook)
 	}
 	return ""
 }

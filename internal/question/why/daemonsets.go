@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // coverage says which nodes get no pod of a DaemonSet, and why.
@@ -34,4 +37,22 @@ func (q *question) coverage(ctx context.Context, d *diagnose.Diagnosis, a *Workl
 		a.Fixes = q.advisor.Widen(ctx, d, changes)
 	}
 	a.Code, a.Cause = cause.Code, cause.Clause
+}
+
+// addIdleDaemonSet answers for a DaemonSet without pods only if a slip keeps it off the nodes. Many are meant for nodes that
+// a cluster does not have.
+func (q *question) addIdleDaemonSet(ctx context.Context, set *appsv1.DaemonSet) {
+	w := examine(q.view, kube.KeyOf(set))
+	read, _ := workload.Of(set)
+	if len(w.pods) > 0 || len(q.view.Engine().Nodes()) == 0 {
+		return
+	}
+	d := diagnose.Coverage(q.view, set, diagnose.OwnerFor(read))
+	if len(d.Feasible) > 0 || !diagnose.BySlip(d) {
+		return
+	}
+	a := &WorkloadAnswer{Namespace: set.Namespace, Workload: w.TypeAndName()}
+	q.coverage(ctx, d, a)
+	q.result.Workloads = append(q.result.Workloads, a)
+	q.note(w, finding{Cause: diagnose.NodesCause(d)}, 1, a.Fixes)
 }

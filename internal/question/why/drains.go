@@ -72,7 +72,7 @@ func (q *question) holds(ctx context.Context, node *corev1.Node, underWay bool, 
 // addBudget says what a budget allows, which drains it holds up, and what ails its pods.
 func (q *question) addBudget(ctx context.Context, budget *policyv1.PodDisruptionBudget) {
 	key := kube.KeyOf(budget)
-	if budget.Status.ObservedGeneration == 0 { // it was written by hand
+	if budget.Status.ObservedGeneration == 0 && !controllers.SyncFailed(budget) { // it was written by hand
 		budget = cmp.Or(store.Get[*policyv1.PodDisruptionBudget](q.evidence.Judge().Cluster, key.Namespace, key.Name), budget)
 	}
 	status, pods := &budget.Status, controllers.SelectedPods(q.view, budget.Namespace, budget.Spec.Selector)

@@ -65,6 +65,9 @@ func (t *Trouble) Likeness() Likeness {
 		return Likeness{code: t.Code, about: kube.JSON(t.Data)}
 	}
 	about := kube.JSON(t.Data)
+	if t.Data["quota"] != nil || t.Data["claim"] != nil { // another namespace's is another one, whatever its name
+		about += t.Key.Namespace
+	}
 	if len(t.Data) == 0 && t.Code != diagnose.Fits && (t.Code != trouble.NotStarted || t.Severity != Waiting) {
 		about = t.Workload
 	}
@@ -137,8 +140,12 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 		if len(fixes) > 0 && !fixes[0].LastResort && !f.waits {
 			if t.Fix, t.fix = fixes[0].Summary, fixes[0].Code; !fixes[0].Recovers {
 				t.Fix += " (this is not enough)"
+			} else if at := slices.IndexFunc(fixes[0].Workloads, func(w harm.Workload) bool { return w.GoesDown() }); at >= 0 {
+				t.Fix += " (" + fixes[0].Workloads[at].Key.String() + " then goes down)"
 			} else if fixes[0].Verdict == harm.Harmful {
 				t.Fix += " (this does some harm)"
+			} else if fixes[0].Gambles() {
+				t.Fix += " (this may do harm)"
 			}
 		}
 		q.troubles[id], q.result.Troubles = t, append(q.result.Troubles, t)

@@ -116,6 +116,11 @@ func Everything(ctx context.Context, view *cluster.View, namespace string, selec
 			q.result.Workloads = append(q.result.Workloads, a)
 		}
 	}
+	for _, set := range store.List[*appsv1.DaemonSet](view, namespace) {
+		if set.Status.DesiredNumberScheduled == 0 && asked(set.Namespace, set.Spec.Template.Labels) {
+			q.addIdleDaemonSet(ctx, set)
+		}
+	}
 	for _, node := range store.List[*corev1.Node](view, "") {
 		if trouble.SeemsDrained(q.evidence, node) {
 			q.addHeldNode(ctx, node, func(h *trouble.Hold) bool { return asked(h.Pod.Namespace, h.Pod.Labels) })
@@ -147,7 +152,7 @@ func suspects(view *cluster.View, asked func(namespace string, set labels.Set) b
 		if deployment, is := w.Object.(*appsv1.Deployment); is {
 			present = deployment.Status.Replicas
 		}
-		if present < w.Replicas && w.Kind != kube.CronJob && asked(w.Namespace, w.Template.Labels) {
+		if (present < w.Replicas && w.Kind != kube.CronJob || trouble.MakerRefused(view, w.Object) != nil) && asked(w.Namespace, w.Template.Labels) {
 			keys.Insert(workload.KeyOf(view, w.Object))
 		}
 	}

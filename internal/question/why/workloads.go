@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,8 +48,10 @@ func (q *question) addWorkload(ctx context.Context, ref kube.Key) {
 	case *batchv1.Job:
 		if ptr.Deref(o.Spec.Suspend, false) {
 			a.Code, a.Cause = JobSuspended, "the Job is suspended"
-		} else if workload.JobEnd(o) != nil {
-			a.Code, a.Cause = JobEnded, "the Job has ended"
+		} else if end := workload.JobEnd(o); end != nil && end.Type == batchv1.JobFailed {
+			a.Code, a.Verdict, a.Cause = JobEnded, "runs no pod", "the Job has failed ("+cmp.Or(end.Reason, "no reason is given")+")"
+		} else if end != nil {
+			a.Code, a.Verdict, a.Cause = JobEnded, "runs no pod", "the Job has completed"
 		}
 	}
 	answered := len(q.result.Pods)

@@ -136,7 +136,7 @@ func (b *budgets) scaleOf(budget *policyv1.PodDisruptionBudget, pods []*corev1.P
 			}
 		}
 		// Whether a custom kind can be scaled only shows in what the real controller has made of it.
-		if key.Kind == kube.Job || key.Kind == kube.DaemonSet || key.Kind == kube.Node || key.Kind.Custom() && SyncFailed(budget) {
+		if key.Kind == kube.Job || key.Kind == kube.DaemonSet || key.Kind == kube.Node || !slices.Contains(workload.Kinds, key.Kind) && SyncFailed(budget) {
 			return 0, fmt.Errorf("%s does not implement the scale subresource", key.Kind)
 		}
 		if slices.Contains(counted, key) {

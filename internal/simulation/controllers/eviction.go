@@ -63,6 +63,8 @@ func WhyNoneAllowed(budget *policyv1.PodDisruptionBudget) string {
 		return "cannot count its pods, and so allows no eviction: " + syncError(budget)
 	case budget.Spec.MinAvailable == nil && budget.Spec.MaxUnavailable == nil:
 		return "has neither minAvailable nor maxUnavailable, and so allows no eviction"
+	case s.ExpectedPods == 0 && s.CurrentHealthy > 0:
+		return "allows no eviction, as no controller says how many of its pods there should be. For such pods, minAvailable must be a whole number"
 	case s.CurrentHealthy > s.DesiredHealthy:
 		return "has just allowed another eviction"
 	case s.CurrentHealthy == s.DesiredHealthy:

@@ -117,6 +117,20 @@ func revisionNamed(r store.Reader, owner kube.Object, name string) *appsv1.Contr
 
 func revisionOfPod(pod *corev1.Pod) string { return pod.Labels[appsv1.ControllerRevisionHashLabelKey] }
 
+// RevisionNumber is that of the template which a pod was made from, or 0 if it is not known.
+func RevisionNumber(r store.Reader, pod *corev1.Pod) int64 {
+	key, _ := kube.ControllerOf(pod)
+	switch owner := r.Get(key).(type) {
+	case *appsv1.ReplicaSet:
+		return int64(revisionOf(owner))
+	case *appsv1.StatefulSet, *appsv1.DaemonSet:
+		if revision := revisionNamed(r, owner, revisionOfPod(pod)); revision != nil {
+			return revision.Revision
+		}
+	}
+	return 0
+}
+
 // revisionFor names the revision of a template that is new to its workload, or that it goes back to. The revision may be
 // an orphan that it is about to adopt.
 func revisionFor(r store.Reader, obj kube.Object) string {
