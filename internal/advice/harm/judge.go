@@ -198,6 +198,7 @@ func (j *Judge) outcome(r *recorder, detail Detail) *Outcome {
 			checkJudged(r, w.Workload, w.Pod, false)
 		}
 	}
+	doubtQuotaRaces(r)
 	o.Harm = harmOf(o.Workloads, o.Findings, o.Pending)
 	if o.Verdict = verdictOf(o, control); o.Verdict == Unknown {
 		for _, key := range slices.SortedFunc(maps.Keys(o.doubts), kube.Key.Compare) {

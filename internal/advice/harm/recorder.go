@@ -243,10 +243,11 @@ func (r *recorder) Recorded(event controllers.Event) {
 			key = r.workloadOf(pod)
 		}
 		t := r.track(key)
-		refusal := event.Refusal.Error()
-		if forbidden, is := errors.AsType[*admission.Forbidden](event.Refusal); is {
-			refusal = forbidden.Cause.Error() // each try is for a pod of another name
+		cause := admission.CauseOf(event.Refusal) // each try is for a pod of another name
+		if exceeded, is := errors.AsType[*admission.QuotaExceeded](cause); is {
+			t.refusedBy = kube.KeyOf(exceeded.Quota)
 		}
+		refusal := cause.Error()
 		if t.refusal == "" {
 			r.note(Event{Type: NotCreated, Reason: refusal, Workload: t.name})
 		}

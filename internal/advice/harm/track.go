@@ -36,6 +36,8 @@ type track struct {
 	hostPaths  dataLoss
 	// refusal is why its latest pod was not created.
 	refusal string
+	// refusedBy is the quota that has last refused one of its pods.
+	refusedBy kube.Key
 	// standIn is its pods' controller, if that was not read or is not known.
 	standIn kube.Key
 	// jobs counts, for each of its Jobs that has lost a pod, those that were taken from it.

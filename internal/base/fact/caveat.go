@@ -36,6 +36,7 @@ const (
 	HiddenFields    Code = "HiddenFields"
 	NoLastApplied   Code = "NoLastApplied"
 	Tie             Code = "Tie"
+	QuotaRace       Code = "QuotaRace"
 )
 
 // Caveat is something that was not modelled or not seen, and that bears on an answer.

@@ -28,7 +28,16 @@ import (
 var recordingsFile = flag.String("recordings", "testdata/recordings.json.gz", "the `file` of scenarios to replay")
 
 // disagreements has the recorded scenarios in which a plan differs from what happened. docs/plan.md tells of each kind.
-var disagreements = map[uint64]string{}
+var disagreements = map[uint64]string{
+	40:  "which of two pods under one budget is evicted first",
+	50:  "a Job replaces its pod later than planned",
+	204: "a preemptor and its victims' replacements race for ever",
+	205: "rollout status sees the failure from before an undo",
+	248: "who is preempted when several pods race",
+	250: "an orphaned pod is evicted, which the recording does not count",
+	251: "a quota frees the room of a dead node's pod only when it next counts",
+	289: "controllers race for the room in a quota",
+}
 
 // otherOrders is how many ways are tried in which what Kubernetes leaves to chance may fall.
 const otherOrders = 24

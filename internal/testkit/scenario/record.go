@@ -41,7 +41,7 @@ func Record(t *testing.T, seeds []uint64, done func(*Recording)) {
 	p.Apply(shared)
 	p.watch(t)
 	p.StartKubeletsWith(reference.Timing{Heartbeat: 3 * time.Second, Start: StartTime, Stop: StopTime})
-	p.StartControllers("--node-monitor-period=500ms", "--node-monitor-grace-period="+NodeGrace.String())
+	p.StartControllers("--node-monitor-period=500ms", "--node-monitor-grace-period="+NodeGrace.String(), "--resource-quota-sync-period=3s")
 	p.StartBerth()
 
 	var all sync.WaitGroup
