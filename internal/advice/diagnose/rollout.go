@@ -102,7 +102,8 @@ func (t *trial) makeRoom(inTheWay ...*corev1.Pod) []Change {
 		if pod.DeletionTimestamp != nil {
 			return []Change{t.awaitEnd(pod)}
 		}
-		if t.Owner.Kind == kube.DaemonSet && workload.OwnerOf(t.View, pod) == t.Owner.Key && Outdated(t.View, pod, t.Owner) {
+		const revision = appsv1.ControllerRevisionHashLabelKey
+		if t.Owner.Kind == kube.DaemonSet && workload.OwnerOf(t.View, pod) == t.Owner.Key && pod.Labels[revision] != t.Pod.Labels[revision] && t.View.Get(kube.KeyOf(t.Pod)) != nil {
 			return []Change{stopSurging(t.Diagnosis, pod)}
 		}
 		if r != nil && r.allowed < r.needed && slices.Contains(r.old, pod) {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/cluster/inventory"
 )
 
 // These are about harm that comes later, by chance, or through another object than the one that a step names.
@@ -81,4 +82,34 @@ func TestAStatefulSetThatIsStuckFromTheStart(t *testing.T) {
 	play(t, inv, "wait").is(harm.Harmful).finds("NotReplaced:db")
 	play(t, inv, "label node n2 a=b").is(harm.Harmless).says("stays Terminating")
 	play(t, inv, "fail nodes n2 --each node").is(harm.Harmless)
+}
+
+func TestAPodBelowItsNamespacesSecurityLevelDoesNotComeBack(t *testing.T) {
+	inv := running(t, workers("a", "a"), object("v1", "Namespace", "default", ""), deployment("web", 1, "hostPID: true, "+prefers("n1")))
+	inv.Namespaces[0] = inv.Namespaces[0].DeepCopy()
+	inv.Namespaces[0].Labels["pod-security.kubernetes.io/enforce"] = "baseline"
+	play(t, inv, "drain n1").is(harm.Harmful).says("violates PodSecurity")
+	play(t, snapshotOf(t, inv), "drain n1").is(harm.Harmful).says("violates PodSecurity")
+}
+
+func TestAWebhookThatDoesNotAnswerMakesReplacementsUncertain(t *testing.T) {
+	inv := running(t, workers("a", "a"), deployment("web", 2, ""))
+	inv.Add(&corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "e"}, Type: corev1.EventTypeWarning, Reason: "FailedCreate", LastTimestamp: metav1.NewTime(inv.Now),
+		InvolvedObject: corev1.ObjectReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Namespace: "default", Name: "other"},
+		Message:        `Error creating: Internal error occurred: failed calling webhook "inject.example.com": hunter2`,
+	}, inventory.Origin{})
+	play(t, inv, "drain n1").is(harm.Unknown).says("inject.example.com")
+	play(t, snapshotOf(t, inv), "drain n1").is(harm.Unknown).says("inject.example.com")
+	inv.Now = inv.Now.Add(time.Hour)
+	play(t, inv, "drain n1").is(harm.Harmless)
+}
+
+func TestARolloutThatBorrowsRoomInAQuotaIsUncertain(t *testing.T) {
+	inv := running(t, workers("a", "a"), object("v1", "ResourceQuota", "q", `spec: {hard: {pods: "5"}}`), deployment("api", 2, ""), deployment("web", 3, ""))
+	p := play(t, inv, "rollout restart deploy/api; scale deploy/web --replicas 2; scale deploy/web --replicas 3")
+	if p.Verdict == harm.Harmless {
+		t.Errorf("web may take the room first: %s", p.Summary)
+	}
+	play(t, inv, "scale deploy/web --replicas 2; rollout restart deploy/api").is(harm.Harmless)
 }

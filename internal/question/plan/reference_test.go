@@ -91,6 +91,10 @@ var scenarios = []story{
 	}, "apply -f 0", sized("rush", "2", "priorityClassName: urgent"), 2},
 	{"daemons", workers("za", "za", "zb"), []string{owner("DaemonSet", "agent", "", "0", "")},
 		"taint node n1 repair:NoSchedule; taint node n2 repair:NoExecute", "", 1},
+	{"daemon-surges-twice", workers("za"), []string{owner("DaemonSet", "agent", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}", "3", "")},
+		"set image ds/agent main=app:2; wait 3s; set resources ds/agent --requests=cpu=1", "", 1},
+	{"daemon-stops-surging", workers("za"), []string{owner("DaemonSet", "agent", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}", "3", "")},
+		`set image ds/agent main=app:2; wait 3s; patch ds/agent -p '{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}}'`, "", 1},
 	{"quota", workers("za"), []string{object("v1", "ResourceQuota", "q", `spec: {hard: {pods: "3"}}`), deployment("web", 2, "")},
 		"scale deploy/web --replicas 5", "", 0},
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,9 +45,11 @@ func gist(result *Result) (lines []string) {
 	for _, f := range result.Findings {
 		lines = append(lines, fmt.Sprint(f.Type, f.Subject, f.BadNews))
 	}
+	first := len(lines)
 	for _, p := range result.Pending {
 		lines = append(lines, fmt.Sprint(p.Workload, p.Code, p.Anyway, len(p.Fixes)))
 	}
+	slices.Sort(lines[first:]) // they are in the order of those names
 	for _, way := range result.Safer {
 		lines = append(lines, fmt.Sprint(way.Code, way.Outcome))
 	}

@@ -78,7 +78,7 @@ func (a asked) neverSays(texts ...string) asked {
 
 func (a asked) mentions(wanted bool, texts []string) asked {
 	a.t.Helper()
-	all := kube.JSON(a.Troubles) + kube.JSON(a.Workloads)
+	all := kube.JSON([]any{a.Troubles, a.Workloads, a.Budgets})
 	for _, pod := range a.Pods {
 		all += kube.JSON([]any{pod.Verdict, pod.Cause, pod.Notes, pod.Fixes})
 	}

@@ -257,12 +257,39 @@ func (d *DaemonSets) tendNode(task Task, set *appsv1.DaemonSet) {
 	}
 	surged := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !daemon.outdated(pod) && kube.Active(pod) })
 	replaced := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !daemon.outdated(pod) && d.available(task, pod, daemon.minReady) })
+	surplus := daemon.surplus(set, pods)
 	for _, pod := range pods {
 		leftToCollector := node == nil && pod.Spec.NodeName != ""
-		if pod.DeletionTimestamp == nil && !leftToCollector && (!stay || kube.Finished(pod) || daemon.outdated(pod) && (replaced || surged && !kube.Ready(pod))) {
+		superseded := surges(set) && daemon.outdated(pod) && (replaced || surged && !kube.Ready(pod))
+		if pod.DeletionTimestamp == nil && !leftToCollector && (!stay || kube.Finished(pod) || superseded || slices.Contains(surplus, pod)) {
 			d.remove(set, pod)
 		}
 	}
+}
+
+func surges(set *appsv1.DaemonSet) bool {
+	strategy := set.Spec.UpdateStrategy
+	return strategy.Type != appsv1.OnDeleteDaemonSetStrategyType && strategy.RollingUpdate != nil && workload.Scaled(strategy.RollingUpdate.MaxSurge, 1, true) > 0
+}
+
+// surplus takes one node's pods, the oldest first. One may stay, or an old and a new one in a surge. Those that are placed come first.
+func (d *daemon) surplus(set *appsv1.DaemonSet, pods []*corev1.Pod) (surplus []*corev1.Pod) {
+	if len(pods) < 2 {
+		return nil
+	}
+	kept := map[bool]bool{}
+	for _, placed := range []bool{true, false} {
+		for _, pod := range pods {
+			if kube.Active(pod) && (pod.Spec.NodeName != "") == placed {
+				old := surges(set) && d.outdated(pod)
+				if kept[old] {
+					surplus = append(surplus, pod)
+				}
+				kept[old] = true
+			}
+		}
+	}
+	return surplus
 }
 
 func (d *DaemonSets) start(task Task, set *appsv1.DaemonSet) {
@@ -298,6 +325,8 @@ func (d *DaemonSets) roll(key kube.Key, set *appsv1.DaemonSet) {
 		}
 		switch t := d.tallies.Get(Task{key, TargetNode(pod)}); {
 		case t.desired == 0 && surge > 0 || t.surging > 0:
+		case len(daemon.surplus(set, d.podsFor(Task{key, TargetNode(pod)}))) > 0: // those go first
+			room--
 		case t.outdatedAndDown > 0:
 			due, down = append(due, pod), down-1
 		case room > 0:

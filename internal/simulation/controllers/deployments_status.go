@@ -87,7 +87,7 @@ func (d *deployments) condition(r *rollout, kind appsv1.DeploymentConditionType,
 	if c.Status != status {
 		c.LastTransitionTime = now
 	}
-	if c.Status != status || c.Reason != reason || c.Message != message {
+	if c.Status != status || c.Reason != reason {
 		c.LastUpdateTime = now
 	}
 	c.Type, c.Status, c.Reason, c.Message = kind, status, reason, message

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
@@ -115,6 +116,17 @@ func revisionNamed(r store.Reader, owner kube.Object, name string) *appsv1.Contr
 	return revision
 }
 
+// templateOf returns a revision's template, or nil. It gets back the defaults that a snapshot leaves out, as its workload's does.
+func templateOf(revision *appsv1.ControllerRevision) *corev1.PodTemplateSpec {
+	template := workload.RevisionTemplate(revision)
+	if template == nil {
+		return nil
+	}
+	holder := &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Template: *template}}
+	admission.Default(holder)
+	return &holder.Spec.Template
+}
+
 func revisionOfPod(pod *corev1.Pod) string { return pod.Labels[appsv1.ControllerRevisionHashLabelKey] }
 
 // RevisionNumber is that of the template which a pod was made from, or 0 if it is not known.
@@ -138,7 +150,7 @@ func revisionFor(r store.Reader, obj kube.Object) string {
 	if r.Count(kube.ControllerRevision) > 0 {
 		orphans := store.Only[*appsv1.ControllerRevision](r.Find(orphansByLabel, selectorTerm(w.Namespace, w.Selector)))
 		for _, revision := range slices.Backward(append(orphans, History(r, obj)...)) {
-			if equality.Semantic.DeepEqual(workload.RevisionTemplate(revision), w.Template) {
+			if equality.Semantic.DeepEqual(templateOf(revision), w.Template) {
 				return revisionName(obj, revision.Name)
 			}
 		}
@@ -213,7 +225,7 @@ func PastTemplates(r store.Reader, obj kube.Object) (past map[int64]*corev1.PodT
 	for _, revision := range History(r, obj) {
 		if revisionName(obj, revision.Name) == name {
 			present = revision.Revision
-		} else if template := workload.RevisionTemplate(revision); template != nil {
+		} else if template := templateOf(revision); template != nil {
 			past[revision.Revision] = template
 		}
 	}

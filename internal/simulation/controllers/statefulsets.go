@@ -143,7 +143,7 @@ func (s *statefulSets) fill(m *members) bool {
 func (s *statefulSets) createMember(m *members, ordinal int) bool {
 	from, revision := m.StatefulSet, m.update.revision
 	if m.update.current != revision && m.keepsCurrent(ordinal) {
-		if template := workload.RevisionTemplate(revisionNamed(s, from, m.update.current)); template != nil {
+		if template := templateOf(revisionNamed(s, from, m.update.current)); template != nil {
 			from, revision = new(*from), m.update.current
 			from.Spec.Template = *template
 		}

@@ -1,0 +1,133 @@
+package why
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/testkit/manifest"
+)
+
+func askByName(t *testing.T, view *cluster.View, kind kube.Kind, name string) asked {
+	t.Helper()
+	result, err := Objects(t.Context(), view, []kube.Key{{Kind: kind, Namespace: "default", Name: name}}, labels.Everything(), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return asked{result, t}
+}
+
+func quota(hard string) string {
+	return manifest.Object(kube.ResourceQuota, "q", "spec: {hard: {"+hard+"}}")
+}
+
+func withStatus(document, status string) string {
+	return strings.TrimSuffix(document, "}\n") + ", status: {" + status + "}}\n"
+}
+
+func TestANodeNameOfNoNodeIsNamed(t *testing.T) {
+	askAboutDump(t, manifest.View(t, node("n1", "", ""), withStatus(manifest.Pod("app", "nodeName: gone"), "phase: Pending"))).
+		says("NodeMissing", "there is no such node").neverSays("starting")
+}
+
+func TestARaisedQuotaHasRoomForAllThatItRefuses(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("aa"), quota("pods: 2"), deployment("api", 3, ""), deployment("web", 2, ""))
+	askAbout(t, c).says(`\"pods\":\"5\"`, "includes room for default/web").neverSays("not enough")
+}
+
+func TestQuotasOfOneNameAreTwoTroubles(t *testing.T) {
+	documents := quota("pods: 1") + deployment("api", 2, "")
+	elsewhere := strings.ReplaceAll(documents, "metadata: {name", "metadata: {namespace: other, name")
+	a := askAbout(t, manifest.Running(t, manifest.Nodes("aa"), manifest.Object(kube.Namespace, "other", ""), documents, elsewhere))
+	if len(a.Troubles) != 2 || a.Troubles[0].Likeness() == a.Troubles[1].Likeness() {
+		t.Errorf("want two that are not alike: %s", kube.JSON(a.Troubles))
+	}
+}
+
+func TestAClaimTemplateIsCorrectedAndNotItsClaim(t *testing.T) {
+	class := manifest.Object(kube.StorageClass, "standard", "provisioner: disk.example.com")
+	claims := "volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: standrad, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]"
+	askAbout(t, manifest.Running(t, manifest.Nodes("a"), class, manifest.Workload(kube.StatefulSet, "db", claims, ""))).
+		says("volumeClaimTemplates to standard", "--cascade=orphan").neverSays("delete pvc")
+}
+
+func TestAFixSaysIfTheRolloutStillDoesNotFinish(t *testing.T) {
+	c := manifest.Running(t, node("n1", "", "taints: [{key: a, effect: NoSchedule}]")+node("n2", "", ""), requesting("cpu: 2", deployment("app", 3, "")))
+	c.Play("set image deploy/app main=app:2; rollout pause deploy/app")
+	askAbout(t, c).says("its rollout does not finish, as it is paused")
+}
+
+func TestAPausedDeploymentWithoutPodsIsResumed(t *testing.T) {
+	askAbout(t, manifest.Running(t, manifest.Nodes("a"), manifest.Workload(kube.Deployment, "app", "paused: true", ""))).says("rollout resume deployment/app")
+}
+
+func TestARefusedReplicaSetOrJobIsATrouble(t *testing.T) {
+	const refusal = `\"app-1\" is forbidden: exceeded quota: q`
+	stuck := withStatus(deployment("app", 0, ""), `conditions: [{type: Progressing, status: "False", reason: ReplicaSetCreateError, message: "replicasets.apps `+refusal+`"}]`)
+	askAboutDump(t, manifest.View(t, manifest.Nodes("a"), stuck)).says("refuses the ReplicaSet for its rollout: exceeded quota: q")
+
+	cronJob := manifest.Object(kube.CronJob, "app", "spec: {schedule: '0 3 * * *', jobTemplate: {spec: {template: {spec: {containers: [{name: main, image: app}]}}}}}")
+	event := manifest.Object(kube.Event, "e", `type: Warning, reason: FailedCreate, involvedObject: {apiVersion: batch/v1, kind: CronJob, namespace: default, name: app}, message: "jobs.batch `+refusal+`"`)
+	askAboutDump(t, manifest.View(t, manifest.Nodes("a"), cronJob, event)).says("refuses its Job: exceeded quota: q")
+}
+
+func TestADaemonSetWithoutPodsIsATroubleOnlyByASlip(t *testing.T) {
+	selecting := func(selector string) asked {
+		return askAbout(t, manifest.Running(t, node("n1", "pool: general", ""), manifest.Workload(kube.DaemonSet, "agent", "", "nodeSelector: {"+selector+"}")))
+	}
+	selecting("pool: genral").says("pool=general")
+	if idle := selecting("accelerator: gpu"); len(idle.Troubles) > 0 {
+		t.Errorf("it is meant for other nodes: %s", kube.JSON(idle.Troubles))
+	}
+}
+
+func TestADaemonThatCannotSurgeStopsFirst(t *testing.T) {
+	agent := manifest.Workload(kube.DaemonSet, "agent", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}", "")
+	c := manifest.Running(t, manifest.Nodes("a"), requesting("cpu: 3", agent))
+	c.Play("set image ds/agent main=app:2")
+	if fixes := askAbout(t, c).fixes(); len(fixes) == 0 || fixes[0].Code != "MakeRolloutRoom" || !fixes[0].Recovers {
+		t.Errorf("want maxSurge 0 first: %s", kube.JSON(fixes))
+	}
+}
+
+func TestAnUndoGoesToTheRevisionThatServes(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), deployment("app", 1, ""))
+	c.Play("set resources deploy/app --requests=cpu=40; wait; set resources deploy/app --requests=cpu=50")
+	c.Wait(time.Minute)
+	askAboutDump(t, c.Dump()).says("revision 1, which still serves", "--to-revision=1")
+}
+
+func TestAStatefulSetsNameMayBeTaken(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), strings.Replace(manifest.Pod("db-0", ""), "app: db", "app: other", 1), manifest.Workload(kube.StatefulSet, "db", "", ""))
+	askAbout(t, c).says("the name db-0 is taken by a pod that is not its own")
+}
+
+func TestADefaultLimitBelowTheRequestIsTracedToItsLimitRange(t *testing.T) {
+	limits := manifest.Object(kube.LimitRange, "defaults", "spec: {limits: [{type: Container, default: {cpu: 500m}}]}")
+	askAbout(t, manifest.Running(t, manifest.Nodes("a"), limits, deployment("app", 1, ""))).says("The LimitRange defaults gives a limit")
+}
+
+func TestAFailedJobIsNotSaidToHaveCompleted(t *testing.T) {
+	job := withStatus(manifest.Workload(kube.Job, "once", "", ""), `conditions: [{type: Failed, status: "True", reason: DeadlineExceeded}]`)
+	askByName(t, manifest.View(t, manifest.Nodes("a"), job), kube.Job, "once").says("the Job has failed (DeadlineExceeded)")
+}
+
+func TestABudgetOverBarePodsSaysWhyItAllowsNothing(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), manifest.Pod("app-1", "")+manifest.Pod("app-2", ""), manifest.Budget("app", "maxUnavailable: 1"))
+	askByName(t, c.Dump(), kube.PodDisruptionBudget, "app").says("no controller says how many").neverSays("has just allowed")
+}
+
+func TestANodeIsAddedWhereTheVolumeIs(t *testing.T) {
+	volume := manifest.Object(kube.PersistentVolume, "disk", "spec: {csi: {driver: d, volumeHandle: h}, claimRef: {namespace: default, name: data}, nodeAffinity: {required: {nodeSelectorTerms: "+
+		"[{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [b]}]}]}}}")
+	claim := "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, annotations: {pv.kubernetes.io/bind-completed: 'yes'}}, spec: {volumeName: disk}}\n"
+	nodes := node("n1", "pool: db, topology.kubernetes.io/zone: a", "") + node("n2", "pool: web, topology.kubernetes.io/zone: b", "")
+	db := manifest.Pod("db", "nodeSelector: {pool: db}, volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]")
+	if fixes := askAboutDump(t, manifest.View(t, nodes, volume, claim, db)).fixes(); len(fixes) == 0 || fixes[0].Code != "AddNode" {
+		t.Errorf("want a node of its pool in zone b first: %s", kube.JSON(fixes))
+	}
+}
