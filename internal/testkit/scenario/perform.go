@@ -5,6 +5,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"log"
 	"maps"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ func (r *run) perform(ctx context.Context, step string) Ending {
 	case stepCtx.Err() != nil:
 		return Blocked
 	case err != nil:
+		log.Printf("%s: %v", step, err)
 		return Failed
 	}
 	return Returned

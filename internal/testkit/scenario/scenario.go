@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,7 +108,8 @@ func (r *Recording) Harmful() bool {
 	for name, f := range r.Workloads {
 		before, after := f.Before, f.After
 		serves := f.Kind != "Job" && f.Kind != "CronJob" && f.Kind != "DaemonSet"
-		if serves && f.LowestReady == 0 && min(before.Ready, after.Wanted) > 0 || after.Wanted-after.Ready > max(0, before.Wanted-before.Ready) ||
+		lostForGood := f.Kind == "Pod" && slices.ContainsFunc(f.Left, func(how string) bool { return how != ByDeletion })
+		if lostForGood || serves && f.LowestReady == 0 && min(before.Ready, after.Wanted) > 0 || after.Wanted-after.Ready > max(0, before.Wanted-before.Ready) ||
 			after.Pending > before.Pending+returning[name] && !before.Rolling || after.Rolling && !before.Rolling || after.Failed && !before.Failed || f.Loops {
 			return true
 		}
