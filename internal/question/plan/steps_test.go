@@ -39,7 +39,7 @@ var kubectlRefusals = map[string]string{
 	"scale deploy/none --replicas=-1":                   "--replicas=COUNT flag is required, and COUNT must be greater than or equal to 0",
 	"delete deploy none":                                `deployments.apps "none" not found`,
 	"delete ns default":                                 "this namespace may not be deleted",
-	"delete herds all":                                  `a plan knows no resource type "herds"`,
+	"delete herds all":                                  `resource type "herds"`,
 	"delete pod bare --cascade=sometimes":               "invalid cascade value (sometimes)",
 	`patch pod bare --type=other -p '{"metadata": {}}'`: "--type must be one of [json merge strategic]",
 }

@@ -8,7 +8,7 @@ berth snapshot >"$tmp/snapshot.json"
 
 export -f layout
 shows 'waiting=1 worker-1=1 worker-2=1' berth sandbox --from "$tmp/snapshot.json" -- bash -ec "kubectl config set-context --current --namespace $ns; layout web"
-shows 'Diagnosis*pool=video' berth sandbox --from "$tmp/snapshot.json" -- kubectl describe pods -n "$ns"
+shows 'Diagnosis*It needs 3 CPU' berth sandbox --from "$tmp/snapshot.json" -- kubectl describe pods -n "$ns"
 shows 'worker-1=1 worker-2=1 worker-3=1' berth sandbox --from "$tmp/snapshot.json" -- bash -ec "kubectl config set-context --current --namespace $ns
   kubectl taint node worker-3 pool-; kubectl rollout status deployment/web --timeout=30s; layout web"
 is 'waiting=1 worker-1=1 worker-2=1' layout web
