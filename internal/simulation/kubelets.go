@@ -152,7 +152,7 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 			takes = min(takes, time.Second) // it has no container to stop, but its replacement is placed before it is gone
 		}
 		if k.Reached(task, kube.DeletedAt(pod).Add(takes)) {
-			k.cluster.Remove(task.Key)
+			k.stop(task, pod)
 		}
 	case kube.Finished(pod) || k.unadmitted.Get(task.Key) && k.rejects(pod) || !runsPods(node):
 	case starting && ready.IsZero():
@@ -174,6 +174,16 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 		if pod.Status.StartTime == nil || k.Reached(task, pod.Status.StartTime.Add(options.JobsRunFor)) {
 			k.Put(withContainers(pod, k.Now(), corev1.PodSucceeded))
 		}
+	}
+}
+
+func (k *kubelets) stop(task controllers.Task, pod *corev1.Pod) {
+	if !ofJob(pod) || !k.cluster.Release.Has(kube.JobHoldsPodsInBackoff) || k.Reached(task, k.cluster.HeldUntil(pod)) {
+		k.cluster.Remove(task.Key)
+	} else if !kube.Finished(pod) {
+		pod = new(*pod)
+		pod.Status.Phase = corev1.PodFailed
+		k.Put(pod)
 	}
 }
 

@@ -148,9 +148,12 @@ func missedNodes(r *recorder, changed map[string]*corev1.Node) (found []Finding)
 }
 
 func whenHealthy(node *corev1.Node) *corev1.Node {
-	if slices.ContainsFunc(node.Spec.Taints, controllers.ConditionTaint) {
+	ofSickness := func(taint corev1.Taint) bool {
+		return controllers.ConditionTaint(taint) || taint.Key == corev1.TaintNodeOutOfService
+	}
+	if slices.ContainsFunc(node.Spec.Taints, ofSickness) {
 		node = new(*node)
-		node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), controllers.ConditionTaint)
+		node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), ofSickness)
 	}
 	return node
 }

@@ -30,11 +30,14 @@ const (
 	ComparisonOperators Feature = "TaintTolerationComparisonOperators"
 	// LongerNodeGracePeriod has no gate.
 	LongerNodeGracePeriod Feature = "LongerNodeGracePeriod"
+	// JobHoldsPodsInBackoff is a fault that came with the gate JobManagedBy. Patch releases after 1.34.3 mend it.
+	JobHoldsPodsInBackoff Feature = "JobHoldsPodsInBackoff"
 )
 
 // defaultFrom has the minor release from which each feature is on.
 var defaultFrom = map[Feature]int{
 	LongerNodeGracePeriod:     32,
+	JobHoldsPodsInBackoff:     32,
 	DynamicResourceAllocation: 34,
 	SpreadSelectorMerge:       34,
 }

@@ -30,7 +30,6 @@ var recordingsFile = flag.String("recordings", "testdata/recordings.json.gz", "t
 // disagreements has the recorded scenarios in which a plan differs from what happened. docs/plan.md tells of each kind.
 var disagreements = map[uint64]string{
 	40:  "which of two pods under one budget is evicted first",
-	50:  "a Job replaces its pod later than planned",
 	204: "a preemptor and its victims' replacements race for ever",
 	205: "rollout status sees the failure from before an undo",
 	248: "who is preempted when several pods race",

@@ -113,3 +113,25 @@ func TestARolloutThatBorrowsRoomInAQuotaIsUncertain(t *testing.T) {
 	}
 	play(t, inv, "scale deploy/web --replicas 2; rollout restart deploy/api").is(harm.Harmless)
 }
+
+func TestAChangeThatWaitsInAPausedDeploymentRollsOnResume(t *testing.T) {
+	for _, more := range []string{"strategy: {type: Recreate}", "strategy: {rollingUpdate: {maxUnavailable: 1}}", "replicas: 0"} {
+		inv := after(t, running(t, workers("a"), owner("Deployment", "web", more, "1", "")), "rollout pause deploy/web; set resources deploy/web --requests=cpu=9")
+		play(t, inv, "rollout resume deploy/web; scale deploy/web --replicas 1").is(harm.Harmful).says("It needs 9 CPU")
+	}
+}
+
+func TestAJobThatBacksOffHoldsUpADrain(t *testing.T) {
+	options := defaults
+	options.StopAfter = new(time.Second)
+	for parallelism, want := range map[string]string{"parallelism: 1": "Done", "parallelism: 2": "Failed"} {
+		inv := running(t, workers("a", "a"), owner("Job", "crunch", parallelism, "3", ""))
+		playWith(t, inv, options, "drain n1 --timeout 5s").ends(want)
+		playWith(t, inv, options, "drain n1 --timeout 15s").ends("Done")
+	}
+}
+
+func TestNobodyMissesADaemonOnANodeThatIsOutOfService(t *testing.T) {
+	inv := running(t, workers("a", "a"), owner("DaemonSet", "agent", "", "0", ""))
+	play(t, inv, "fail node n1; wait; taint node n1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute").is(harm.Harmless)
+}

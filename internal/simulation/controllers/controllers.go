@@ -90,6 +90,8 @@ type Set struct {
 	TaintEviction *TaintEviction
 	DaemonSets    *DaemonSets
 	StandIns      *StandIns
+	// HeldUntil is when the controller of a pod that has stopped lets it go.
+	HeldUntil func(*corev1.Pod) time.Time
 }
 
 // Start adds all controllers to a manager. Those that take pods away go before those that make up for it.
@@ -105,7 +107,7 @@ func Start(m *Manager, settings Settings) (set Set) {
 	Add(m, newReplicaSets)
 	Add(m, newDeployments)
 	Add(m, newStatefulSets)
-	Add(m, func(env Env) Controller { return newJobs(env, settings.JobDeadlines) })
+	set.HeldUntil = Add(m, func(env Env) *jobs { return newJobs(env, settings.JobDeadlines) }).holdsUntil
 	set.StandIns = Add(m, newStandIns)
 	Add(m, func(env Env) Controller { return newBudgets(env, set.StandIns) })
 	return set

@@ -38,6 +38,9 @@ type deployments struct {
 	deleted undo.Map[kube.Key, *appsv1.ReplicaSet]
 }
 
+// yetToBeMade is no name. It says that a dump has no ReplicaSet for a Deployment's template.
+const yetToBeMade = "-"
+
 func newDeployments(env Env) *deployments {
 	return &deployments{
 		newPodOwner(env, deploymentSource), undo.NewMap[kube.Key, string](env.Journal), undo.NewMap[kube.Key, int32](env.Journal),
@@ -185,8 +188,13 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 		r.latest = r.sets[at]
 		return r
 	}
+	if name == yetToBeMade {
+		return r
+	}
 	r.latest = r.findLatest(touched)
-	if r.latest != nil {
+	if r.latest == nil && !touched && len(sets) > 0 {
+		d.current.Set(task.Key, yetToBeMade) // the status will no longer show it once the old pods are gone
+	} else if r.latest != nil {
 		d.current.Set(task.Key, r.latest.Name)
 		if touched { // rolled back to
 			r.latest.ReplicaSet = new(*r.latest.ReplicaSet)
@@ -200,7 +208,8 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 // findLatest returns the ReplicaSet for the Deployment's template, or nil if that has yet to be made. A dump may have left
 // out fields, so until the template is touched, the status and the revisions say more than the templates do.
 func (r *rollout) findLatest(touched bool) *generation {
-	noneUpdated := r.Status.ObservedGeneration > 0 && r.Status.Replicas > 0 && r.Status.UpdatedReplicas == 0 && r.object == kube.Object(r.Deployment)
+	progress, _ := conditionOf(r.Deployment, appsv1.DeploymentProgressing)
+	noneUpdated := r.Status.ObservedGeneration > 0 && (r.Status.Replicas > 0 || progress.Reason == rolloutPaused) && r.Status.UpdatedReplicas == 0 && r.object == kube.Object(r.Deployment)
 	candidates := slices.DeleteFunc(slices.Clone(r.sets), func(g *generation) bool {
 		return (touched || noneUpdated) && !SameTemplate(r.Deployment, g.ReplicaSet) || !touched && noneUpdated && g.ready > 0
 	})

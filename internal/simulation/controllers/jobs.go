@@ -139,6 +139,22 @@ func (j *jobs) Reconcile(task Task) {
 	}
 }
 
+// holdsUntil is when a Job lets a stopped pod go. While it backs off and has Ready pods, it reports fewer active pods than
+// that. The API server refuses such a status, and so the pod keeps its finalizer.
+func (j *jobs) holdsUntil(pod *corev1.Pod) time.Time {
+	owner, _ := kube.ControllerOf(pod)
+	job, _ := j.Get(owner).(*batchv1.Job)
+	switch {
+	case job == nil || pod.Status.Phase == corev1.PodPending || j.dismissed.Get(kube.KeyOf(pod)):
+	case ptr.Deref(job.Status.Ready, 0) == 0 || job.Status.Active >= WantedPods(job, job.Status.Active):
+	case occupies(job, pod) || len(j.ended.Get(owner)) > 0: // it is not counted yet
+		return j.Now().Add(firstJobBackoff)
+	default:
+		return j.backoffs.Get(owner).until
+	}
+	return time.Time{}
+}
+
 // WantedPods returns how many pods a Job should have running, given how many it has.
 func WantedPods(job *batchv1.Job, running int32) int32 {
 	parallelism := ptr.Deref(job.Spec.Parallelism, 1)

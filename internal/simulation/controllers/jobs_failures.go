@@ -89,7 +89,7 @@ const stoppedExitCode = 143
 func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
 	for _, rule := range ptr.Deref(job.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
 		codes := rule.OnExitCodes
-		if codes != nil && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp != nil &&
+		if codes != nil && pod.Status.Phase != corev1.PodPending && pod.DeletionTimestamp != nil &&
 			slices.Contains(codes.Values, stoppedExitCode) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn) {
 			return rule.Action
 		}

@@ -117,8 +117,8 @@ func (r *run) serves(pod *corev1.Pod) bool {
 
 func (r *run) count(name string, counts func(*corev1.Pod) bool) (n int) {
 	for _, pod := range r.pods {
-		// A Job selects by a label of its own, so it keeps a pod that is relabelled.
-		if owner, _ := kube.ControllerOf(pod); (pod.Labels["app"] == name || owner.Kind == kube.Job && WorkloadOf(pod.Name) == name) && counts(pod) {
+		// A Job selects by a label of its own, so it keeps a pod that is relabelled. A bare pod is its own workload.
+		if owner, _ := kube.ControllerOf(pod); (pod.Labels["app"] == name || pod.Name == name || owner.Kind == kube.Job && WorkloadOf(pod.Name) == name) && counts(pod) {
 			n++
 		}
 	}

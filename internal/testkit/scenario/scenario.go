@@ -104,24 +104,25 @@ func Departure(kind, pod, how string) string {
 
 // Harmful reports whether an operator would have been paged, going only by what was seen on the real cluster.
 func (r *Recording) Harmful() bool {
-	returning := r.returning()
+	returning, preempted := r.leavingAtFirst()
 	for name, f := range r.Workloads {
 		before, after := f.Before, f.After
 		serves := f.Kind != "Job" && f.Kind != "CronJob" && f.Kind != "DaemonSet"
 		lostForGood := f.Kind == "Pod" && slices.ContainsFunc(f.Left, func(how string) bool { return how != ByDeletion })
 		if lostForGood || serves && f.LowestReady == 0 && min(before.Ready, after.Wanted) > 0 || after.Wanted-after.Ready > max(0, before.Wanted-before.Ready) ||
-			after.Pending > before.Pending+returning[name] && !before.Rolling || after.Rolling && !before.Rolling || after.Failed && !before.Failed || f.Loops {
+			after.Pending > before.Pending+returning[name] && !before.Rolling || after.Rolling && !before.Rolling || after.Failed && !before.Failed || f.Loops && !preempted[name] {
 			return true
 		}
 	}
 	return r.Endings[len(r.Endings)-1] != Returned
 }
 
-// returning counts the StatefulSets' pods that were stopping at the start. They come back, Pending or not, whatever the steps are.
-func (r *Recording) returning() map[string]int {
+// leavingAtFirst tells what was under way whatever the steps are: the StatefulSets' pods that were stopping, and so come back,
+// Pending or not; and the workloads that were losing a pod to preemption before it had started, as in a loop.
+func (r *Recording) leavingAtFirst() (returning map[string]int, preempted map[string]bool) {
 	var list struct{ Items []json.RawMessage }
 	_ = json.Unmarshal(r.Cluster, &list) // the recorder wrote it
-	counts := map[string]int{}
+	returning, preempted = map[string]int{}, map[string]bool{}
 	for _, item := range list.Items {
 		var pod corev1.Pod
 		if json.Unmarshal(item, &pod) != nil || pod.Kind != "Pod" || pod.DeletionTimestamp == nil {
@@ -129,10 +130,13 @@ func (r *Recording) returning() map[string]int {
 		}
 		owner, _ := kube.ControllerOf(&pod)
 		if ready := kube.Condition(&pod, corev1.PodReady); owner.Kind == kube.StatefulSet && ready != nil && ready.Status == corev1.ConditionTrue {
-			counts[WorkloadOf(pod.Name)]++
+			returning[WorkloadOf(pod.Name)]++
+		}
+		if c := kube.Condition(&pod, corev1.DisruptionTarget); c != nil && c.Reason == corev1.PodReasonPreemptionByScheduler && pod.Status.Phase == corev1.PodPending {
+			preempted[WorkloadOf(pod.Name)] = true
 		}
 	}
-	return counts
+	return returning, preempted
 }
 
 // Read returns the recordings of a file that [Write] wrote.
