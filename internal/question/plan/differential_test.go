@@ -134,6 +134,9 @@ func questionOf(t *testing.T, r *scenario.Recording, order uint64) question {
 	inv.Now, inv.Unseen = r.Now.Truncate(time.Second), nil // as a live reading has it
 	for _, pod := range inv.Pods {
 		pod.CreationTimestamp.Time = pod.CreationTimestamp.Add(-off(time.Second))
+		if kube.Unplaced(pod) { // a real queue goes by the last try, not by age
+			pod.CreationTimestamp.Time = pod.CreationTimestamp.Add(-off(time.Minute))
+		}
 	}
 	q := question{inv: inv, files: map[string]string{}, original: strings.NewReplacer(back...), options: Options{
 		Timing:     harm.Timing{ReadyAfter: scenario.StartTime + off(time.Second), StopAfter: new(scenario.StopTime + off(time.Second)), NodeGracePeriod: scenario.NodeGrace},

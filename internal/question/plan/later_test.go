@@ -135,3 +135,10 @@ func TestNobodyMissesADaemonOnANodeThatIsOutOfService(t *testing.T) {
 	inv := running(t, workers("a", "a"), owner("DaemonSet", "agent", "", "0", ""))
 	play(t, inv, "fail node n1; wait; taint node n1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute").is(harm.Harmless)
 }
+
+func TestOnlyAKubeletReportsAJobsExitCode(t *testing.T) {
+	policy := "podReplacementPolicy: Failed, podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: NotIn, values: [1]}}]}"
+	inv := running(t, workers("a", "a"), owner("Job", "crunch", policy, "1", prefers("n1")))
+	play(t, inv, "delete pod -l app=crunch --force").finds("JobFailed:crunch")
+	play(t, inv, "delete node n1").finds("JobInterrupted:crunch")
+}

@@ -105,7 +105,7 @@ func TestQuotaStopsPodsFromBeingCreated(t *testing.T) {
 	play(t, inv, "scale deploy/web --replicas 3").finds("NotReplaced:web").says("exceeded quota: q").has(harm.Created, "")
 	play(t, inv, "rollout restart deploy/web").finds("StuckRollout:web").says("exceeded quota: q")
 	play(t, inv, "drain n1").has(harm.Created, "web@30 web@30").fares("web:2/0/2").finds("")
-	play(t, inv, "fail node n1").has(harm.Created, "web@380 web@380")
+	play(t, inv, "fail node n1").has(harm.Created, "web@410 web@410")
 }
 
 func TestStatefulSetWithAZonalVolume(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
 )
 
 type jobIndex struct {
@@ -66,7 +67,7 @@ func (j *jobs) account(task Task, job *batchv1.Job, ended []*corev1.Pod) (reason
 }
 
 func (j *jobs) countFailure(task Task, job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
-	action, delay := failureAction(job, pod), 2*j.backoffs.Get(task.Key).delay
+	action, delay := j.failureAction(job, pod), 2*j.backoffs.Get(task.Key).delay
 	counts := oneIf(action != batchv1.PodFailurePolicyActionIgnore)
 	job.Status.Failed += counts
 	if index, indexed := completionIndex(pod); indexed && job.Spec.BackoffLimitPerIndex != nil {
@@ -86,11 +87,13 @@ func (j *jobs) countFailure(task Task, job *batchv1.Job, pod *corev1.Pod) batchv
 // stoppedExitCode is that of a container which SIGTERM ends. It is taken for that of every pod that was told to stop while it ran.
 const stoppedExitCode = 143
 
-func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
+func (j *jobs) failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
+	// Only a kubelet reports an exit code. It does so after a forced deletion too, which the Job's finalizer outlasts.
+	node := store.Get[*corev1.Node](j, "", pod.Spec.NodeName)
+	stopped := node != nil && !Silent(node) && (pod.Status.Phase == corev1.PodRunning || pod.Status.Phase == corev1.PodFailed && pod.DeletionTimestamp != nil)
 	for _, rule := range ptr.Deref(job.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
 		codes := rule.OnExitCodes
-		if codes != nil && pod.Status.Phase != corev1.PodPending && pod.DeletionTimestamp != nil &&
-			slices.Contains(codes.Values, stoppedExitCode) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn) {
+		if codes != nil && stopped && slices.Contains(codes.Values, stoppedExitCode) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn) {
 			return rule.Action
 		}
 		for _, pattern := range rule.OnPodConditions {

@@ -90,7 +90,8 @@ func (q *quotas) Observe(change store.Change) {
 		return
 	}
 	if after != nil && !kube.Finished(after) {
-		q.At(Task{Key: change.Key}, after.DeletionTimestamp.Time)
+		// A pod that stays Terminating counts until it is overdue by a second grace period.
+		q.At(Task{Key: change.Key}, after.DeletionTimestamp.Add(after.DeletionTimestamp.Sub(kube.DeletedAt(after))))
 		return
 	}
 	if !q.overdue.Get(change.Key) {

@@ -66,8 +66,8 @@ func (r *run) longestTimer() time.Duration {
 	for _, pod := range pods {
 		runs(85*time.Second, pod.Spec.NodeName != "" && !r.liveNodes[pod.Spec.NodeName]) // the collector of orphaned pods
 		runs(85*time.Second, pod.DeletionTimestamp != nil && r.Silent(pod.Spec.NodeName) && r.outOfService(pod.Spec.NodeName))
-		runs(95*time.Second, pod.DeletionTimestamp != nil && strings.HasPrefix(r.lastStep, "replace"))   // its drain skips such a pod in the end
-		runs(35*time.Second, pod.DeletionTimestamp != nil && len(objects[*corev1.ResourceQuota](r)) > 0) // it counts until its grace period ends
+		runs(95*time.Second, pod.DeletionTimestamp != nil && strings.HasPrefix(r.lastStep, "replace"))    // its drain skips such a pod in the end
+		runs(150*time.Second, pod.DeletionTimestamp != nil && len(objects[*corev1.ResourceQuota](r)) > 0) // it counts for two grace periods, in which others back off
 	}
 	for _, attachment := range objects[*storagev1.VolumeAttachment](r) {
 		used := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
