@@ -114,6 +114,17 @@ func TestARolloutThatBorrowsRoomInAQuotaIsUncertain(t *testing.T) {
 	play(t, inv, "scale deploy/web --replicas 2; rollout restart deploy/api").is(harm.Harmless)
 }
 
+func TestWaitingForARolloutThatAQuotaHoldsBackIsUncertain(t *testing.T) {
+	web := owner("Deployment", "web", "replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 1}}", "0", "")
+	quota := func(pods string) string {
+		return object("v1", "ResourceQuota", "q", `spec: {hard: {pods: "`+pods+`"}}`)
+	}
+	full := running(t, workers("a"), quota("2"), web)
+	play(t, full, "rollout restart deploy/web; rollout status deploy/web").is(harm.Unknown).says("backs off")
+	play(t, full, "rollout restart deploy/web").is(harm.Harmless)
+	play(t, running(t, workers("a"), quota("4"), web), "rollout restart deploy/web; rollout status deploy/web").is(harm.Harmless)
+}
+
 func TestAChangeThatWaitsInAPausedDeploymentRollsOnResume(t *testing.T) {
 	for _, more := range []string{"strategy: {type: Recreate}", "strategy: {rollingUpdate: {maxUnavailable: 1}}", "replicas: 0"} {
 		inv := after(t, running(t, workers("a"), owner("Deployment", "web", more, "1", "")), "rollout pause deploy/web; set resources deploy/web --requests=cpu=9")

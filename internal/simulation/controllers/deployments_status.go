@@ -159,6 +159,16 @@ func TimedOut(obj kube.Object) bool {
 	return c.Reason == rolloutTimedOut
 }
 
+// FailsToCreate reports whether the latest pod that a Deployment asked for was refused.
+func FailsToCreate(obj kube.Object) bool {
+	deployment, is := obj.(*appsv1.Deployment)
+	if !is {
+		return false
+	}
+	c, _ := conditionOf(deployment, appsv1.DeploymentReplicaFailure)
+	return c.Status == corev1.ConditionTrue
+}
+
 // Held reports whether a workload replaces no pod by itself when its template changes: it is paused, or updates OnDelete.
 func Held(obj kube.Object) bool {
 	switch o := obj.(type) {

@@ -154,7 +154,9 @@ func (rs *rolloutStatus) await(p *Player, obj kube.Object) error {
 	// A workload that was written by hand has no status until its controller writes one.
 	wanted, _ := simulation.Wanted(p.Cluster, key)
 	ready := slices.DeleteFunc(workload.Pods(p, key), func(pod *corev1.Pod) bool { return !kube.Ready(pod) || !p.NodeAlive(pod.Spec.NodeName) })
+	refused := false
 	returns := func() bool {
+		refused = refused || controllers.FailsToCreate(p.Get(key))
 		if !p.rewritten[key] && obj.GetGeneration() == 0 {
 			return len(ready) >= wanted
 		}
@@ -164,6 +166,13 @@ func (rs *rolloutStatus) await(p *Player, obj kube.Object) error {
 	case returned && controllers.TimedOut(p.Get(key)):
 		return p.block(Block{Fails: true, Subject: key, Message: "`rollout status` fails: the Deployment has exceeded its progress deadline."})
 	case returned:
+		if refused {
+			p.doubt(obj, fact.Doubt{
+				Code: fact.ControllerBackoff, Worse: true, Hinge: "how long the controller of " + key.String() + " backs off",
+				Message: "The API server refuses pods of " + key.String() + " for a while. Its controller then waits up to 17 minutes " +
+					"before it tries again, so `rollout status` may give up.",
+			})
+		}
 		return nil
 	case rs.timeout != forever:
 		return p.block(Block{
