@@ -40,6 +40,18 @@ func (d *deployments) writeStatus(task Task, r *rollout) {
 	if r.latest != nil {
 		status.UpdatedReplicas, revision = r.latest.active, r.latest.Annotations[workload.RevisionAnnotation]
 	}
+	if rolledOut(&status, workload.Replicas(r.Deployment)) {
+		d.dropHistory(r)
+	}
+	// A custom workload keeps no conditions, and so has no deadline for its progress.
+	if custom, isCustom := r.object.(*unstructured.Unstructured); isCustom {
+		if !equality.Semantic.DeepEqual(old, &status) {
+			custom = custom.DeepCopy()
+			custom.Object["status"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&status) // API types always convert
+			d.Put(custom)
+		}
+		return
+	}
 	status.Conditions = []appsv1.DeploymentCondition{d.availability(r), d.progress(task, r, &status)}
 	for _, g := range r.sets {
 		if len(g.Status.Conditions) > 0 && len(status.Conditions) == 2 {
@@ -47,21 +59,9 @@ func (d *deployments) writeStatus(task Task, r *rollout) {
 			status.Conditions = append(status.Conditions, d.condition(r, appsv1.DeploymentReplicaFailure, failure.Status, failure.Reason, failure.Message))
 		}
 	}
-	if rolledOut(&status, workload.Replicas(r.Deployment)) {
-		d.dropHistory(r)
-	}
 	if old.ObservedGeneration == status.ObservedGeneration && old.Replicas == status.Replicas && old.UpdatedReplicas == status.UpdatedReplicas &&
 		old.ReadyReplicas == status.ReadyReplicas && old.AvailableReplicas == status.AvailableReplicas && old.UnavailableReplicas == status.UnavailableReplicas &&
 		slices.Equal(old.Conditions, status.Conditions) && revision == r.Annotations[workload.RevisionAnnotation] {
-		return
-	}
-	if custom, isCustom := r.object.(*unstructured.Unstructured); isCustom {
-		status.Conditions = nil
-		if !equality.Semantic.DeepEqual(old, &status) {
-			custom = custom.DeepCopy()
-			custom.Object["status"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&status) // API types always convert
-			d.Put(custom)
-		}
 		return
 	}
 	deployment := new(*r.Deployment)

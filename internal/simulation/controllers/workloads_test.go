@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/steps"
 	"github.com/berth/berth/internal/testkit/manifest"
 )
 
@@ -154,4 +155,19 @@ func TestJobs(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStuckRolloutOfACustomWorkloadComesToRest(t *testing.T) {
+	asRollout := strings.NewReplacer("apps/v1", "argoproj.io/v1alpha1", "Deployment", "Rollout")
+	c := manifest.Running(t, manifest.Nodes("a"), asRollout.Replace(manifest.Workload(kube.Deployment, "w", "replicas: 1", "")))
+	patch, err := steps.Parse(kube.Command{"patch", "rollout/w", "--type=merge", "-p", `{"spec":{"template":{"spec":{"nodeSelector":{"name":"none"}}}}}`},
+		steps.Scope{Namespace: "default", CustomKinds: []kube.Kind{"Rollout.argoproj.io"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.PlaySteps(patch)
+	c.Wait(time.Hour)
+	equal(t, "pods, old and new", c.Count(kube.Pod), 2)
+	_, more := c.Next()
+	equal(t, "a controller has more to do", more, false)
 }
