@@ -47,6 +47,9 @@ func readRecordings(t *testing.T) []*scenario.Recording {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if testing.Short() {
+		return recordings[:min(len(recordings), 40)]
+	}
 	return recordings
 }
 
