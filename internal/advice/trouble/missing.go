@@ -94,12 +94,8 @@ func lacksPods(r store.Reader) func(workload.Workload) bool {
 // recordedRefusal returns the refusal that a controller has recorded, if any.
 func recordedRefusal(r store.Reader, makers []workload.Workload) (message string, since time.Time) {
 	for _, maker := range makers {
-		if deployment, isDeployment := maker.Object.(*appsv1.Deployment); isDeployment {
-			for _, c := range deployment.Status.Conditions {
-				if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && c.Message != "" {
-					return c.Message, c.LastTransitionTime.Time
-				}
-			}
+		if c := workload.DeploymentCondition(maker.Object, appsv1.DeploymentReplicaFailure); c.Status == corev1.ConditionTrue && c.Message != "" {
+			return c.Message, c.LastTransitionTime.Time
 		}
 		if maker.Kind == kube.ReplicaSet && !lacksPods(r)(maker) {
 			continue

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
@@ -31,10 +32,8 @@ func MakerRefused(r store.Reader, obj kube.Object) *Trouble {
 	}
 	switch o := obj.(type) {
 	case *appsv1.Deployment:
-		for _, c := range o.Status.Conditions {
-			if c.Type == appsv1.DeploymentProgressing && c.Reason == "ReplicaSetCreateError" {
-				return refused("the ReplicaSet for its rollout", c.Message, c.LastTransitionTime.Time)
-			}
+		if c := workload.DeploymentCondition(o, appsv1.DeploymentProgressing); c.Reason == "ReplicaSetCreateError" {
+			return refused("the ReplicaSet for its rollout", c.Message, c.LastTransitionTime.Time)
 		}
 	case *batchv1.CronJob:
 		events := cluster.Events(r, kube.KeyOf(o), o.UID, func(e *corev1.Event) bool {

@@ -67,3 +67,15 @@ const RevisionAnnotation = "deployment.kubernetes.io/revision"
 
 // RestartedAtAnnotation is what kubectl rollout restart changes in a template.
 const RestartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"
+
+// DeploymentCondition is the zero condition if obj has none of the type, or is not a Deployment.
+func DeploymentCondition(obj kube.Object, kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
+	if deployment, is := obj.(*appsv1.Deployment); is {
+		for _, c := range deployment.Status.Conditions {
+			if c.Type == kind {
+				return c
+			}
+		}
+	}
+	return appsv1.DeploymentCondition{}
+}

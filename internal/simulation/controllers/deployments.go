@@ -50,8 +50,8 @@ func newDeployments(env Env) *deployments {
 
 func (d *deployments) resume() {
 	for _, deployment := range store.Where(d, func(deployment *appsv1.Deployment) bool {
-		c, known := conditionOf(deployment, appsv1.DeploymentProgressing)
-		return known && c.Reason != rolloutDone && !deployment.Spec.Paused
+		c := workload.DeploymentCondition(deployment, appsv1.DeploymentProgressing)
+		return c.Type != "" && c.Reason != rolloutDone && !deployment.Spec.Paused
 	}) {
 		if len(Controlled[*appsv1.ReplicaSet](d, deployment)) > 0 {
 			d.Soon(Task{Key: kube.KeyOf(deployment)})
@@ -208,7 +208,7 @@ func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout 
 // findLatest returns the ReplicaSet for the Deployment's template, or nil if that has yet to be made. A dump may have left
 // out fields, so until the template is touched, the status and the revisions say more than the templates do.
 func (r *rollout) findLatest(touched bool) *generation {
-	progress, _ := conditionOf(r.Deployment, appsv1.DeploymentProgressing)
+	progress := workload.DeploymentCondition(r.Deployment, appsv1.DeploymentProgressing)
 	noneUpdated := r.Status.ObservedGeneration > 0 && (r.Status.Replicas > 0 || progress.Reason == rolloutPaused) && r.Status.UpdatedReplicas == 0 && r.object == kube.Object(r.Deployment)
 	candidates := slices.DeleteFunc(slices.Clone(r.sets), func(g *generation) bool {
 		return (touched || noneUpdated) && !SameTemplate(r.Deployment, g.ReplicaSet) || !touched && noneUpdated && g.ready > 0

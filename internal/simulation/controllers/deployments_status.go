@@ -73,16 +73,9 @@ func (d *deployments) writeStatus(task Task, r *rollout) {
 	d.Put(deployment)
 }
 
-func conditionOf(r *appsv1.Deployment, kind appsv1.DeploymentConditionType) (appsv1.DeploymentCondition, bool) {
-	if at := slices.IndexFunc(r.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind }); at >= 0 {
-		return r.Status.Conditions[at], true
-	}
-	return appsv1.DeploymentCondition{}, false
-}
-
 // condition keeps the times of the condition that the Deployment has, as far as that still holds.
 func (d *deployments) condition(r *rollout, kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) appsv1.DeploymentCondition {
-	c, _ := conditionOf(r.Deployment, kind)
+	c := workload.DeploymentCondition(r.Deployment, kind)
 	now := metav1.NewTime(d.Now())
 	if c.Status != status {
 		c.LastTransitionTime = now
@@ -110,9 +103,9 @@ func (d *deployments) progress(task Task, r *rollout, status *appsv1.DeploymentS
 		return d.condition(r, appsv1.DeploymentProgressing, status, reason, message)
 	}
 	old := &r.Status
-	previous, known := conditionOf(r.Deployment, appsv1.DeploymentProgressing)
+	previous := workload.DeploymentCondition(r.Deployment, appsv1.DeploymentProgressing)
 	// Pods that are lost after a rollout has ended do not open it again.
-	ended := (previous.Reason == rolloutDone || !known && old.Replicas > 0) && r.latest != nil && r.latest.wanted == r.wanted() && status.Replicas == status.UpdatedReplicas
+	ended := (previous.Reason == rolloutDone || previous.Type == "" && old.Replicas > 0) && r.latest != nil && r.latest.wanted == r.wanted() && status.Replicas == status.UpdatedReplicas
 	switch {
 	case r.Spec.Paused:
 		return progressing(corev1.ConditionUnknown, rolloutPaused, "Deployment is paused")
@@ -151,22 +144,12 @@ func RolledOut(obj kube.Object) bool {
 
 // TimedOut reports whether a Deployment has made no progress for longer than its progressDeadlineSeconds.
 func TimedOut(obj kube.Object) bool {
-	deployment, is := obj.(*appsv1.Deployment)
-	if !is {
-		return false
-	}
-	c, _ := conditionOf(deployment, appsv1.DeploymentProgressing)
-	return c.Reason == rolloutTimedOut
+	return workload.DeploymentCondition(obj, appsv1.DeploymentProgressing).Reason == rolloutTimedOut
 }
 
 // FailsToCreate reports whether the latest pod that a Deployment asked for was refused.
 func FailsToCreate(obj kube.Object) bool {
-	deployment, is := obj.(*appsv1.Deployment)
-	if !is {
-		return false
-	}
-	c, _ := conditionOf(deployment, appsv1.DeploymentReplicaFailure)
-	return c.Status == corev1.ConditionTrue
+	return workload.DeploymentCondition(obj, appsv1.DeploymentReplicaFailure).Status == corev1.ConditionTrue
 }
 
 // Held reports whether a workload replaces no pod by itself when its template changes: it is paused, or updates OnDelete.
