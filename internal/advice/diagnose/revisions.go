@@ -121,7 +121,7 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 	}
 	age := view.ReadAt.Sub(began)
 	// Once a new pod works, the change is likely not to blame, unless old ones are still waiting to be replaced.
-	pods := workload.Pods(view, owner.Key)
+	pods := workload.PodsBelow(view, owner.Key)
 	underWay := slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return kube.Ready(other) && Outdated(view, other, owner) })
 	if !underWay && (age > recently || slices.ContainsFunc(pods, kube.Ready)) {
 		return nil

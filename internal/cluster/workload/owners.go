@@ -84,12 +84,13 @@ func Controller(r store.Reader, obj kube.Object) (Workload, bool) {
 	return Workload{}, false
 }
 
-// Pods returns the pods that an object controls, directly or not, whether or not it was read. A pod's key gives that pod.
+// Pods returns the replicas of a workload, a ReplicaSet or a Job, whether or not that was read. A pod's key gives that pod.
+// The pods of an operator's Deployment are that Deployment's, and not the operator's object's.
 func Pods(r store.Reader, key kube.Key) []*corev1.Pod {
 	if pod, isPod := r.Get(key).(*corev1.Pod); isPod {
 		return []*corev1.Pod{pod}
 	}
-	pods := podsBelow(r, key, 0)
+	pods := podsBelow(r, key, 0, func(dependent kube.Kind) bool { return dependent == kube.ReplicaSet || key.Kind == kube.CronJob })
 	if key.Kind == kube.Deployment && len(pods) == 0 { // its ReplicaSets may not have been read
 		pods = store.Only[*corev1.Pod](r.Find(podsByDeploymentName, store.Term{key.Namespace, key.Name}))
 		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return KeyOf(r, pod) != key })
@@ -97,15 +98,23 @@ func Pods(r store.Reader, key kube.Key) []*corev1.Pod {
 	return pods
 }
 
-func podsBelow(r store.Reader, key kube.Key, depth int) (pods []*corev1.Pod) {
+// PodsBelow is [Pods] with those of all the workloads that the object owns.
+func PodsBelow(r store.Reader, key kube.Key) []*corev1.Pod {
+	if pods := podsBelow(r, key, 0, func(kube.Kind) bool { return true }); len(pods) > 0 {
+		return pods
+	}
+	return Pods(r, key)
+}
+
+func podsBelow(r store.Reader, key kube.Key, depth int, through func(kube.Kind) bool) (pods []*corev1.Pod) {
 	for obj := range store.Dependents(r, key) {
 		if above, _, owned := stepUp(r, obj); !owned || above != key {
 			continue
 		}
 		if pod, isPod := obj.(*corev1.Pod); isPod {
 			pods = append(pods, pod)
-		} else if dependent := kube.KeyOf(obj); depth < maxDepth && dependent != key {
-			pods = append(pods, podsBelow(r, dependent, depth+1)...)
+		} else if dependent := kube.KeyOf(obj); depth < maxDepth && dependent != key && through(dependent.Kind) {
+			pods = append(pods, podsBelow(r, dependent, depth+1, through)...)
 		}
 	}
 	return pods

@@ -67,7 +67,7 @@ func TestWorkloadsAndOwners(t *testing.T) {
 		key := workload.KeyOf(objects, pod)
 		text := fmt.Sprint(key.TypeAndName(), " ", len(workload.Pods(objects, key)))
 		if owner := workload.Outermost(objects, key); owner != key {
-			text += fmt.Sprint(" of ", owner.TypeAndName(), " ", len(workload.Pods(objects, owner)))
+			text += fmt.Sprint(" of ", owner.TypeAndName(), " ", len(workload.PodsBelow(objects, owner)))
 		}
 		got = append(got, text)
 	}

@@ -68,7 +68,7 @@ func checkAllowance(c *checker, budget *policyv1.PodDisruptionBudget, replicas i
 // reportOperatorsBudget is only a note where the operator has other pods, to which it may move the work of the guarded one.
 func reportOperatorsBudget(c *checker, budget *policyv1.PodDisruptionBudget, operator kube.Key, field, limit string, guarded int) {
 	severity, outlook := Warning, "It has no other pod to move the work to, so a drain is likely to wait for ever."
-	if len(workload.Pods(c.objects, operator)) > guarded {
+	if len(workload.PodsBelow(c.objects, operator)) > guarded {
 		severity, outlook = Note, "The operator may move the work to another pod when the node is cordoned, and let a drain go on."
 	}
 	data := c.reportAs(severity, rigidBudget, budget, field, fmt.Sprintf("%s, so no pod may be evicted. The budget belongs to %s. %s", limit, operator.Describe(), outlook),

@@ -64,7 +64,7 @@ func (a *apply) play(p *Player) error {
 func (a *apply) doubtEffect(p *Player, custom *unstructured.Unstructured) bool {
 	key := kube.KeyOf(custom)
 	key.Namespace = cmp.Or(key.Namespace, a.namespace)
-	if !workload.MakesPods(custom) && len(workload.Pods(p, key)) == 0 {
+	if !workload.MakesPods(custom) && len(workload.PodsBelow(p, key)) == 0 {
 		return false
 	}
 	doubt := OperatorDoubt(key, "may add, change or remove pods for this manifest")

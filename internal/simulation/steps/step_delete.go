@@ -101,7 +101,7 @@ func (d *Deletion) play(p *Player) error {
 			continue
 		}
 		p.doubtOperator(obj)
-		pods = append(pods, workload.Pods(p, kube.KeyOf(obj))...)
+		pods = append(pods, workload.PodsBelow(p, kube.KeyOf(obj))...)
 		if d.orphan {
 			controllers.Orphan(p, obj)
 		}
