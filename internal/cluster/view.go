@@ -5,9 +5,11 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/admission"
@@ -36,6 +38,8 @@ type View struct {
 
 	// unreadClaims are those that pods are known to have, but that were not read.
 	unreadClaims map[kube.Key]bool
+	// schedulersRead outlasts the pods that showed them, which a step may take away.
+	schedulersRead sets.Set[string]
 	// engine is built on first use.
 	engine   *engine.Engine
 	inEngine time.Duration
@@ -47,6 +51,7 @@ type View struct {
 func New(inv *inventory.Inventory, settings Settings) *View {
 	settings.Release = ReleaseOf(inv, settings.Release)
 	v := &View{Store: store.New(inv.All()), Settings: settings, Unseen: inv.Unseen, ReadAt: inv.Now, SnapshotVersion: inv.SnapshotVersion, unreadClaims: unreadClaims(inv)}
+	v.schedulersRead = schedulersOf(slices.Values(inv.Pods))
 	if v.Admission == nil {
 		v.Admission = admission.New(v.Store)
 	}
@@ -58,7 +63,7 @@ func New(inv *inventory.Inventory, settings Settings) *View {
 // knowing. Several goroutines may fork a view at once, while none uses it otherwise.
 func (v *View) Fork() *View {
 	fork := &View{Store: v.Clone(), Settings: v.Settings, Unseen: v.Unseen, ReadAt: v.ReadAt, SnapshotVersion: v.SnapshotVersion, unreadClaims: v.unreadClaims}
-	fork.Admission = v.Admission.Fork(fork.Store)
+	fork.Admission, fork.schedulersRead = v.Admission.Fork(fork.Store), v.schedulersRead
 	return fork
 }
 

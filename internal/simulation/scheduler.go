@@ -28,9 +28,8 @@ func (c *Cluster) newScheduler(env controllers.Env) *scheduler {
 }
 
 func (s *scheduler) wants(pod *corev1.Pod) bool {
-	options := &s.cluster.options
 	return kube.Unplaced(pod) && !kube.Gated(pod) &&
-		(options.PlaceForOtherSchedulers && !slices.Contains(options.AbsentSchedulers, pod.Spec.SchedulerName) || s.cluster.Engine().Serves(pod))
+		(s.cluster.options.PlaceForOtherSchedulers && s.cluster.SawScheduler(pod.Spec.SchedulerName) || s.cluster.Engine().Serves(pod))
 }
 
 func (s *scheduler) admit(pod *corev1.Pod) {

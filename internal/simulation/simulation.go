@@ -30,10 +30,8 @@ type Options struct {
 	// NodeGracePeriod is how long a node may be silent. Zero means Kubernetes' default.
 	NodeGracePeriod time.Duration
 
-	// PlaceForOtherSchedulers places pods that name another scheduler, which otherwise stay Pending.
+	// PlaceForOtherSchedulers places the pods of the other schedulers that were seen at work, which otherwise stay Pending.
 	PlaceForOtherSchedulers bool
-	// AbsentSchedulers are the exceptions to that.
-	AbsentSchedulers []string
 	// LastOfTies places a pod on the last of equally good nodes by name, and not on the first. That takes a look at every node.
 	LastOfTies bool
 	// WordRefusals gives a pod that fits nowhere kube-scheduler's condition and event, which takes a look at every node.

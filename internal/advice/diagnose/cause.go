@@ -6,13 +6,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/nearmiss"
-	"github.com/berth/berth/internal/cluster/store"
 )
 
 // Cause is why a pod does not run.
@@ -61,7 +59,7 @@ func (d *Diagnosis) Cause() Cause {
 	case kube.Gated(d.Pod):
 		gates := kube.Gates(d.Pod)
 		return Cause{Code: SchedulingGated, Data: fact.Data{"gates": gates}, Clause: fmt.Sprintf("it is held by the scheduling %s %s", words.Agree(len(gates), "gate", "gates"), words.And(gates))}
-	case len(d.Verdict.Nodes) > 0 && !d.engine.Serves(d.Pod) && !slices.Contains(SchedulersSeen(d.View), scheduler) && kube.SchedulerRefusal(d.Pod) == "":
+	case len(d.Verdict.Nodes) > 0 && !d.engine.Serves(d.Pod) && !slices.Contains(d.View.Schedulers(), scheduler) && kube.SchedulerRefusal(d.Pod) == "":
 		clause := "no scheduler named " + scheduler + " seems to run"
 		if meant := MeantScheduler(d); meant != "" {
 			clause += ", but " + meant + " does"
@@ -104,22 +102,11 @@ func (d *Diagnosis) Preempts() bool {
 	return d.Only == nil && (d.Verdict.Preemption != nil || d.engine.AwaitsVictims(d.Pod))
 }
 
-// SchedulersSeen names the default scheduler, and any other that has placed or refused a pod.
-func SchedulersSeen(r store.Reader) []string {
-	seen := sets.New(corev1.DefaultSchedulerName)
-	for pod := range store.Each[*corev1.Pod](r) {
-		if name := pod.Spec.SchedulerName; name != corev1.DefaultSchedulerName && name != "" && (pod.Spec.NodeName != "" || kube.SchedulerRefusal(pod) != "") {
-			seen.Insert(name)
-		}
-	}
-	return sets.List(seen)
-}
-
 // MeantScheduler returns the scheduler that runs under nearly the name which the pod asks for, if one does.
 func MeantScheduler(d *Diagnosis) string {
 	stem := func(name string) string { return strings.TrimSuffix(strings.TrimPrefix(name, "kube-"), "-scheduler") }
 	asked := d.Pod.Spec.SchedulerName
-	for _, name := range SchedulersSeen(d.View) {
+	for _, name := range d.View.Schedulers() {
 		if nearmiss.Word(name, asked) || stem(name) == stem(asked) || nearmiss.Word(stem(name), stem(asked)) || asked == "kube-scheduler" && name == corev1.DefaultSchedulerName {
 			return name
 		}

@@ -49,12 +49,7 @@ func AfterSteps(ctx context.Context, c *simulation.Cluster, options Options) *Ad
 // Judge returns the judge that fixes are played with.
 func (a *Advisor) Judge(ctx context.Context) *harm.Judge {
 	if a.judge == nil {
-		options, seen := harm.Timing{ReadyAfter: harm.DefaultReadyAfter}.Simulation(), diagnose.SchedulersSeen(a.View)
-		for _, pod := range a.View.PendingUnlike() {
-			if name := pod.Spec.SchedulerName; !slices.Contains(seen, name) {
-				options.AbsentSchedulers = append(options.AbsentSchedulers, name)
-			}
-		}
+		options := harm.Timing{ReadyAfter: harm.DefaultReadyAfter}.Simulation()
 		a.judge, _ = harm.AgainstDoingNothing(ctx, simulation.New(a.View, options)) // only the context can end that, and the caller sees to it
 	}
 	return a.judge

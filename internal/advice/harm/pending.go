@@ -76,6 +76,10 @@ func (r *Reasons) For(pod *corev1.Pod) Reason {
 	}
 	d := diagnose.Pod(r.View, diagnose.Subject{Pod: pod})
 	reason := Reason{Code: d.Cause().Code, Data: d.Cause().Data}
+	if reason.Code == diagnose.SchedulerMissing {
+		reason.Message = words.Capital(d.Cause().Clause) + "."
+		return reason
+	}
 	if d.Fits() {
 		return reason
 	}

@@ -153,3 +153,14 @@ func TestOnlyAKubeletReportsAJobsExitCode(t *testing.T) {
 	play(t, inv, "delete pod -l app=crunch --force").finds("JobFailed:crunch")
 	play(t, inv, "delete node n1").finds("JobInterrupted:crunch")
 }
+
+func TestOnlyASchedulerThatWasSeenPlacesPods(t *testing.T) {
+	pod := func(name, cpu string) string { return sized(name, cpu, "schedulerName: volcano") }
+	unseen := withPending(t, running(t, workers("a")), pod("small", "1"), pod("large", "99"))
+	play(t, unseen, "").has(harm.Scheduled, "").says("No scheduler named volcano seems to run")
+
+	seen := withPending(t, running(t, workers("a")), pod("placed", "1"), pod("small", "1"), pod("large", "99"))
+	seen.Pods[0].Spec.NodeName = seen.Nodes[0].Name
+	play(t, seen, "").has(harm.Scheduled, "small@0")
+	play(t, seen, "delete pod placed small").says("It fits no node")
+}
