@@ -68,9 +68,12 @@ func (p *whyPage) entry(e *entry, see string) {
 	t := e.alike[0]
 	text := e.subject() + ": " + t.Message + "." + e.consequences()
 	next := ""
-	if t.Fix != "" {
+	switch {
+	case t.Fix != "" && slices.ContainsFunc(e.alike, func(other *why.Trouble) bool { return other.Fix != t.Fix }):
+		next = "Fix for " + t.Key.String() + ": " + t.Fix + "."
+	case t.Fix != "":
 		next = "Fix: " + t.Fix + "."
-	} else if t.Severity != why.Waiting {
+	case t.Severity != why.Waiting:
 		next = "Berth has no safe fix."
 	}
 	p.in(severityTones[e.severity], func() { fmt.Fprintf(p, "%-*s", len(indent), strings.ToUpper(string(e.severity))) })

@@ -72,6 +72,9 @@ func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
 
 func findingOf(d *diagnose.Diagnosis, a *Answer) finding {
 	f := finding{Cause: d.Cause(), waits: !a.BadNews()}
+	if len(a.Nodes) > 0 {
+		f.nearest = a.Nodes[0].Name
+	}
 	switch {
 	case d.Only != nil: // the question is about one node, not about what is wrong
 		return finding{}

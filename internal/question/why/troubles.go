@@ -45,6 +45,7 @@ type Trouble struct {
 	Cause    *Trouble `json:"-"`
 
 	root     kube.Key
+	nearest  string
 	fix      fact.Code
 	priority int32
 }
@@ -65,10 +66,14 @@ func (t *Trouble) Likeness() Likeness {
 		return Likeness{code: t.Code, about: kube.JSON(t.Data)}
 	}
 	about := kube.JSON(t.Data)
+	underWay := t.Code == diagnose.Fits || t.Code == trouble.NotStarted && t.Severity == Waiting
+	if !underWay { // the first one's cause is shown for all, and its data leaves out which nodes it is about
+		about += t.Message + t.nearest
+	}
 	if t.Data["quota"] != nil || t.Data["claim"] != nil { // another namespace's is another one, whatever its name
 		about += t.Key.Namespace
 	}
-	if len(t.Data) == 0 && t.Code != diagnose.Fits && (t.Code != trouble.NotStarted || t.Severity != Waiting) {
+	if len(t.Data) == 0 && !underWay {
 		about = t.Workload
 	}
 	return Likeness{t.Code, t.fix, t.Severity, about}
@@ -99,6 +104,8 @@ var severities = []Severity{Down, Degraded, Stuck, Waiting}
 type finding struct {
 	diagnose.Cause
 	since time.Time
+	// nearest is the node that comes closest to taking a Pending pod.
+	nearest string
 	// waits says that nothing is wrong yet.
 	waits bool
 }
@@ -135,7 +142,7 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 	if t == nil {
 		t = &Trouble{
 			Code: f.Code, Data: f.Data, Workload: w.Path(), Key: w.Key, Severity: Waiting, Ready: w.Ready, Wanted: w.Wanted,
-			Message: f.Clause, Command: detailCommand(w), root: f.Root, priority: w.priority,
+			Message: f.Clause, Command: detailCommand(w), root: f.Root, nearest: f.nearest, priority: w.priority,
 		}
 		if len(fixes) > 0 && !fixes[0].LastResort && !f.waits {
 			if t.Fix, t.fix = fixes[0].Summary, fixes[0].Code; !fixes[0].Recovers {
