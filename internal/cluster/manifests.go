@@ -38,20 +38,27 @@ type Room struct {
 	// Wanted counts the replicas, or a DaemonSet's nodes. Nodes has the node of each that fits.
 	Wanted int
 	Nodes  []string
+	// Victims are the pods that they preempt for those nodes.
+	Victims []string
 	// Waiting has the first that does not fit, and those after it.
 	Waiting []*corev1.Pod
 	// Refusal is set if the API server would not take them.
 	Refusal error
+	// OverQuota is set if a ResourceQuota has no room for all of a workload's replicas.
+	OverQuota error
 }
 
 // TryReplicas places the replicas of an admitted pod or workload one after another, instead of its present pods, and
-// calls look while they stand in the engine. first, which may be nil, sees the first one, if that fits, before it is
-// placed. It leaves the cluster as it was.
-func (v *View) TryReplicas(obj kube.Object, first func(*corev1.Pod), look func(Room)) {
+// calls look while they stand in the engine. notable, which may be nil, sees the first one that gets a node, and the
+// first that preempts for it, before they do. It leaves the cluster as it was.
+func (v *View) TryReplicas(obj kube.Object, notable func(*corev1.Pod), look func(Room)) {
 	e := v.Engine()
 	defer e.Rollback(e.Checkpoint())
+	var present []kube.Object
 	for _, pod := range workload.Pods(v, kube.KeyOf(obj)) {
-		e.Remove(pod)
+		if e.Remove(pod); !kube.Finished(pod) {
+			present = append(present, pod)
+		}
 	}
 	_, isDaemonSet := obj.(*appsv1.DaemonSet)
 	wanted, replica := v.replicasOf(obj)
@@ -66,11 +73,25 @@ func (v *View) TryReplicas(obj kube.Object, first func(*corev1.Pod), look func(R
 			_ = v.Admission.Admit(claim) // a refused claim is then found unbound
 			addClaim(e, claim)
 		}
-		decision := placeOrAdmit(e, pod)
-		if i == 0 && decision.Node != "" && first != nil {
-			first(pod)
+		if i == 0 && wanted > 0 && kube.KindOf(obj) != kube.Pod {
+			room.OverQuota = v.Admission.CheckQuotaOfCopies(pod, wanted, present...)
 		}
-		if decision.Node == "" || len(room.Waiting) > 0 && !isDaemonSet {
+		decision, behind := placeOrAdmit(e, pod), len(room.Waiting) > 0 && !isDaemonSet
+		var preemption *engine.Preemption
+		if decision.Node == "" && !behind && pod.Spec.NodeName == "" {
+			preemption = e.Preempt(pod)
+		}
+		if notable != nil && (i == 0 && decision.Node != "" || preemption != nil && len(room.Victims) == 0) {
+			notable(pod)
+		}
+		if preemption != nil {
+			for _, victim := range preemption.Victims {
+				e.Remove(victim)
+				room.Victims = append(room.Victims, kube.KeyOf(victim).String())
+			}
+			decision = e.Place(pod)
+		}
+		if decision.Node == "" || behind {
 			room.Waiting = append(room.Waiting, pod)
 		} else if i < wanted {
 			e.Assume(pod, decision)

@@ -68,7 +68,7 @@ func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
 		}
 		// Of a manifest's replicas, the one that does not fit is the news.
 		if workload.Source != "" && len(own) > 1 {
-			own = own[1:]
+			own = own[len(own)-1:]
 		}
 		if workload.Source != "" && !style.Wide && !style.OneNode {
 			own = slices.DeleteFunc(own, func(a *why.Answer) bool {

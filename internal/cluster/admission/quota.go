@@ -17,6 +17,11 @@ import (
 // CheckQuota returns the refusal that an admitted object would get from a ResourceQuota, going by the use that the
 // quota's status records, less that of the objects which it replaces.
 func (c *Chain) CheckQuota(obj kube.Object, replaces ...kube.Object) error {
+	return c.CheckQuotaOfCopies(obj, 1, replaces...)
+}
+
+// CheckQuotaOfCopies is [Chain.CheckQuota] for several of an object at once.
+func (c *Chain) CheckQuotaOfCopies(obj kube.Object, copies int, replaces ...kube.Object) error {
 	if obj.GetNamespace() == "" {
 		return nil
 	}
@@ -27,7 +32,8 @@ func (c *Chain) CheckQuota(obj kube.Object, replaces ...kube.Object) error {
 		}
 		exceeded := &QuotaExceeded{Quota: quota, Usage: usage, Requested: corev1.ResourceList{}}
 		for name, want := range usage {
-			total := quota.Status.Used[name].DeepCopy()
+			total, want := quota.Status.Used[name].DeepCopy(), want.DeepCopy()
+			want.Mul(int64(copies))
 			for _, old := range replaces {
 				total.Sub(QuotaUsage(quota, old)[name])
 			}

@@ -8,10 +8,13 @@ import (
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
@@ -39,6 +42,11 @@ func checkFit(c *checker, s *subject) {
 			obj = s.pod
 		}
 		c.view.TryReplicas(obj, nil, func(room cluster.Room) {
+			if room.OverQuota != nil {
+				data := c.report(tooFewPlaces, s.Object, "spec.replicas", fmt.Sprintf("The API server would not take all of its %s: %s.",
+					words.Count(room.Wanted, "pod"), words.Clause(admission.CauseOf(room.OverQuota).Error())), "Raise the ResourceQuota, or ask for less.")
+				data["workload"], data["cause"], data["wanted"] = s.workload.Path(), harm.PodsRefused, room.Wanted
+			}
 			if len(room.Waiting) > 0 {
 				reportStuck(c, s, diagnose.Subject{Pod: room.Waiting[0], Replicas: room.Waiting, Owner: diagnose.OwnerIn(c.view, obj, "manifest")}, len(room.Nodes), room.Wanted)
 			} else if room.Refusal == nil {
@@ -51,7 +59,7 @@ func checkFit(c *checker, s *subject) {
 // hasNodesToSpare is a shortcut. If one replica can take only its own node from the others, and more nodes are open than
 // there are replicas, then all fit, and so does one more for a rollout.
 func hasNodesToSpare(c *checker, s *subject) bool {
-	reachesOtherNodes := s.isStateful() || s.agent ||
+	reachesOtherNodes := s.isStateful() || s.agent || len(store.List[*corev1.ResourceQuota](c.view, s.key.Namespace)) > 0 ||
 		kube.HasEphemeralClaim(s.spec) ||
 		slices.ContainsFunc(s.spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }) ||
 		slices.ContainsFunc(podTermsOf(s), func(term podTerm) bool {
@@ -69,7 +77,8 @@ func checkPods(c *checker, s *subject, pods []*corev1.Pod) {
 			continue
 		}
 		c.notes.NotJudged(s.workload, c.view.NotJudged(pod))
-		if stuck == nil && !kube.Gated(pod) && c.engine.Place(c.view.Judgeable(pod)).Node == "" {
+		// A fix is for the present template, so a pod of that comes before one of an earlier.
+		if (stuck == nil || diagnose.Outdated(c.view, stuck, diagnose.OwnerOf(c.view, stuck))) && !kube.Gated(pod) && c.engine.Place(c.view.Judgeable(pod)).Node == "" {
 			stuck = pod
 		}
 	}
@@ -79,7 +88,7 @@ func checkPods(c *checker, s *subject, pods []*corev1.Pod) {
 			checkRollout(c, s)
 		}
 	case placed < s.replicas || !checkRollout(c, s):
-		reportStuck(c, s, diagnose.Subject{Pod: stuck}, placed, len(pods))
+		reportStuck(c, s, diagnose.Subject{Pod: stuck}, placed, diagnose.StandingOf(c.view, s.key).Wanted)
 	}
 }
 
@@ -88,12 +97,15 @@ func reportStuck(c *checker, s *subject, stuck diagnose.Subject, placed, wanted 
 	if c.notes.NotJudged(s.workload, d.NotJudged); !staysPending(d) || awaitsOtherManifest(c, s, stuck.Pod) {
 		return
 	}
-	cause := d.Cause()
+	cause, suggestion := d.Cause(), firstFix(d, wanted-placed)
 	var data fact.Data
-	if placed > 0 {
+	switch {
+	case placed > 0 && placed >= wanted:
+		data = c.report(tooFewPlaces, s.Object, "spec.replicas", "It has all its replicas, but a further pod stays Pending: "+cause.Whole()+".", suggestion)
+	case placed > 0:
 		data = c.report(tooFewPlaces, s.Object, "spec.replicas", fmt.Sprintf("Only %d of its %s %s, and the next stays Pending: %s.",
-			placed, words.Count(wanted, "pod"), words.Agree(placed, "fits", "fit"), cause.Whole()), firstFix(d))
-	} else {
+			placed, words.Count(wanted, "pod"), words.Agree(placed, "fits", "fit"), cause.Whole()), suggestion)
+	default:
 		severity, message := Warning, "It fits no node: "+cause.Whole()+"."
 		switch {
 		case cluster.Autoscales(c.view):
@@ -101,7 +113,7 @@ func reportStuck(c *checker, s *subject, stuck diagnose.Subject, placed, wanted 
 		case len(d.NotJudged) == 0 && !mayPass(d.Verdict) && workload.CountPlaced(c.view, s.key) == 0:
 			severity = Error
 		}
-		data = c.reportAs(severity, fitsNowhere, s.Object, s.path, message, firstFix(d))
+		data = c.reportAs(severity, fitsNowhere, s.Object, s.path, message, suggestion)
 	}
 	data["workload"], data["cause"], data["placed"], data["wanted"] = s.workload.Path(), cause.Code, placed, wanted
 }
@@ -137,9 +149,13 @@ func mayPass(verdict *engine.Verdict) bool {
 	return slices.ContainsFunc(verdict.Nodes, func(n engine.NodeVerdict) bool { return !slices.ContainsFunc(n.Blockers, lasting) })
 }
 
-func firstFix(d *diagnose.Diagnosis) string {
-	if suggestion := fix.Suggest(d); suggestion != "" {
-		return words.Capital(suggestion) + "."
+func firstFix(d *diagnose.Diagnosis, lacking int) string {
+	switch suggestion := words.Capital(fix.Suggest(d)); {
+	case suggestion == "":
+		return "See berth why."
+	case lacking > len(d.Replicas):
+		return suggestion + ". That lets the next pod in; berth why says what the others need."
+	default:
+		return suggestion + "."
 	}
-	return "See berth why."
 }

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
 )
@@ -26,7 +28,7 @@ func checkRollout(c *checker, s *subject) (deadlocks bool) {
 	metav1.SetMetaDataAnnotation(&next.Spec.Template.ObjectMeta, "revision", "next")
 	w, _ := workload.Of(next)
 	pod, _ := w.Sample()
-	if c.view.Admission.Admit(pod) != nil || c.engine.Place(pod).Node != "" {
+	if c.view.Admission.Admit(pod) != nil || c.engine.Place(pod).Node != "" || c.engine.Preempt(pod) != nil {
 		return false
 	}
 	own := func(other *corev1.Pod) bool {
@@ -42,6 +44,8 @@ func checkRollout(c *checker, s *subject) (deadlocks bool) {
 				held = pick(own(b.Holder), fmt.Sprintf("the old pods hold host port %d on every node that the new one could use", b.Port))
 			case engine.ClaimInUse:
 				held = pick(own(b.Holder), "the old pod holds the ReadWriteOncePod claim "+b.Name)
+			case engine.Shortage:
+				held = pick(!cluster.Autoscales(c.view) && fitsInPlaceOf(c.engine, pod, n.Node.Name, own), "no node has the "+string(b.Resource)+" for the new pod beside the old ones")
 			default:
 				held = ""
 			}
@@ -59,6 +63,17 @@ func checkRollout(c *checker, s *subject) (deadlocks bool) {
 		}
 	}
 	return false
+}
+
+// fitsInPlaceOf reports whether a node would take a pod if one of some others left it.
+func fitsInPlaceOf(e *engine.Engine, pod *corev1.Pod, node string, leaves func(*corev1.Pod) bool) bool {
+	defer e.Rollback(e.Checkpoint())
+	pods := e.PodsOn(node)
+	at := slices.IndexFunc(pods, leaves)
+	if at >= 0 {
+		e.Remove(pods[at])
+	}
+	return at >= 0 && len(e.Blockers(pod, node)) == 0
 }
 
 func pick(wanted bool, text string) string {

@@ -77,7 +77,7 @@ var (
 	fitsNowhere = rule("fits-nowhere", Error, Nodes, "no node takes the pod",
 		"It is an error if that would hold on empty, healthy nodes too. It is a warning if the cause may pass, if the cluster seems to autoscale, or if the workload runs now. berth why gives the whole diagnosis.")
 	tooFewPlaces = rule("replicas-do-not-fit", Warning, Nodes, "some of the replicas would stay Pending",
-		"The replicas are placed one after another, in place of the workload's present pods, and beside no other manifest.")
+		"The replicas are placed one after another, in place of the workload's present pods, and beside no other manifest. They may preempt, and count against quotas.")
 	nearToleration = rule("toleration-near-miss", Warning, Nodes, "a toleration nearly matches a taint",
 		"Key, value and effect must all match, in the same case. An empty effect matches any, and operator Exists any value.")
 	idleToleration = rule("toleration-matches-nothing", Note, Nodes, "no node has the taint that is tolerated",
@@ -85,7 +85,7 @@ var (
 	unknownLabel = rule("unknown-node-label", Warning, Nodes, "no node has a label that is selected or spread over",
 		"It is a note where the label is only preferred, or is one of several alternatives. Anti-affinity over a label that no node has keeps nothing apart.")
 	rolloutDeadlock = rule("rollout-deadlock", Warning, Nodes, "the next rollout will wait for itself",
-		"A rolling update starts a new pod before it stops an old one, unless maxUnavailable allows otherwise; the default of 25% rounds down to 0 below four replicas. If the old pods hold every node, host port or volume that the new one could use, neither moves.")
+		"A rolling update starts a new pod before it stops an old one, unless maxUnavailable allows otherwise; the default of 25% rounds down to 0 below four replicas. If the old pods hold every node, host port or volume, or all the room, that the new one could use, neither moves.")
 	barredDomains = rule("spread-counts-unusable-nodes", Warning, Nodes, "spread counts tainted or cordoned nodes",
 		"A domain that the pod cannot use still counts, with no pods, so no other may hold more than maxSkew. It is a note while the replicas are too few to meet that limit.")
 	agentMissesPool = rule("agent-misses-pool", Warning, Nodes, "a DaemonSet is kept off a tainted pool",

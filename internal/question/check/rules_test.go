@@ -91,6 +91,13 @@ func TestEveryRuleFiresAndItsNearCaseDoesNot(t *testing.T) {
 		onSpot       = "karpenter.sh/capacity-type: spot"
 	)
 	plain := node("a", "", "") + node("b", "", "")
+	three, large := plain+node("c", "", ""), asking("{requests: {cpu: 3}}")
+	urgent := "priorityClassName: high, " + large
+	full := plain + strings.ReplaceAll(running("p", "a", "")+running("q", "b", ""), "image: app", "image: app, resources: {requests: {cpu: 3}}") +
+		"---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 1000}\n"
+	quota := func(pods string) string {
+		return "---\n{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: " + pods + "}}}\n"
+	}
 	teams := node("open", "", "") + node("a", "pool: a", teamA) + node("b", "pool: b", teamB)
 	spot := node("steady", "", "") + node("cheap", onSpot, "")
 	gpu := strings.Replace(node("gpu", "", "%s"), "pods: 10", "pods: 10, nvidia.com/gpu: 1", 1)
@@ -152,6 +159,8 @@ func TestEveryRuleFiresAndItsNearCaseDoesNot(t *testing.T) {
 		{fitsNowhere, Warning, "An autoscaler may", input{deployment("nodeSelector: {pool: empty}"), node("a", "eks.amazonaws.com/nodegroup: web", "")},
 			input{app("DaemonSet", "", "nodeSelector: {kubernetes.io/os: windows}"), plain}},
 		{tooFewPlaces, Warning, "Only 2 of its 3", input{app("Deployment", "replicas: 3", fmt.Sprintf(apart, "app")), plain}, input{deployment(fmt.Sprintf(apart, "app")), plain}},
+		{tooFewPlaces, Warning, "exceeded quota", input{deployment(""), three + quota("1")}, input{deployment(""), three + quota("2")}},
+		{tooFewPlaces, Warning, "Only 2 of its 3", input{app("StatefulSet", "replicas: 3", urgent), full}, input{app("StatefulSet", "replicas: 2", urgent), full}},
 		{nearToleration, Warning, "the value differs", input{tolerating("{key: team, value: A, effect: NoSchedule}"), teams}, input{tolerating("{key: team, value: c, effect: NoSchedule}"), teams}},
 		{nearToleration, Warning, "the key differs", input{tolerating("{key: teams, value: a}"), teams}, input{tolerating("{key: team, value: a}"), teams}},
 		{nearToleration, Warning, "the effect differs", input{tolerating("{key: team, value: a, effect: NoExecute}"), teams}, input{tolerating(teamA), teams}},
@@ -160,6 +169,7 @@ func TestEveryRuleFiresAndItsNearCaseDoesNot(t *testing.T) {
 		{unknownLabel, Warning, "has no effect", input{deployment(strings.Replace(fmt.Sprintf(apart, "app"), "kubernetes.io/hostname", "rack", 1)), plain}, input{deployment(fmt.Sprintf(apart, "app")), plain}},
 		{rolloutDeadlock, Warning, "anti-affinity", input{deployment(fmt.Sprintf(apart, "app")), plain},
 			input{deployment(strings.Replace(fmt.Sprintf(apart, "app"), "topologyKey", "matchLabelKeys: [pod-template-hash], topologyKey", 1)), plain}},
+		{rolloutDeadlock, Warning, "no node has the cpu", input{deployment(large), plain}, input{deployment(large), three}},
 		{rolloutDeadlock, Warning, "host port 80", input{deployment("containers: [{name: c, image: i, ports: [{containerPort: 80, hostPort: 80}]}]"), plain},
 			input{app("Deployment", "replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 1}}", "containers: [{name: c, image: i, ports: [{containerPort: 80, hostPort: 80}]}]"), plain}},
 		{barredDomains, Warning, "no more than 1 replica", input{deployment(fmt.Sprintf(spread, "app", "")), teams}, input{deployment(fmt.Sprintf(spread, "app", "nodeTaintsPolicy: Honor")), teams}},

@@ -25,7 +25,7 @@ func checkStranded(c *checker, s *subject, pods []*corev1.Pod) bool {
 		c.view.PlaceAgain([]*corev1.Pod{pod}, func(again *corev1.Pod) {
 			d := diagnose.Pod(c.view, diagnose.Subject{Pod: again, Owner: diagnose.OwnerOf(c.view, pod)})
 			if found = staysPending(d); found {
-				data := c.report(stranded, s.Object, s.path, fmt.Sprintf("%s runs on %s, but could not be placed again: %s.", pod.Name, node.Name, d.Cause().Whole()), firstFix(d))
+				data := c.report(stranded, s.Object, s.path, fmt.Sprintf("%s runs on %s, but could not be placed again: %s.", pod.Name, node.Name, d.Cause().Whole()), firstFix(d, 1))
 				data["workload"], data["cause"], data["pod"], data["node"] = s.workload.Path(), d.Cause().Code, pod.Name, node.Name
 			}
 		})

@@ -131,3 +131,47 @@ func TestANodeIsAddedWhereTheVolumeIs(t *testing.T) {
 		t.Errorf("want a node of its pool in zone b first: %s", kube.JSON(fixes))
 	}
 }
+
+func TestThePodsOfAnOperatorsDeploymentAreNotItsOwnReplicas(t *testing.T) {
+	owned := strings.NewReplacer("metadata: {name", "metadata: {ownerReferences: [{apiVersion: example.com/v1, kind: Db, name: pg, uid: u, controller: true}], name")
+	a := askAbout(t, manifest.Running(t, manifest.Nodes("a"), owned.Replace(deployment("pooler", 2, "")+manifest.Pod("pg-1", "nodeSelector: {no: node}"))))
+	if len(a.Troubles) != 1 || a.Troubles[0].Severity != Down || a.Troubles[0].Wanted != 1 {
+		t.Errorf("want the database down, with 0 of 1: %s", kube.JSON(a.Troubles))
+	}
+}
+
+func TestAShortageIsOneTroubleOnlyOnTheSameNodes(t *testing.T) {
+	on := func(name, pool string) string {
+		return requesting("cpu: 99", deployment(name, 1, "nodeSelector: {pool: "+pool+"}"))
+	}
+	pools := node("n1", "pool: a", "") + node("n2", "pool: a", "") + node("n3", "pool: b", "") + node("n4", "pool: b", "")
+	a := askAbout(t, manifest.Running(t, pools, on("a1", "a"), on("a2", "a"), on("b1", "b")))
+	if len(a.Troubles) != 3 || a.Troubles[0].Likeness() != a.Troubles[1].Likeness() || a.Troubles[0].Likeness() == a.Troubles[2].Likeness() {
+		t.Errorf("want a1 like a2, and unlike b1: %s", kube.JSON(a.Troubles))
+	}
+}
+
+func askAboutManifest(t *testing.T, c *manifest.Cluster, document string) asked {
+	t.Helper()
+	c.Wait(time.Hour)
+	result, err := Manifests(t.Context(), c.Dump(), manifest.Read(t, document), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return asked{result, t}
+}
+
+func TestAManifestsReplicasPreemptOneAfterAnother(t *testing.T) {
+	class := manifest.Object(kube.PriorityClass, "high", "value: 1000")
+	c := manifest.Running(t, manifest.Nodes("aa"), class, requesting("cpu: 3", deployment("low", 2, "")))
+	askAboutManifest(t, c, requesting("cpu: 3", deployment("app", 3, "priorityClassName: high"))).
+		says("has room for 2 of its 3 replicas", "it preempts default/low-", "Preemption cannot help")
+}
+
+func TestAManifestsReplicasCountAgainstTheQuota(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("aa"), quota("pods: 2"), deployment("app", 2, ""))
+	askAboutManifest(t, c, deployment("app", 2, "")).neverSays("quota")
+	if a := askAboutManifest(t, c, deployment("app", 3, "")).says("exceeded quota: q, requested: pods=3"); !a.BadNews() {
+		t.Error("want bad news")
+	}
+}

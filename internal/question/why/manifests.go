@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/progress"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/workload"
 )
@@ -70,9 +71,16 @@ func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) {
 			a.Verdict += ", on " + words.Some(slices.Compact(room.Nodes), words.Sample+1)
 		}
 	}
+	if len(room.Victims) > 0 && a.Placed > 0 {
+		a.Notes = append(a.Notes, "For that room it preempts "+words.Some(room.Victims, words.Sample)+".")
+	}
+	if room.OverQuota != nil {
+		a.Code, a.Verdict, a.stalled = harm.PodsRefused, "does not fit its quota", true
+		a.Cause = "the API server would not take all its pods: " + words.Clause(admission.CauseOf(room.OverQuota).Error())
+	}
 }
 
-// addReplicas answers for an owner's first new pod, and for the first that does not fit.
+// addReplicas answers for an owner's first new pod, for the first that preempts, and for the first that does not fit.
 func (q *question) addReplicas(ctx context.Context, owner *diagnose.Owner) (room cluster.Room) {
 	add := func(pods ...*corev1.Pod) {
 		a := q.pending(ctx, diagnose.Subject{Pod: pods[0], Replicas: pods, Owner: owner})
@@ -82,7 +90,7 @@ func (q *question) addReplicas(ctx context.Context, owner *diagnose.Owner) (room
 		}
 		q.result.Pods = append(q.result.Pods, a)
 	}
-	q.view.TryReplicas(owner.Object, func(first *corev1.Pod) { add(first) }, func(found cluster.Room) {
+	q.view.TryReplicas(owner.Object, func(pod *corev1.Pod) { add(pod) }, func(found cluster.Room) {
 		if room = found; len(room.Waiting) > 0 && room.Refusal == nil {
 			add(room.Waiting...)
 		}
