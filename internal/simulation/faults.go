@@ -104,10 +104,10 @@ func imageOf(spec *corev1.PodSpec, name string) string {
 
 // faultAhead returns the fault that a pod will have when it is started, or a doubt if it may have one.
 func (k *kubelets) faultAhead(pod *corev1.Pod) (*startFault, *fact.Doubt) {
+	doubt := k.untriedImage(pod)
 	if len(k.faults) == 0 {
-		return nil, nil
+		return nil, doubt
 	}
-	var doubt *fact.Doubt
 	key := workload.KeyOf(k, pod)
 	for _, f := range k.faults[key] {
 		pulls, why := slices.Contains(pullFaults, f.reason), ""
@@ -128,13 +128,45 @@ func (k *kubelets) faultAhead(pod *corev1.Pod) (*startFault, *fact.Doubt) {
 			why = "the new template has the same image, with other settings"
 		}
 		if why != "" {
-			doubt = &fact.Doubt{
-				Code: fact.MayNotStart, Worse: true, Hinge: "whether the new pods of " + key.Path() + " start",
-				Message: "New pods of " + key.Path() + " are taken to start, and may not: " + f.pod.Name + " does not (" + cmp.Or(f.reason, "not Ready") + "), and " + why + ".",
-			}
+			doubt = mayNotStart(key, f.pod.Name+" does not ("+cmp.Or(f.reason, "not Ready")+"), and "+why)
 		}
 	}
 	return nil, doubt
+}
+
+func mayNotStart(key kube.Key, why string) *fact.Doubt {
+	return &fact.Doubt{
+		Code: fact.MayNotStart, Worse: true, Hinge: "whether the new pods of " + key.Path() + " start",
+		Message: "New pods of " + key.Path() + " are taken to start, and may not: " + why + ".",
+	}
+}
+
+// untriedImage doubts a pod that is the first to get an image which has been waiting in an OnDelete template.
+// Whoever drains its node may not know that this is an upgrade.
+func (k *kubelets) untriedImage(pod *corev1.Pod) *fact.Doubt {
+	key, _ := kube.ControllerOf(pod)
+	var waiting *corev1.PodSpec
+	switch owner := k.cluster.Origin.Get(key).(type) {
+	case *appsv1.StatefulSet:
+		if controllers.Held(owner) && owner.Status.UpdatedReplicas == 0 {
+			waiting = &owner.Spec.Template.Spec
+		}
+	case *appsv1.DaemonSet:
+		if controllers.Held(owner) && owner.Status.UpdatedNumberScheduled == 0 {
+			waiting = &owner.Spec.Template.Spec
+		}
+	}
+	if waiting == nil {
+		return nil
+	}
+	running := workload.Pods(k.cluster.Origin, key)
+	for _, c := range slices.Concat(waiting.Containers, waiting.InitContainers) {
+		has := func(pod *corev1.Pod) bool { return imageOf(&pod.Spec, c.Name) == c.Image }
+		if len(running) > 0 && has(pod) && !slices.ContainsFunc(running, has) {
+			return mayNotStart(key, "it updates OnDelete, so they get the image "+c.Image+", which none of its pods has run yet")
+		}
+	}
+	return nil
 }
 
 // runsAlike reports whether two templates differ in no more than where their pods go, and when they were restarted.
@@ -176,8 +208,12 @@ func (k *kubelets) resumeStart(pod *corev1.Pod) {
 		k.start(pod)
 	case containersReady(pod) || !runsPods(node):
 	case k.Now().Sub(since) < StartingFor+k.startsIn(pod):
-		k.starting.Set(key, since.Add(k.startsIn(pod)))
-		k.At(controllers.Task{Key: key}, since.Add(k.startsIn(pod)))
+		ready := since.Add(k.startsIn(pod))
+		if !ready.After(k.Now()) { // it is late, and a first step must not count on it
+			ready = k.Now().Add(k.startsIn(pod))
+		}
+		k.starting.Set(key, ready)
+		k.At(controllers.Task{Key: key}, ready)
 	default:
 		k.noteFault(pod)
 	}

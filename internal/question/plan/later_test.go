@@ -84,6 +84,27 @@ func TestAStatefulSetThatIsStuckFromTheStart(t *testing.T) {
 	play(t, inv, "fail nodes n2 --each node").is(harm.Harmless)
 }
 
+func TestAPodThatIsLateIsNotReadyForTheFirstStep(t *testing.T) {
+	inv := running(t, workers("a", "a"), owner("StatefulSet", "db", "replicas: 2", "0", ""))
+	late := inv.Pods[1]
+	late.CreationTimestamp = metav1.NewTime(inv.Now.Add(-time.Minute))
+	late.Status = corev1.PodStatus{Phase: corev1.PodPending}
+	play(t, inv, "delete pod db-0").is(harm.Harmful).fares("db:1/0/2").has(harm.Ready, "db-1@10 db-0@40")
+	play(t, inv, "wait; delete pod db-0").is(harm.Harmless)
+}
+
+func TestAnImageThatWaitsInAnOnDeleteTemplateIsUncertain(t *testing.T) {
+	for kind, spec := range map[string]string{"StatefulSet": "replicas: 2, ", "DaemonSet": ""} {
+		healthy, name := running(t, workers("a", "a"), owner(kind, "db", spec+"updateStrategy: {type: OnDelete}", "0", "")), kind+"/db"
+		deleteOne := "delete pod " + healthy.Pods[0].Name
+		inv := after(t, healthy, "set image "+name+" main=app:2")
+		play(t, inv, deleteOne).is(harm.Unknown).says("the image app:2")
+		play(t, inv, "cordon n1").is(harm.Harmless)
+		play(t, after(t, inv, deleteOne), "delete pod "+healthy.Pods[1].Name).is(harm.Harmless)
+		play(t, after(t, healthy, "rollout restart "+name), deleteOne).is(harm.Harmless)
+	}
+}
+
 func TestAPodBelowItsNamespacesSecurityLevelDoesNotComeBack(t *testing.T) {
 	inv := running(t, workers("a", "a"), object("v1", "Namespace", "default", ""), deployment("web", 1, "hostPID: true, "+prefers("n1")))
 	inv.Namespaces[0] = inv.Namespaces[0].DeepCopy()

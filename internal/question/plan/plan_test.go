@@ -113,7 +113,7 @@ func TestStatefulSetWithAZonalVolume(t *testing.T) {
 	play(t, inv, "drain n1").fares("db:1/0/0").says("volume of claim data-db-0").says("Add a node like it first")
 	play(t, inv, "add nodes --like n2 --zone a; drain n1").fares("db:1/0/1").has(harm.Ready, "db-0@40")
 	play(t, inv, "add nodes --like n1; fail node n1").fares("db:1/0/0").finds("NotReplaced:db").says("stays Terminating").has(harm.Created, "")
-	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; taint node n1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute").has(harm.Ready, "db-0@130")
+	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; taint node n1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute").has(harm.Ready, "db-0@140")
 	play(t, inv, "add nodes --like n1; fail node n1; wait 2m; delete node n1").has(harm.WaitsForDisk, "db-0@170").has(harm.Ready, "db-0@540")
 	play(t, inv, "scale sts/db --replicas 3").has(harm.Ready, "db-1@10 db-2@20")
 }

@@ -12,8 +12,12 @@ import (
 	"github.com/berth/berth/internal/cluster/store"
 )
 
-// orphanQuarantine is about how long Kubernetes leaves the pods of a deleted node: 40s, checked every 20s.
-const orphanQuarantine = 50 * time.Second
+const (
+	// podCollectorDelay is the mean wait for the collector of pods, which comes by every 20s.
+	podCollectorDelay = 10 * time.Second
+	// orphanQuarantine is about how long Kubernetes leaves the pods of a deleted node.
+	orphanQuarantine = 40*time.Second + podCollectorDelay
+)
 
 // garbageCollector deletes what has lost its owner or its namespace, and the pods that no kubelet will ever remove.
 // An owner that was never there is not lost: the dump has left it out.
@@ -39,21 +43,21 @@ func (g *garbageCollector) Observe(change store.Change) {
 		g.After(task, orphanQuarantine)
 	case change.Key.Kind == kube.Node:
 		if OutOfService(change.New.(*corev1.Node)) {
-			g.Soon(task)
+			g.After(task, podCollectorDelay)
 		}
 	case change.New == nil:
 		g.departed.Set(change.Key, change.Old)
 		g.Soon(task)
 	case change.Key.Kind == kube.Pod && change.New.GetDeletionTimestamp() != nil:
 		if node := store.Get[*corev1.Node](g, "", change.New.(*corev1.Pod).Spec.NodeName); node != nil && OutOfService(node) {
-			g.Soon(Task{Key: kube.KeyOf(node)})
+			g.After(Task{Key: kube.KeyOf(node)}, podCollectorDelay)
 		}
 	}
 }
 
 func (g *garbageCollector) resume() {
 	for _, node := range store.Where(g, OutOfService) {
-		g.Soon(Task{Key: kube.KeyOf(node)})
+		g.After(Task{Key: kube.KeyOf(node)}, podCollectorDelay)
 	}
 }
 
