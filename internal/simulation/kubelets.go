@@ -178,7 +178,7 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 }
 
 func (k *kubelets) stop(task controllers.Task, pod *corev1.Pod) {
-	if !ofJob(pod) || !k.cluster.Release.Has(kube.JobHoldsPodsInBackoff) || k.Reached(task, k.cluster.HeldUntil(pod)) {
+	if !ofJob(pod) || k.Reached(task, k.cluster.HeldUntil(pod)) {
 		k.cluster.Remove(task.Key)
 	} else if !kube.Finished(pod) {
 		pod = new(*pod)

@@ -108,6 +108,8 @@ func TestStepsFailAsKubectlDoes(t *testing.T) {
 	play(t, inv, "set resources deploy/web --requests=cpu=9; rollout status deploy/web; uncordon n1").ends("Done Failed NotReached").says("progress deadline")
 	play(t, inv, "rollout status sts/db").ends("Failed").is(harm.Harmful)
 	play(t, inv, "drain n1 n2 --timeout 7s --grace-period 1").ends("Failed").has(harm.Evicted, "web@7 web@7")
+	play(t, inv, "drain n2 --timeout 30s").ends("Failed").says("gives up after 30s")
+	play(t, inv, "drain n2 --timeout 31s").ends("Done")
 
 	bare := running(t, workers("a", "b", "c"), pod("bare", "nodeName: n1"), deployment("web", 2, prefers("n2")))
 	play(t, bare, "drain n1 n2").ends("Failed").has(harm.Evicted, "web@0 web@0").says("declare no controller")
@@ -161,7 +163,8 @@ func TestAJobFailsByItsIndexes(t *testing.T) {
 		return running(t, workers("a", "b"), owner("Job", "work", "completionMode: Indexed, completions: 2, parallelism: 2, backoffLimitPerIndex: "+limit, "0", ""))
 	}
 	play(t, job("0"), "drain n1").finds("JobFailed:work").is(harm.Harmful)
-	play(t, job("1"), "drain n1").finds("JobInterrupted:work").is(harm.Harmless)
+	play(t, job("1"), "drain n1").finds("JobInterrupted:work").is(harm.Harmless).has(harm.Created, "work@10").has(harm.Gone, "work@30")
+	play(t, job("1"), "drain n1 --grace-period 5").has(harm.Created, "work@15").has(harm.Gone, "work@16")
 }
 
 func TestOrphansAreAdopted(t *testing.T) {

@@ -107,7 +107,7 @@ func Start(m *Manager, settings Settings) (set Set) {
 	Add(m, newReplicaSets)
 	Add(m, newDeployments)
 	Add(m, newStatefulSets)
-	set.HeldUntil = Add(m, func(env Env) *jobs { return newJobs(env, settings.JobDeadlines) }).holdsUntil
+	set.HeldUntil = Add(m, func(env Env) *jobs { return newJobs(env, settings) }).holdsUntil
 	set.StandIns = Add(m, newStandIns)
 	Add(m, func(env Env) Controller { return newBudgets(env, set.StandIns) })
 	return set

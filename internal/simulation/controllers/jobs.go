@@ -23,6 +23,8 @@ import (
 const (
 	firstJobBackoff   = 10 * time.Second
 	longestJobBackoff = 10 * time.Minute
+	// jobSyncDelay is how long the controller gathers changes to pods before it acts on them.
+	jobSyncDelay = time.Second
 )
 
 // jobs runs a Job's pods until enough have succeeded. A pod that anyone else deletes has failed.
@@ -39,6 +41,7 @@ type jobs struct {
 	limitsTime bool
 	// retimed has the Jobs whose deadline was changed. Theirs counts anyway, if it has passed.
 	retimed undo.Map[kube.Key, bool]
+	release kube.Release
 }
 
 type backoff struct {
@@ -46,11 +49,11 @@ type backoff struct {
 	until time.Time
 }
 
-func newJobs(env Env, limitsTime bool) *jobs {
+func newJobs(env Env, settings Settings) *jobs {
 	return &jobs{
 		newPodOwner(env, "job-controller"), undo.NewMap[kube.Key, []*corev1.Pod](env.Journal),
-		undo.NewMap[kube.Key, bool](env.Journal), undo.NewMap[kube.Key, backoff](env.Journal), undo.NewMap[jobIndex, int32](env.Journal), limitsTime,
-		undo.NewMap[kube.Key, bool](env.Journal),
+		undo.NewMap[kube.Key, bool](env.Journal), undo.NewMap[kube.Key, backoff](env.Journal), undo.NewMap[jobIndex, int32](env.Journal), settings.JobDeadlines,
+		undo.NewMap[kube.Key, bool](env.Journal), settings.Release,
 	}
 }
 
@@ -86,8 +89,15 @@ func (j *jobs) Observe(change store.Change) {
 		return
 	}
 	before, after := store.Versions[*corev1.Pod](change)
-	if job, _ := j.Get(owner).(*batchv1.Job); job != nil && occupies(job, before) && !occupies(job, after) && !j.dismissed.Get(change.Key) {
+	switch job, _ := j.Get(owner).(*batchv1.Job); {
+	case job == nil || j.dismissed.Get(change.Key):
+	case occupies(job, before) && !occupies(job, after):
 		j.ended.Set(owner, append(j.ended.Get(owner), cmp.Or(after, before)))
+	case job.Spec.BackoffLimitPerIndex != nil && before != nil && after != nil && !kube.Finished(before) && kube.Finished(after):
+		// An index's back-off runs from the deletion only until the pod has stopped, and then from that moment.
+		if b := j.backoffs.Get(owner); b.until.After(j.Now()) {
+			j.backoffs.Set(owner, backoff{b.delay, j.Now().Add(b.delay)})
+		}
 	}
 	if after == nil {
 		j.dismissed.Delete(change.Key)
@@ -139,16 +149,20 @@ func (j *jobs) Reconcile(task Task) {
 	}
 }
 
-// holdsUntil is when a Job lets a stopped pod go. While it backs off and has Ready pods, it reports fewer active pods than
-// that. The API server refuses such a status, and so the pod keeps its finalizer.
+// holdsUntil is when a Job lets a stopped pod go. With a backoffLimitPerIndex, that is once the replacement has taken over its
+// count of failures. Some releases hold it too while the Job backs off and has Ready pods: they report fewer active pods than
+// that, and the API server refuses such a status.
 func (j *jobs) holdsUntil(pod *corev1.Pod) time.Time {
 	owner, _ := kube.ControllerOf(pod)
 	job, _ := j.Get(owner).(*batchv1.Job)
 	switch {
 	case job == nil || pod.Status.Phase == corev1.PodPending || j.dismissed.Get(kube.KeyOf(pod)):
-	case ptr.Deref(job.Status.Ready, 0) == 0 || job.Status.Active >= WantedPods(job, job.Status.Active):
+	case job.Spec.BackoffLimitPerIndex == nil && (ptr.Deref(job.Status.Ready, 0) == 0 || !j.release.Has(kube.JobHoldsPodsInBackoff)):
+	case job.Status.Active >= WantedPods(job, job.Status.Active):
 	case occupies(job, pod) || len(j.ended.Get(owner)) > 0: // it is not counted yet
 		return j.Now().Add(firstJobBackoff)
+	case job.Spec.BackoffLimitPerIndex != nil:
+		return j.backoffs.Get(owner).until.Add(jobSyncDelay)
 	default:
 		return j.backoffs.Get(owner).until
 	}

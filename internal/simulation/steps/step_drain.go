@@ -173,16 +173,14 @@ func (d *Drain) empty(p *Player, nodes ...*corev1.Node) error {
 			latest := slices.MaxFunc(left, func(a, b *corev1.Pod) int { return a.DeletionTimestamp.Compare(b.DeletionTimestamp.Time) })
 			next, more = latest.DeletionTimestamp.Add(kube.Seconds(d.skipWaitAfter)+time.Second), true
 		}
-		if timedOut := d.timeout != forever && (!more || next.Sub(began) > d.timeout); timedOut || !more || p.CutShort {
+		lastLook := began.Add(max(0, d.timeout-time.Second)) // kubectl looks for the pods once a second
+		if timedOut := d.timeout != forever && (!more || next.After(lastLook)); timedOut || !more || p.CutShort {
 			ending := ""
 			if timedOut {
 				p.advanceTo(began.Add(d.timeout))
 				ending = "The drain gives up after " + words.Span(d.timeout.Seconds())
 			}
-			if left = append(d.stillThere(p, left), hopeless...); len(left) == 0 {
-				return nil
-			}
-			return d.blocked(p, left, refusals, ending)
+			return d.blocked(p, append(left, hopeless...), refusals, ending)
 		}
 		p.advanceTo(next)
 	}
