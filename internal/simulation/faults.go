@@ -145,25 +145,34 @@ func mayNotStart(key kube.Key, why string) *fact.Doubt {
 // Whoever drains its node may not know that this is an upgrade.
 func (k *kubelets) untriedImage(pod *corev1.Pod) *fact.Doubt {
 	key, _ := kube.ControllerOf(pod)
-	var waiting *corev1.PodSpec
-	switch owner := k.cluster.Origin.Get(key).(type) {
-	case *appsv1.StatefulSet:
-		if controllers.Held(owner) && owner.Status.UpdatedReplicas == 0 {
-			waiting = &owner.Spec.Template.Spec
-		}
-	case *appsv1.DaemonSet:
-		if controllers.Held(owner) && owner.Status.UpdatedNumberScheduled == 0 {
-			waiting = &owner.Spec.Template.Spec
-		}
-	}
+	waiting := waitingTemplate(k.cluster.Origin.Get(key))
 	if waiting == nil {
 		return nil
 	}
-	running := workload.Pods(k.cluster.Origin, key)
-	for _, c := range slices.Concat(waiting.Containers, waiting.InitContainers) {
-		has := func(pod *corev1.Pod) bool { return imageOf(&pod.Spec, c.Name) == c.Image }
-		if len(running) > 0 && has(pod) && !slices.ContainsFunc(running, has) {
+	if _, known := k.untried[key]; !known {
+		running := workload.Pods(k.cluster.Origin, key)
+		k.untried[key] = slices.DeleteFunc(slices.Concat(waiting.Containers, waiting.InitContainers), func(c corev1.Container) bool {
+			return len(running) == 0 || slices.ContainsFunc(running, func(pod *corev1.Pod) bool { return imageOf(&pod.Spec, c.Name) == c.Image })
+		})
+	}
+	for _, c := range k.untried[key] {
+		if imageOf(&pod.Spec, c.Name) == c.Image {
 			return mayNotStart(key, "it updates OnDelete, so they get the image "+c.Image+", which none of its pods has run yet")
+		}
+	}
+	return nil
+}
+
+// waitingTemplate returns the template of a workload that updates OnDelete, if no pod has been made from it yet.
+func waitingTemplate(obj kube.Object) *corev1.PodSpec {
+	switch o := obj.(type) {
+	case *appsv1.StatefulSet:
+		if controllers.Held(o) && o.Status.UpdatedReplicas == 0 {
+			return &o.Spec.Template.Spec
+		}
+	case *appsv1.DaemonSet:
+		if controllers.Held(o) && o.Status.UpdatedNumberScheduled == 0 {
+			return &o.Spec.Template.Spec
 		}
 	}
 	return nil

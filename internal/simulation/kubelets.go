@@ -23,10 +23,15 @@ type kubelets struct {
 	unadmitted undo.Map[kube.Key, bool]
 	// faults has, by workload, the pods of the dump that do not become Ready. It never changes.
 	faults map[kube.Key][]startFault
+	// untried remembers, by workload, the containers whose image none of its pods in the dump has.
+	untried map[kube.Key][]corev1.Container
 }
 
 func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
-	return &kubelets{env, c, undo.NewMap[kube.Key, time.Time](env.Journal), undo.NewMap[kube.Key, bool](env.Journal), map[kube.Key][]startFault{}}
+	return &kubelets{
+		env, c, undo.NewMap[kube.Key, time.Time](env.Journal), undo.NewMap[kube.Key, bool](env.Journal),
+		map[kube.Key][]startFault{}, map[kube.Key][]corev1.Container{},
+	}
 }
 
 // Overdue reports whether a pod should have been gone for so long that it must be stuck on something.
