@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,6 +71,10 @@ func appendWords(content []byte, mark byte, words ...string) []byte {
 		content = append(append(content, 0, byte(len(word)), byte(len(word)>>8)), word...)
 	}
 	return content
+}
+
+func sameSelector(a, b *metav1.LabelSelector) bool {
+	return a == b || bytes.Equal(appendSelector(nil, a), appendSelector(nil, b))
 }
 
 // parseSelector takes an invalid selector, which no API server stores, to match nothing.

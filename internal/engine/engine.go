@@ -36,18 +36,17 @@ type Engine struct {
 	nodes     nodeIndex
 	pods      map[types.NamespacedName]*podInfo
 	resources resourceIndex
-	taints    map[taintKey]*taintedNodes
+	taints    taintIndex
 	images    map[string]*imageHolders
 	ports     map[portKey]*nodeCounts
 	selectors selectorIndex
 	// priorities counts placed pods by priority, to tell at once that nobody can be preempted.
 	priorities map[int32]int
-	// nominees holds the nodes that pods have been nominated for.
-	nominees map[*nodeInfo]struct{}
+	lineups    lineups
 
 	namespaces table[corev1.Namespace]
 	owners     ownerIndex
-	budgets    map[string][]*budget
+	budgets    budgetIndex
 	storage    storageIndex
 	devices    deviceIndex
 
@@ -67,15 +66,13 @@ func New(release kube.Release, profiles ...Profile) *Engine {
 		nodes:      newNodeIndex(),
 		pods:       map[types.NamespacedName]*podInfo{},
 		resources:  resourceIndex{scalars: map[corev1.ResourceName]*resourceColumn{}},
-		taints:     map[taintKey]*taintedNodes{},
 		images:     map[string]*imageHolders{},
 		ports:      map[portKey]*nodeCounts{},
 		selectors:  newSelectorIndex(),
 		priorities: map[int32]int{},
-		nominees:   map[*nodeInfo]struct{}{},
 		namespaces: table[corev1.Namespace]{},
 		owners:     newOwnerIndex(),
-		budgets:    map[string][]*budget{},
+		budgets:    budgetIndex{byName: table[budget]{}, byLabel: map[namespacedLabel][]*budget{}},
 		storage:    newStorageIndex(),
 		devices:    newDeviceIndex(release),
 	}
@@ -119,7 +116,7 @@ func (e *Engine) apply(obj runtime.Object, present bool) {
 	case *policyv1.PodDisruptionBudget:
 		applyObject(e, e.swapBudget, o, present)
 	case *corev1.PersistentVolume:
-		applyObject(e, e.storage.swapVolume, o, present)
+		applyObject(e, e.swapVolume, o, present)
 	case *corev1.PersistentVolumeClaim:
 		applyObject(e, e.storage.claims.swap, o, present)
 	case *storagev1.StorageClass:
@@ -129,7 +126,7 @@ func (e *Engine) apply(obj runtime.Object, present bool) {
 	case *storagev1.CSIDriver:
 		applyObject(e, e.storage.drivers.swap, o, present)
 	case *storagev1.CSIStorageCapacity:
-		applyObject(e, e.storage.capacities.swap, o, present)
+		applyObject(e, e.swapCapacity, o, present)
 	case *storagev1.VolumeAttachment:
 		applyObject(e, e.swapAttachment, o, present)
 	case *resourcev1.DeviceClass:

@@ -87,7 +87,7 @@ func (q *query) wholeRefusal() string {
 
 // firstReasons counts each node under the first rule that refuses it, as
 // kube-scheduler does, and returns the nodes where it would try preemption.
-// With nil reasons it only does the latter.
+// With nil reasons it only does the latter, and leaves it to contests to judge the nodes with nominated pods.
 func (q *query) firstReasons(reasons reasonCounts) (contested nodeSet) {
 	contested, left := q.noNodes(), q.allNodes()
 	for _, f := range q.filters {
@@ -100,16 +100,17 @@ func (q *query) firstReasons(reasons reasonCounts) (contested nodeSet) {
 			}
 		}
 	}
-	var s site
-	for h := range q.nominees {
-		if h.node != nil && left.has(h.slot) {
-			left.remove(h.slot)
-			s.nodeInfo = h
-			if f, blockers := q.firstObstacle(&s, nil); f != nil && q.countNode(reasons, f.rule, blockers) {
-				contested.add(h.slot)
+	contested.union(q.nodes.nominated)
+	contested.intersect(left)
+	left.subtract(contested)
+	if reasons != nil {
+		for slot := range contested.slots() {
+			if !q.countCrowded(reasons, q.nodes.bySlot[slot]) {
+				contested.remove(slot)
 			}
 		}
 	}
+	var s site
 	for _, f := range q.filters {
 		refused := q.copyOf(left)
 		f.narrow(left)
@@ -129,6 +130,12 @@ func (q *query) firstReasons(reasons reasonCounts) (contested nodeSet) {
 		}
 	}
 	return contested
+}
+
+// countCrowded is countNode for a node that pods are nominated for, of which a filter's fast answer knows nothing.
+func (q *query) countCrowded(reasons reasonCounts, h *nodeInfo) (preemptible bool) {
+	f, blockers := q.firstObstacle(&site{nodeInfo: h}, nil)
+	return f != nil && q.countNode(reasons, f.rule, blockers)
 }
 
 // reasonCounter is a filter that can tally its reasons without explaining each node.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ type nodeIndex struct {
 	freeSlots []int32
 	all       nodeSet
 	cordoned  nodeGroup
+	// nominated has the nodes that pods are nominated for.
+	nominated nodeSet
 	columns   map[string]*labelColumn
 
 	// sorted and ranks hold the order of names, which breaks ties. They are rebuilt on demand.
@@ -73,13 +76,24 @@ func (n *nodeIndex) takeSlot(h *nodeInfo) {
 		n.bySlot = append(n.bySlot, h)
 	}
 	n.all = n.all.grownWith(h.slot)
+	n.nominated = grown(n.nominated, len(n.all))
+	n.noteNominated(h)
 	n.ranksStale = true
+}
+
+func (n *nodeIndex) noteNominated(h *nodeInfo) {
+	if h.node != nil && len(h.nominated) > 0 {
+		n.nominated.add(h.slot)
+	} else if h.node != nil {
+		n.nominated.remove(h.slot)
+	}
 }
 
 func (n *nodeIndex) releaseSlot(h *nodeInfo) {
 	n.bySlot[h.slot] = nil
 	n.freeSlots = append(n.freeSlots, h.slot)
 	n.all.remove(h.slot)
+	n.nominated.remove(h.slot)
 	n.ranksStale = true
 }
 
@@ -119,6 +133,9 @@ func (n *nodeIndex) inOrder() []*nodeInfo {
 func (e *Engine) swapNode(key types.NamespacedName, next *corev1.Node) *corev1.Node {
 	h := e.nodes.entry(key.Name)
 	previous := h.node
+	if previous == nil || next == nil || !maps.Equal(previous.Labels, next.Labels) {
+		e.storage.forgetStocks()
+	}
 	if previous != nil {
 		if next == nil {
 			for _, pod := range h.pods {

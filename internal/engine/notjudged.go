@@ -61,12 +61,7 @@ func (e *Engine) NotJudged(pod *corev1.Pod) (found []fact.Unjudged) {
 }
 
 func (e *Engine) hasTaintKey(key string) bool {
-	for taint := range e.taints {
-		if taint.key == key {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e.taints, func(layer *taintLayer) bool { return layer.byKey[key] != nil })
 }
 
 func (e *Engine) allNodesDeclare(feature string) bool {

@@ -23,15 +23,14 @@ type Decision struct {
 // the engine holds as placed is its own rival: remove it first.
 func (e *Engine) Place(pod *corev1.Pod) Decision {
 	q := e.newQuery(pod)
+	if h := q.nominatedNode(); h != nil {
+		return q.decide(h)
+	}
 	feasible, refusedBy := q.feasible()
 	if feasible.empty() {
 		return Decision{Refused: refusedBy}
 	}
-	h := q.nominatedNode(feasible)
-	if h == nil {
-		h = q.best(feasible)
-	}
-	return q.decide(h)
+	return q.decide(q.best(feasible))
 }
 
 // PlaceOn returns the decision for a node that the pod fits.
@@ -49,10 +48,12 @@ func (e *Engine) Feasible(pod *corev1.Pod) []string {
 }
 
 // nominatedNode returns the node that the pod was nominated for, if it fits there: that one wins unscored.
-func (q *query) nominatedNode(feasible nodeSet) *nodeInfo {
+func (q *query) nominatedNode() *nodeInfo {
 	if name := q.pod.Status.NominatedNodeName; name != "" {
-		if h := q.nodes.live(name); h != nil && feasible.has(h.slot) {
-			return h
+		if h := q.nodes.live(name); h != nil {
+			if f, _ := q.firstObstacle(&site{nodeInfo: h}, nil); f == nil {
+				return h
+			}
 		}
 	}
 	return nil

@@ -122,7 +122,7 @@ func (e *Engine) moveIn(pod *podInfo) {
 	pod.nodeInfo = h
 	if pod.nominated {
 		h.nominated = append(h.nominated, pod)
-		e.nominees[h] = struct{}{}
+		e.nodes.noteNominated(h)
 		return
 	}
 	h.pods = append(h.pods, pod)
@@ -134,9 +134,8 @@ func (e *Engine) moveIn(pod *podInfo) {
 func (e *Engine) moveOut(pod *podInfo) {
 	h := pod.nodeInfo
 	if pod.nominated {
-		if h.nominated = without(h.nominated, pod); len(h.nominated) == 0 {
-			delete(e.nominees, h)
-		}
+		h.nominated = without(h.nominated, pod)
+		e.nodes.noteNominated(h)
 	} else {
 		if h.node != nil {
 			e.countPod(pod, -1)
@@ -149,6 +148,7 @@ func (e *Engine) moveOut(pod *podInfo) {
 
 // countPod enters a pod on a live node in every index (+1), or takes it out (-1).
 func (e *Engine) countPod(pod *podInfo, delta int32) {
+	e.lineups.outdate(pod.nodeInfo.slot)
 	e.resources.countPod(pod, int64(delta))
 	e.countPorts(pod, delta)
 	e.storage.countPod(pod, delta)

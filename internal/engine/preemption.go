@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -55,53 +54,99 @@ func (q *query) preempt(contested nodeSet, obstacles reasonCounts) (_ *Preemptio
 	if q.awaitsVictims(contested) {
 		return nil, "not eligible due to a terminating pod on the nominated node."
 	}
-	if !q.anyBelow(corev1helpers.PodPriority(q.pod)) {
+	if !q.anyBelow(q.priority) {
 		obstacles.add(noVictims, contested.count())
 		return nil, ""
 	}
-	var best *candidate
-	for slot := range contested.slots() {
-		if c := q.candidateOn(q.nodes.bySlot[slot], obstacles); c != nil && (best == nil || c.compare(best) < 0) {
-			best = c
-		}
-	}
+	best := q.bestCandidate(contested, obstacles)
 	if best == nil {
 		return nil, ""
 	}
-	preemption := &Preemption{Node: best.name, OverBudget: best.overBudget}
-	for _, victim := range best.victims {
+	preemption := &Preemption{Node: q.nodes.sorted[best.rank].name, OverBudget: int(best.overBudget)}
+	for _, victim := range best.pods {
 		preemption.Victims = append(preemption.Victims, victim.Pod)
 	}
 	return preemption, ""
 }
 
+// prospect is a loss on the node of that rank.
+type prospect struct {
+	loss
+	rank int32
+}
+
+var hopeless = prospect{loss: loss{overBudget: math.MaxInt32}}
+
+func (p *prospect) beats(other *prospect) bool {
+	order := p.compare(&other.loss)
+	return order < 0 || order == 0 && p.rank < other.rank
+}
+
+// bestCandidate looks first at the node that promises the least loss, and then only at those that promise less than it has found.
+func (q *query) bestCandidate(contested nodeSet, obstacles reasonCounts) (best *candidate) {
+	q.nodes.inOrder()
+	consider := func(h *nodeInfo) {
+		if q.contests(contested, h) {
+			if c := q.candidateOn(h, obstacles); c != nil && (best == nil || c.beats(&best.prospect)) {
+				best = c
+			}
+		}
+	}
+	left, hope := q.copyOf(contested), hopeless
+	for slot := range left.slots() {
+		if p, better := q.promises(slot, &hope); better {
+			hope = p
+		}
+	}
+	if hope != hopeless {
+		h := q.nodes.sorted[hope.rank]
+		if consider(h); best != nil && best.prospect == hope {
+			return best
+		}
+		left.remove(h.slot)
+	}
+	for slot := range left.slots() {
+		bar := &hopeless
+		if best != nil {
+			bar = &best.prospect
+		}
+		// If no node will do, the message tells why for each.
+		if _, better := q.promises(slot, bar); better || best == nil && obstacles != nil {
+			consider(q.nodes.bySlot[slot])
+		}
+	}
+	return best
+}
+
+// contests reports whether kube-scheduler would try preemption on a node, given what firstReasons has returned.
+func (q *query) contests(contested nodeSet, h *nodeInfo) bool {
+	return contested.has(h.slot) && (len(h.nominated) == 0 || q.countCrowded(nil, h))
+}
+
 // awaitsVictims reports whether pods that were preempted are still leaving the pod's nominated node.
 func (q *query) awaitsVictims(contested nodeSet) bool {
 	h := q.nodes.live(q.pod.Status.NominatedNodeName)
-	if h == nil || !contested.has(h.slot) {
+	if h == nil || !q.contests(contested, h) {
 		return false
 	}
 	return slices.ContainsFunc(h.pods, func(pod *podInfo) bool {
 		c := kube.Condition(pod.Pod, corev1.DisruptionTarget)
-		return pod.terminating && pod.priority < corev1helpers.PodPriority(q.pod) &&
+		return pod.terminating && pod.priority < q.priority &&
 			c != nil && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
 	})
 }
 
 type candidate struct {
-	name       string
-	victims    []*podInfo // the most important first
-	overBudget int
+	prospect
+	pods []*podInfo // the most important first
 }
 
 // candidateOn removes every pod of lower priority, then lets as many back as
 // still leave room: first those that a budget protects, the more important first.
 func (q *query) candidateOn(h *nodeInfo, obstacles reasonCounts) *candidate {
-	s := &site{nodeInfo: h}
-	for _, pod := range h.pods {
-		if pod.priority < corev1helpers.PodPriority(q.pod) {
-			s.gone = append(s.gone, pod)
-		}
+	s, lower := &site{nodeInfo: h}, q.lineup(h.slot).below(q.priority)
+	for _, pod := range lower {
+		s.gone = append(s.gone, pod.podInfo)
 	}
 	if len(s.gone) == 0 {
 		obstacles.add(noVictims, 1)
@@ -112,24 +157,21 @@ func (q *query) candidateOn(h *nodeInfo, obstacles reasonCounts) *candidate {
 		q.claims.noteWhilePreempting(blockers[0])
 		return nil
 	}
-	slices.SortFunc(s.gone, byImportance)
-	protected, unprotected := q.splitByBudget(s.gone)
-	c := &candidate{name: h.name}
+	protected, unprotected := splitByBudget(lower)
+	c := &candidate{prospect: prospect{rank: q.nodes.ranks[h.slot]}}
 	s.come = make([]*podInfo, 0, len(s.gone))
 	for i, pod := range append(protected, unprotected...) {
 		s.come = append(s.come, pod)
 		if f, _ := q.firstObstacle(s, func(r *rule) bool { return r.podsMatter }); f != nil {
 			s.come = s.come[:len(s.come)-1]
-			c.victims = append(c.victims, pod)
-			if i < len(protected) {
-				c.overBudget++
-			}
+			c.pods = append(c.pods, pod)
+			c.add(new(lossOf(pod, i < len(protected))))
 		}
 	}
-	if len(c.victims) == 0 {
+	if len(c.pods) == 0 {
 		return nil
 	}
-	slices.SortFunc(c.victims, byImportance)
+	slices.SortFunc(c.pods, byImportance)
 	return c
 }
 
@@ -155,25 +197,4 @@ func byStart(a, b *podInfo) int {
 	default:
 		return first.Compare(second.Time)
 	}
-}
-
-// compare puts the candidate that does less harm first.
-func (c *candidate) compare(other *candidate) int {
-	return cmp.Or(
-		cmp.Compare(c.overBudget, other.overBudget),
-		cmp.Compare(c.victims[0].priority, other.victims[0].priority),
-		cmp.Compare(c.prioritySum(), other.prioritySum()),
-		cmp.Compare(len(c.victims), len(other.victims)),
-		byStart(other.victims[0], c.victims[0]),
-		strings.Compare(c.name, other.name),
-	)
-}
-
-// prioritySum shifts priorities above zero, so that one more victim never lowers it.
-func (c *candidate) prioritySum() int64 {
-	var sum int64
-	for _, victim := range c.victims {
-		sum += int64(victim.priority) - math.MinInt32
-	}
-	return sum
 }

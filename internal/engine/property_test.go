@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -170,6 +171,17 @@ func (h *history) changed(obj runtime.Object) runtime.Object {
 			o.Spec.Devices[0].Taints = []resourcev1.DeviceTaint{{Key: "worn", Effect: resourcev1.DeviceTaintEffectNoSchedule}}
 		}
 		return o
+	case *policyv1.PodDisruptionBudget:
+		if o.Status.DisruptionsAllowed = h.Int32N(3); h.IntN(3) == 0 {
+			o.Spec.Selector = &metav1.LabelSelector{MatchLabels: pick(h, h.probes).Labels}
+		}
+		return o
+	case *corev1.PersistentVolume:
+		o.Spec.Capacity[corev1.ResourceStorage] = *resource.NewQuantity(h.Int64N(200)<<30, resource.BinarySI)
+		if h.IntN(3) == 0 {
+			o.Spec.ClaimRef, o.Status.Phase = nil, corev1.VolumeAvailable
+		}
+		return o
 	case *corev1.Namespace:
 		o.Labels = map[string]string{"env": pick(h, []string{"prod", "staging"}), "team": pick(h, []string{"retail", "data"})}
 		return o
@@ -267,5 +279,34 @@ func TestNoDeviceIsGivenTwiceOrAgainstItsTaints(t *testing.T) {
 	}
 	if given < 100 {
 		t.Errorf("only %d claims were allocated", given)
+	}
+}
+
+// Preemption skips the nodes whose least loss cannot win, which is right only if no real loss is less.
+func TestNoPreemptionBeatsItsBound(t *testing.T) {
+	compared := 0
+	for seed, r := range readRecordings(t) {
+		if testing.Short() && seed%7 != 0 {
+			continue
+		}
+		h := newHistory(r, uint64(seed), DefaultProfile())
+		for range 60 {
+			h.step()
+			pod := h.newPod()
+			pod.Spec.Priority = new(pick(h, []int32{1, 500, 5000, 1 << 30}))
+			pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(h.Int64N(8000), resource.DecimalSI)}
+			q := h.engine.newQuery(pod)
+			for _, h := range q.nodes.inOrder() {
+				if c := q.candidateOn(h, nil); c != nil {
+					compared++
+					if least, possible := q.promises(h.slot, &hopeless); !possible || c.beats(&least) {
+						t.Fatalf("%s: on %s the loss is %+v, and its bound %+v", r.name, h.name, c.loss, least.loss)
+					}
+				}
+			}
+		}
+	}
+	if compared < 100 {
+		t.Errorf("only %d preemptions were compared", compared)
 	}
 }

@@ -11,13 +11,16 @@ import (
 // engine's scratch space are valid until the next question.
 type query struct {
 	*Engine
-	pod *corev1.Pod
+	pod      *corev1.Pod
+	priority int32
 	// tolerations are those that the release heeds.
 	tolerations []corev1.Toleration
 	profile     *profile
 	requests    amounts
 	scored      cpuAndMemory
 	filters     []activeFilter
+	// needs is what the pod must find free on its node.
+	needs []need
 	// claims is nil for a pod that needs no devices.
 	claims *deviceFilter
 
@@ -25,6 +28,8 @@ type query struct {
 	tolerated, selected nodeSet
 	aboutPod            []*heldTerm
 	aboutPodKnown       bool
+	self                *podInfo
+	selfKnown           bool
 }
 
 type activeFilter struct {
@@ -49,7 +54,7 @@ func (e *Engine) newQuery(pod *corev1.Pod) *query {
 		clear(e.nodes.columns)
 	}
 	q := &e.scratch.query
-	*q = query{Engine: e, pod: pod, filters: q.filters[:0], aboutPod: q.aboutPod[:0]}
+	*q = query{Engine: e, pod: pod, priority: corev1helpers.PodPriority(pod), filters: q.filters[:0], needs: q.needs[:0], aboutPod: q.aboutPod[:0]}
 	q.profile, _ = e.profileFor(pod)
 	q.requests, _, q.scored = e.ways.requestsOf(pod)
 	q.tolerations = Heeded(pod.Spec.Tolerations, e.ways.comparisons)
@@ -69,11 +74,12 @@ func (q *query) feasible() (nodes nodeSet, refusedBy []string) {
 		f.narrow(nodes)
 	}
 	var names []string
-	for h := range q.nominees {
-		if h.node != nil && nodes.has(h.slot) {
-			if f, _ := q.firstObstacle(&site{nodeInfo: h}, nil); f != nil {
-				nodes.remove(h.slot)
-				names = append(names, f.name)
+	for slot := range q.nodes.nominated.slots() {
+		if nodes.has(slot) {
+			if f, _ := q.firstObstacle(&site{nodeInfo: q.nodes.bySlot[slot]}, nil); f != nil {
+				if nodes.remove(slot); !slices.Contains(names, f.name) {
+					names = append(names, f.name)
+				}
 			}
 		}
 	}
@@ -91,12 +97,20 @@ func (q *query) feasible() (nodes nodeSet, refusedBy []string) {
 	return nodes, refusedBy
 }
 
+// yieldsTo reports whether the pod must leave room for one that is nominated.
+func (q *query) yieldsTo(nominated *podInfo) bool {
+	if !q.selfKnown {
+		q.self, q.selfKnown = q.pods[nameIn(q.pod.Namespace, q.pod.Name)], true
+	}
+	return nominated.priority >= q.priority && nominated != q.self
+}
+
 // withNominees returns the site with the pods that are nominated for it and
 // that this pod must make way for, or nil if there are none.
 func (q *query) withNominees(s *site) *site {
 	var crowded *site
 	for _, pod := range s.nominated {
-		if pod.priority >= corev1helpers.PodPriority(q.pod) && nameOf(pod) != nameOf(q.pod) {
+		if q.yieldsTo(pod) {
 			if crowded == nil {
 				crowded = &site{s.nodeInfo, s.gone, slices.Clone(s.come)}
 			}

@@ -45,11 +45,7 @@ func (b Shortage) upstream() reason {
 	return reason{"Insufficient " + string(b.Resource), b.Needed <= b.Allocatable}
 }
 
-type resourceFilter struct {
-	*query
-	needs []need
-	room  [4]need
-}
+type resourceFilter struct{ *query }
 
 type need struct {
 	scalar
@@ -61,8 +57,8 @@ type need struct {
 func (n *need) excuses(slot int32) bool { return n.byDevices != nil && n.byDevices.has(slot) }
 
 func filterResources(q *query) filter {
-	f := &resourceFilter{query: q}
-	f.needs = append(f.room[:0], need{scalar{corev1.ResourcePods, 1}, &q.resources.pods, nil})
+	f := resourceFilter{q}
+	f.needs = append(f.needs, need{scalar{corev1.ResourcePods, 1}, &q.resources.pods, nil})
 	var room [4]scalar
 	for _, s := range q.requests.nonZero(room[:0]) {
 		if !q.profile.ignores(s.name) {
@@ -81,7 +77,7 @@ func (p *profile) ignores(name corev1.ResourceName) bool {
 		(slices.Contains(p.IgnoredResources, string(name)) || slices.Contains(p.IgnoredResourceGroups, group))
 }
 
-func (f *resourceFilter) narrow(nodes nodeSet) {
+func (f resourceFilter) narrow(nodes nodeSet) {
 	for _, n := range f.needs {
 		if n.byDevices == nil {
 			n.column.keepWithRoom(nodes, n.value)
@@ -94,14 +90,10 @@ func (f *resourceFilter) narrow(nodes nodeSet) {
 	}
 }
 
-func (f *resourceFilter) explain(s *site, found []Blocker) []Blocker {
+func (f resourceFilter) explain(s *site, found []Blocker) []Blocker {
 	for _, n := range f.needs {
 		allocatable, free := n.column.at(s.slot)
-		if n.name == corev1.ResourcePods {
-			free -= int64(len(s.come) - len(s.gone))
-		} else {
-			free -= s.shift(func(pod *podInfo) int64 { return pod.requests.get(n.name) })
-		}
+		free -= s.shift(func(pod *podInfo) int64 { return pod.requests.takes(n.name) })
 		if n.value > free && !n.excuses(s.slot) {
 			found = append(found, Shortage{n.name, n.value, free, allocatable})
 		}
@@ -109,19 +101,21 @@ func (f *resourceFilter) explain(s *site, found []Blocker) []Blocker {
 	return found
 }
 
-func (f *resourceFilter) countReasons(refused nodeSet, reasons reasonCounts) bool {
+func (f resourceFilter) countReasons(refused nodeSet, reasons reasonCounts) bool {
 	all := f.copyOf(refused)
 	for _, n := range f.needs {
-		short := 0
-		for slot := range all.slots() {
-			if allocatable, free := n.column.at(slot); n.value > free && !n.excuses(slot) {
-				short++
-				if n.value > allocatable && n.name != corev1.ResourcePods && f.ways.smallNodesHopeless {
+		short, roomy := f.copyOf(all), f.copyOf(all)
+		n.column.keepWithRoom(roomy, n.value)
+		short.subtract(roomy)
+		short.subtract(n.byDevices)
+		if n.name != corev1.ResourcePods && f.ways.smallNodesHopeless {
+			for slot := range short.slots() {
+				if allocatable, _ := n.column.at(slot); n.value > allocatable {
 					refused.remove(slot)
 				}
 			}
 		}
-		reasons.add(Shortage{Resource: n.name}.upstream().text, short)
+		reasons.add(Shortage{Resource: n.name}.upstream().text, short.count())
 	}
 	return true
 }

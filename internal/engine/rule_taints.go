@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/base/fact"
@@ -17,37 +19,13 @@ func (b Untolerated) Data() fact.Data {
 func (b Untolerated) String() string { return "taint " + b.ToString() + " is not tolerated" }
 func (Untolerated) upstream() reason { return reason{text: "node(s) had untolerated taint(s)"} }
 
-type taintKey struct {
-	key, value string
-	effect     corev1.TaintEffect
-}
-
-// taintedNodes is the nodes with one taint. A cluster has few different
-// taints, so each is judged once for a pod, however many nodes carry it.
-type taintedNodes struct {
-	taint corev1.Taint
-	nodes nodeGroup
-}
-
-func (e *Engine) indexTaints(h *nodeInfo, present bool) {
-	for _, taint := range h.node.Spec.Taints {
-		key := taintKey{taint.Key, taint.Value, taint.Effect}
-		if tainted := entry(e.taints, key); present {
-			tainted.taint = taint
-			tainted.nodes.add(h.slot)
-		} else if tainted.nodes.remove(h.slot) {
-			delete(e.taints, key)
-		}
-	}
-}
-
 // toleratedNodes returns the nodes whose taints do not keep the pod off.
 func (q *query) toleratedNodes() nodeSet {
 	if q.tolerated == nil {
 		q.tolerated = q.allNodes()
-		for _, t := range q.taints {
-			if Repels(t.taint) && !Tolerates(q.tolerations, t.taint) {
-				t.nodes.removeFrom(q.tolerated)
+		for _, layer := range q.taints {
+			if Repels(corev1.Taint{Effect: layer.effect}) {
+				q.tolerated.subtract(q.untolerated(layer))
 			}
 		}
 	}
@@ -74,15 +52,30 @@ func appendUntolerated(found []Blocker, tolerations []corev1.Toleration, node *c
 }
 
 func (f taintFilter) countReasons(refused nodeSet, reasons reasonCounts) bool {
-	return f.ways.taintsUnnamed && reasons.addAll(Untolerated{}, refused)
+	if f.ways.taintsUnnamed {
+		return reasons.addAll(Untolerated{}, refused)
+	}
+	if reasons != nil {
+		firsts := map[corev1.Taint]int{}
+		for slot := range refused.slots() {
+			taints := f.nodes.bySlot[slot].node.Spec.Taints
+			first := taints[slices.IndexFunc(taints, func(t corev1.Taint) bool { return Repels(t) && !Tolerates(f.tolerations, t) })]
+			firsts[corev1.Taint{Key: first.Key, Value: first.Value}]++
+		}
+		for taint, nodes := range firsts {
+			reasons.add(f.reasonFor(Untolerated{&taint}).text, nodes)
+		}
+	}
+	clear(refused)
+	return true
 }
 
 // scoreTaints favours the nodes with the fewest PreferNoSchedule taints that the pod does not tolerate.
 func scoreTaints(q *query, feasible nodeSet) []tier {
 	tiers := q.oneTier(feasible)
-	for _, t := range q.taints {
-		if t.taint.Effect == corev1.TaintEffectPreferNoSchedule && !Tolerates(q.tolerations, t.taint) {
-			tiers = q.raise(tiers, q.setOf(&t.nodes), 1)
+	for _, layer := range q.taints {
+		if layer.effect == corev1.TaintEffectPreferNoSchedule {
+			tiers = q.raise(tiers, q.untolerated(layer), 1)
 		}
 	}
 	return rescored(tiers, func(count, fewest, most int64) int64 { return maxScore - shareOfHighest(count, fewest, most) })

@@ -220,9 +220,16 @@ func (f *bindingFilter) narrow(nodes nodeSet) {
 		provisionable.intersect(w.roomy)
 		if w.selectedNode != "" {
 			nodes.intersect(f.nodeNamed(w.selectedNode))
+			nodes.intersect(w.roomy)
+		} else {
+			supplied := w.offers.holding(f.query, w.request)
+			supplied.union(w.roomy)
+			nodes.intersect(supplied)
 		}
 	}
-	f.narrowByExplaining(f, nodes, func(h *nodeInfo) bool { return !provisionable.has(h.slot) })
+	if len(f.waiting) > 1 { // they may want the same volume
+		f.narrowByExplaining(f, nodes, func(h *nodeInfo) bool { return !provisionable.has(h.slot) })
+	}
 }
 
 func (f *bindingFilter) explain(s *site, found []Blocker) []Blocker {
@@ -255,11 +262,10 @@ func (f *bindingFilter) choose(h *nodeInfo, found []Blocker) ([]VolumeChoice, []
 	elsewhere := false
 	for _, w := range f.waiting {
 		choice := VolumeChoice{Claim: w.PersistentVolumeClaim}
-		for _, volume := range w.offers[h.slot] {
-			if !slices.ContainsFunc(choices, func(c VolumeChoice) bool { return c.Volume == volume }) {
-				choice.Volume = volume
-				break
-			}
+		if w.offers != nil {
+			choice.Volume, _ = w.offers.smallestOn(h.slot, w.request, func(volume *corev1.PersistentVolume) bool {
+				return !slices.ContainsFunc(choices, func(c VolumeChoice) bool { return c.Volume == volume })
+			})
 		}
 		switch {
 		case w.selectedNode != "" && w.selectedNode != h.name:

@@ -1,12 +1,12 @@
 package engine
 
 import (
-	"maps"
 	"math"
 	"slices"
 
+	storagev1 "k8s.io/api/storage/v1"
+
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 )
 
@@ -37,7 +37,7 @@ func (f *bindingFilter) score(h *nodeInfo) int64 {
 		class := storagevolume.GetPersistentVolumeClaimClass(c.Claim)
 		if c.Volume != nil {
 			capacity[class] += c.Volume.Spec.Capacity.Storage().Value()
-		} else if published, known := f.capacityFor(c.Claim, h.node); known && !binds {
+		} else if published, known := f.capacityFor(c.Claim, h.slot); known && !binds {
 			capacity[class] = published
 		} else {
 			continue
@@ -56,14 +56,20 @@ func (f *bindingFilter) score(h *nodeInfo) int64 {
 }
 
 // capacityFor returns the first capacity, by name, from which a claim's volume could be made for a node.
-func (f *bindingFilter) capacityFor(claim *corev1.PersistentVolumeClaim, node *corev1.Node) (bytes int64, known bool) {
+func (f *bindingFilter) capacityFor(claim *corev1.PersistentVolumeClaim, slot int32) (bytes int64, known bool) {
 	if !f.storage.publishesCapacity(claim) {
 		return 0, false
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(f.storage.capacities), compareNames) {
-		if c := f.storage.capacities[key]; f.storage.suffices(c, claim) && c.Capacity != nil && parseSelector(c.NodeTopology).Matches(labels.Set(node.Labels)) {
-			return c.Capacity.Value(), true
+	var first *storagev1.CSIStorageCapacity
+	for _, shelf := range f.capacitiesFor(claim).shelvesOn(slot) {
+		for _, w := range shelf.atLeast(requestOf(claim)) {
+			if c := w.object; c.Capacity != nil && (first == nil || compareNames(nameOf(c), nameOf(first)) < 0) {
+				first = c
+			}
 		}
 	}
-	return 0, false
+	if first == nil {
+		return 0, false
+	}
+	return first.Capacity.Value(), true
 }

@@ -22,7 +22,10 @@ type storageIndex struct {
 	capacities  table[storagev1.CSIStorageCapacity]
 	attachments table[storagev1.VolumeAttachment]
 	// onOffer files each volume under its class and the claim that it is reserved for, if any.
-	onOffer map[offerKey][]*corev1.PersistentVolume
+	onOffer map[offerKey]table[corev1.PersistentVolume]
+	// volumeStocks has the free volumes by what claims ask of them, and capacityStocks the capacities by class.
+	volumeStocks   map[string]*volumeStock
+	capacityStocks map[string]*stock[*storagev1.CSIStorageCapacity]
 	// users has the placed pods that mount each claim.
 	users map[types.NamespacedName][]*podInfo
 }
@@ -34,33 +37,71 @@ type offerKey struct {
 
 func newStorageIndex() storageIndex {
 	return storageIndex{
-		volumes:     table[corev1.PersistentVolume]{},
-		claims:      table[corev1.PersistentVolumeClaim]{},
-		classes:     table[storagev1.StorageClass]{},
-		drivers:     table[storagev1.CSIDriver]{},
-		capacities:  table[storagev1.CSIStorageCapacity]{},
-		attachments: table[storagev1.VolumeAttachment]{},
-		onOffer:     map[offerKey][]*corev1.PersistentVolume{},
-		users:       map[types.NamespacedName][]*podInfo{},
+		volumes:        table[corev1.PersistentVolume]{},
+		claims:         table[corev1.PersistentVolumeClaim]{},
+		classes:        table[storagev1.StorageClass]{},
+		drivers:        table[storagev1.CSIDriver]{},
+		capacities:     table[storagev1.CSIStorageCapacity]{},
+		attachments:    table[storagev1.VolumeAttachment]{},
+		onOffer:        map[offerKey]table[corev1.PersistentVolume]{},
+		volumeStocks:   map[string]*volumeStock{},
+		capacityStocks: map[string]*stock[*storagev1.CSIStorageCapacity]{},
+		users:          map[types.NamespacedName][]*podInfo{},
 	}
 }
 
-func (x *storageIndex) swapVolume(key types.NamespacedName, next *corev1.PersistentVolume) *corev1.PersistentVolume {
-	offerOf := func(volume *corev1.PersistentVolume) offerKey {
-		offer := offerKey{class: storagevolume.GetPersistentVolumeClass(volume)}
-		if ref := volume.Spec.ClaimRef; ref != nil {
-			offer.claim = nameIn(ref.Namespace, ref.Name)
-		}
-		return offer
+func offerOf(volume *corev1.PersistentVolume) offerKey {
+	offer := offerKey{class: storagevolume.GetPersistentVolumeClass(volume)}
+	if ref := volume.Spec.ClaimRef; ref != nil {
+		offer.claim = nameIn(ref.Namespace, ref.Name)
 	}
+	return offer
+}
+
+func (e *Engine) swapVolume(key types.NamespacedName, next *corev1.PersistentVolume) *corev1.PersistentVolume {
+	x := &e.storage
 	previous := x.volumes.swap(key, next)
 	if previous != nil {
-		unlist(x.onOffer, offerOf(previous), previous)
+		offer := offerOf(previous)
+		if delete(x.onOffer[offer], key); len(x.onOffer[offer]) == 0 {
+			delete(x.onOffer, offer)
+		}
 	}
 	if next != nil {
-		x.onOffer[offerOf(next)] = append(x.onOffer[offerOf(next)], next)
+		offer := offerOf(next)
+		if x.onOffer[offer] == nil {
+			x.onOffer[offer] = table[corev1.PersistentVolume]{}
+		}
+		x.onOffer[offer][key] = next
+	}
+	for _, s := range x.volumeStocks {
+		if previous != nil {
+			s.remove(previous)
+		}
+		if next != nil && next.Spec.ClaimRef == nil && suits(next, s.claim) {
+			s.add(next)
+		}
 	}
 	return previous
+}
+
+func (e *Engine) swapCapacity(key types.NamespacedName, next *storagev1.CSIStorageCapacity) *storagev1.CSIStorageCapacity {
+	previous := e.storage.capacities.swap(key, next)
+	for class, s := range e.storage.capacityStocks {
+		if previous != nil {
+			s.remove(previous)
+		}
+		if next != nil && offersRoom(next, class) {
+			s.add(next)
+		}
+	}
+	return previous
+}
+
+// forgetStocks is for a change to which nodes have which labels.
+func (x *storageIndex) forgetStocks() {
+	clear(x.volumeStocks)
+	clear(x.capacityStocks)
 }
 
 func (e *Engine) swapCSINode(key types.NamespacedName, next *storagev1.CSINode) *storagev1.CSINode {
@@ -170,8 +211,8 @@ func (e *Engine) VolumeAtOnce(claim *corev1.PersistentVolumeClaim) *corev1.Persi
 	if claim.Spec.VolumeName != "" || waitsForConsumer(class) {
 		return e.storage.volumes.named(claim.Spec.VolumeName)
 	}
-	if volumes := e.storage.suitable(claim); len(volumes) > 0 {
-		return volumes[0]
+	if volume, found := e.newQuery(&corev1.Pod{}).volumesFor(claim).smallest(requestOf(claim)); found {
+		return volume
 	}
 	if class == nil || class.Provisioner == storagevolume.NotSupportedProvisioner {
 		return nil

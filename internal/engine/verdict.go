@@ -74,7 +74,7 @@ func (e *Engine) Explain(pod *corev1.Pod) *Verdict {
 		}
 	}
 	chosen := infos[best]
-	if h := q.nominatedNode(feasible); h != nil {
+	if h := q.nominatedNode(); h != nil {
 		chosen, v.Ties = h, 0
 	}
 	v.Decision = q.decide(chosen)
