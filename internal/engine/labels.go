@@ -108,6 +108,12 @@ func (d *domainCounts) add(slot, pods int32) {
 // at returns the count in a labelled node's domain.
 func (d *domainCounts) at(slot int32) int32 { return d.counts[d.column.domainOf[slot]] }
 
+func (d *domainCounts) removeFilledFrom(nodes nodeSet) {
+	for _, id := range d.filled {
+		d.column.domains[id].nodes.removeFrom(nodes)
+	}
+}
+
 // tally sums counts, terminating pods included, by the domains of a label key.
 func (q *query) tally(counts nodeCounts, key string) *domainCounts {
 	tally := q.domainCounts(q.nodes.column(key))

@@ -31,6 +31,7 @@ type podInfo struct {
 	nodeInfo *nodeInfo
 	counted  bool
 	terms    []*heldTerm
+	cohort   *cohort
 }
 
 func (e *Engine) newPodInfo(pod *corev1.Pod, nodeName string) *podInfo {

@@ -26,6 +26,12 @@ func (e *Engine) Fitting(pod *corev1.Pod) iter.Seq[*corev1.Node] {
 	}
 }
 
+// CountFitting returns how many nodes the pod fits.
+func (e *Engine) CountFitting(pod *corev1.Pod) int {
+	feasible, _ := e.newQuery(pod).feasible()
+	return feasible.count()
+}
+
 // PodSet is the pods that a spread constraint or an affinity term is about. Those of equal selectors are equal.
 type PodSet struct {
 	engine   *Engine

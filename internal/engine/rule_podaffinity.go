@@ -83,8 +83,9 @@ type podAffinityFilter struct {
 	partners *podSelector
 	near     []nearTerm
 	// founder is set if the pod may be the first of its kind: it matches its own terms, and so needs no partner if none exists.
-	founder bool
-	apart   []repulsion
+	founder   bool
+	apart     []ownRepulsion
+	repelling []heldRepulsions
 }
 
 type nearTerm struct {
@@ -92,20 +93,34 @@ type nearTerm struct {
 	tally *domainCounts
 }
 
-// repulsion is one required anti-affinity term: the pod's own, or held by placed pods.
-type repulsion struct {
-	own      *corev1.PodAffinityTerm
+// ownRepulsion is one of the pod's required anti-affinity terms.
+type ownRepulsion struct {
+	*corev1.PodAffinityTerm
 	selector *podSelector
-	held     *heldTerm
 	onNodes  nodeCounts
 	tally    *domainCounts
 	// firstIn names a pod for each domain. It is worked out for the first blocker.
 	firstIn map[int32]*podInfo
 }
 
+// heldRepulsions is all required anti-affinity terms of placed pods against this one that go by one topology key.
+type heldRepulsions struct {
+	tally *domainCounts
+	// inDomain is worked out for the first blocker.
+	inDomain map[int32][]termHolders
+}
+
+// termHolders is the pods of one domain that hold a term, and the first of them by name.
+type termHolders struct {
+	term  *heldTerm
+	count int32
+	first *podInfo
+}
+
 func filterPodAffinity(q *query) filter {
 	var near []nearTerm
-	var apart []repulsion
+	var apart []ownRepulsion
+	var repelling []heldRepulsions
 	var clauses []clauseSource
 	forEachTerm(q.pod, func(term *corev1.PodAffinityTerm, kind termKind, _ int32) {
 		switch kind {
@@ -113,20 +128,26 @@ func filterPodAffinity(q *query) filter {
 			near, clauses = append(near, nearTerm{PodAffinityTerm: term}), append(clauses, q.ownClause(term))
 		case requiredAntiAffinity:
 			s := q.selector(q.ownClause(term))
-			apart = append(apart, repulsion{own: term, selector: s, onNodes: q.matched(s), tally: q.tally(q.matched(s), term.TopologyKey)})
+			apart = append(apart, ownRepulsion{PodAffinityTerm: term, selector: s, onNodes: q.matched(s), tally: q.tally(q.matched(s), term.TopologyKey)})
 		}
 	})
 	for _, term := range q.termsAboutPod() {
-		if term.kind == requiredAntiAffinity {
-			if tally := q.tally(term.holders, term.topologyKey); len(tally.filled) > 0 {
-				apart = append(apart, repulsion{held: term, onNodes: term.holders, tally: tally})
-			}
+		if term.kind != requiredAntiAffinity {
+			continue
+		}
+		at := slices.IndexFunc(repelling, func(r heldRepulsions) bool { return r.tally.column.key == term.topologyKey })
+		if at < 0 {
+			at, repelling = len(repelling), append(repelling, heldRepulsions{tally: q.tally(nil, term.topologyKey)})
+		}
+		for _, count := range term.holders {
+			repelling[at].tally.add(count.slot, count.all)
 		}
 	}
-	if len(near)+len(apart) == 0 {
+	repelling = slices.DeleteFunc(repelling, func(r heldRepulsions) bool { return len(r.tally.filled) == 0 })
+	if len(near)+len(apart)+len(repelling) == 0 {
 		return nil // like kube-scheduler, this also overlooks the terms of nominated pods
 	}
-	f := &podAffinityFilter{query: q, near: near, apart: apart}
+	f := &podAffinityFilter{query: q, near: near, apart: apart, repelling: repelling}
 	if len(near) > 0 {
 		f.partners = q.selector(clauses...)
 		f.founder = q.matches(f.partners, q.pod)
@@ -150,24 +171,28 @@ func (f *podAffinityFilter) narrow(nodes nodeSet) {
 		}
 	}
 	for _, r := range f.apart {
-		for _, id := range r.tally.filled {
-			r.tally.column.domains[id].nodes.removeFrom(nodes)
-		}
+		r.tally.removeFilledFrom(nodes)
+	}
+	for _, r := range f.repelling {
+		r.tally.removeFilledFrom(nodes)
 	}
 }
 
 func (f *podAffinityFilter) explain(s *site, found []Blocker) []Blocker {
 	found = f.explainPartners(s, found)
-	var theirs []Repelled
 	for i := range f.apart {
-		r := &f.apart[i]
-		if !r.tally.column.labelled.has(s.slot) {
-			continue
+		if r := &f.apart[i]; r.tally.column.labelled.has(s.slot) {
+			if other := f.rivalAt(r, s); other != nil {
+				found = append(found, Repelled{r.PodAffinityTerm, other.Pod, false, r.tally.column.valueOf(s.slot)})
+			}
 		}
-		if other := f.rivalAt(r, s); other != nil && r.own != nil {
-			found = append(found, Repelled{r.own, other.Pod, false, r.tally.column.valueOf(s.slot)})
-		} else if other != nil {
-			theirs = f.appendRepulsions(theirs, other, s, r.held)
+	}
+	var theirs []Repelled
+	for i := range f.repelling {
+		for _, holders := range f.holdersAround(&f.repelling[i], s.slot) {
+			if other := holders.at(s); other != nil {
+				theirs = f.appendRepulsions(theirs, other, s, holders.term)
+			}
 		}
 	}
 	for _, pod := range s.come {
@@ -210,26 +235,14 @@ func (f *podAffinityFilter) explainPartners(s *site, found []Blocker) []Blocker 
 }
 
 // rivalAt returns a pod in the site's domain that the term keeps this one from, or nil.
-func (f *podAffinityFilter) rivalAt(r *repulsion, s *site) *podInfo {
-	isRival := func(pod *podInfo) bool {
-		if r.held != nil {
-			return slices.Contains(pod.terms, r.held)
-		}
-		return f.matches(r.selector, pod.Pod)
-	}
+func (f *podAffinityFilter) rivalAt(r *ownRepulsion, s *site) *podInfo {
+	isRival := func(pod *podInfo) bool { return f.matches(r.selector, pod.Pod) }
 	if i := slices.IndexFunc(s.come, isRival); i >= 0 {
 		return s.come[i]
 	}
 	left := r.tally.at(s.slot)
 	for _, pod := range s.gone {
-		if r.held != nil {
-			// A pod may hold the same term twice.
-			for _, term := range pod.terms {
-				if term == r.held {
-					left--
-				}
-			}
-		} else if isRival(pod) {
+		if isRival(pod) {
 			left--
 		}
 	}
@@ -254,6 +267,61 @@ func (f *podAffinityFilter) rivalAt(r *repulsion, s *site) *podInfo {
 	return r.firstIn[column.domainOf[s.slot]]
 }
 
+// holdersAround returns the terms that are held in a node's domain.
+func (f *podAffinityFilter) holdersAround(r *heldRepulsions, slot int32) []termHolders {
+	column := r.tally.column
+	if !column.labelled.has(slot) || r.tally.at(slot) == 0 {
+		return nil
+	}
+	if r.inDomain == nil {
+		r.inDomain = make(map[int32][]termHolders, len(r.tally.filled))
+		for _, term := range f.termsAboutPod() {
+			for _, count := range term.holders {
+				if term.kind != requiredAntiAffinity || term.topologyKey != column.key || !column.labelled.has(count.slot) {
+					continue
+				}
+				all := r.inDomain[column.domainOf[count.slot]]
+				if len(all) == 0 || all[len(all)-1].term != term {
+					all = append(all, termHolders{term: term})
+					r.inDomain[column.domainOf[count.slot]] = all
+				}
+				all[len(all)-1].add(f.nodes.bySlot[count.slot], count.all)
+			}
+		}
+	}
+	return r.inDomain[column.domainOf[slot]]
+}
+
+func (t *termHolders) add(h *nodeInfo, count int32) {
+	t.count += count
+	for _, pod := range h.pods {
+		if t.heldBy(pod) && (t.first == nil || byName(pod.Pod, t.first.Pod) < 0) {
+			t.first = pod
+		}
+	}
+}
+
+func (t *termHolders) heldBy(pod *podInfo) bool { return slices.Contains(pod.terms, t.term) }
+
+// at returns one that is left with the site as it is, or nil.
+func (t *termHolders) at(s *site) *podInfo {
+	if i := slices.IndexFunc(s.come, t.heldBy); i >= 0 {
+		return s.come[i]
+	}
+	left := t.count
+	for _, pod := range s.gone {
+		for _, term := range pod.terms { // a pod may hold the same term twice
+			if term == t.term {
+				left--
+			}
+		}
+	}
+	if left <= 0 {
+		return nil
+	}
+	return t.first
+}
+
 // appendRepulsions adds the other pod's required anti-affinity terms that keep
 // this one from the site: the one that is held, or any if that is nil.
 func (f *podAffinityFilter) appendRepulsions(found []Repelled, other *podInfo, s *site, held *heldTerm) []Repelled {
@@ -269,45 +337,6 @@ func (f *podAffinityFilter) appendRepulsions(found []Repelled, other *podInfo, s
 		}
 	})
 	return found
-}
-
-// scorePodAffinity weighs the pod's preferences about placed pods, and theirs about it.
-func scorePodAffinity(q *query, feasible nodeSet) []tier {
-	var tiers []tier
-	weigh := func(pods nodeCounts, topologyKey string, weight int32) {
-		if len(pods) == 0 || weight == 0 {
-			return
-		}
-		for _, group := range q.byCount(q.tally(pods, topologyKey)) {
-			if tiers == nil {
-				tiers = q.oneTier(feasible)
-			}
-			tiers = q.raise(tiers, group.nodes, group.score*float64(weight))
-		}
-	}
-	hasPreferences := false
-	forEachTerm(q.pod, func(term *corev1.PodAffinityTerm, kind termKind, weight int32) {
-		if kind == preference {
-			hasPreferences = true
-			weigh(q.matched(q.selector(q.ownClause(term))), term.TopologyKey, weight)
-		}
-	})
-	if !hasPreferences && q.profile.IgnorePlacedPodsPreferences {
-		return nil
-	}
-	for _, term := range q.termsAboutPod() {
-		if term.kind == requiredAffinity {
-			weigh(term.holders, term.topologyKey, q.profile.HardPodAffinityWeight)
-		} else {
-			weigh(term.holders, term.topologyKey, term.weight)
-		}
-	}
-	return rescored(tiers, func(score, lowest, highest int64) int64 {
-		if highest == lowest {
-			return 0
-		}
-		return int64(maxScore * (float64(score-lowest) / float64(highest-lowest)))
-	})
 }
 
 func hintPodAffinity(pod *corev1.Pod) []QueueingHint {

@@ -20,6 +20,7 @@ type selectorIndex struct {
 	// byLabel has the label keys that some selector is filed under, then their values.
 	byLabel map[string]map[string]*labelBucket
 	unfiled []*podSelector
+	cohorts cohortIndex
 	// trimAt is the number of selectors at which the idle ones are dropped.
 	trimAt  int
 	content []byte
@@ -179,23 +180,18 @@ func (e *Engine) swapNamespace(key types.NamespacedName, next *corev1.Namespace)
 
 // matched returns how many pods the selector matches on each node.
 func (e *Engine) matched(s *podSelector) nodeCounts {
+	if s.filedValues == nil {
+		return e.matchedWidely(s)
+	}
 	if s.counting {
 		return s.matched
 	}
 	s.counting = true
-	count := func(pod *podInfo) {
-		if e.matches(s, pod.Pod) {
-			s.matched.add(pod, +1)
-		}
-	}
 	for _, value := range s.filedValues {
 		for pod := range e.selectors.byLabel[s.filedKey][value].pods {
-			count(pod)
-		}
-	}
-	if s.filedValues == nil {
-		for pod := range e.countedPods() {
-			count(pod)
+			if e.matches(s, pod.Pod) {
+				s.matched.add(pod, +1)
+			}
 		}
 	}
 	return s.matched
@@ -210,7 +206,8 @@ func (e *Engine) countInSelectors(pod *podInfo, delta int32) {
 			}
 		}
 	}
-	update(e.selectors.unfiled)
+	e.selectors.cohorts.countPod(pod, delta)
+	update(e.selectors.cohorts.counting)
 	if len(e.selectors.byLabel) == 0 {
 		return
 	}

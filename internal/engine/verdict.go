@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/base/kube"
 )
 
 // Verdict is the full answer.
@@ -24,10 +26,12 @@ type NodeVerdict struct {
 	Blockers []Blocker
 	Scores   []Score
 	Total    int64
+
+	unexplained bool
 }
 
 // Feasible reports whether the pod fits the node.
-func (v *NodeVerdict) Feasible() bool { return len(v.Blockers) == 0 }
+func (v *NodeVerdict) Feasible() bool { return len(v.Blockers) == 0 && !v.unexplained }
 
 // Score is one rule's weighted score for a node.
 type Score struct {
@@ -37,14 +41,42 @@ type Score struct {
 
 // Explain judges the pod on every node, by every rule. Like [Engine.Place], it
 // changes nothing and does not look at scheduling gates.
-func (e *Engine) Explain(pod *corev1.Pod) *Verdict {
+func (e *Engine) Explain(pod *corev1.Pod) *Verdict { return e.newQuery(pod).verdict(nil) }
+
+// ExplainBriefly is [Engine.Explain], but of a pod that fits somewhere it does not say why other nodes refuse it.
+func (e *Engine) ExplainBriefly(pod *corev1.Pod) *Verdict {
 	q := e.newQuery(pod)
-	infos := e.nodes.inOrder()
+	if feasible, _ := q.feasible(); !feasible.empty() {
+		return q.verdict(feasible)
+	}
+	return q.verdict(nil)
+}
+
+// RefusalIsImpersonal reports whether a pod fits nowhere, and would get the same verdict under another name and owner, and with
+// any labels that let this report the same.
+func (e *Engine) RefusalIsImpersonal(pod *corev1.Pod) bool {
+	q := e.newQuery(pod)
+	_, spreads := activeOf[*spreadFilter](q)
+	_, keepsCompany := activeOf[*podAffinityFilter](q)
+	if spreads || keepsCompany || q.claims != nil || kube.HasEphemeralClaim(&pod.Spec) || pod.Status.NominatedNodeName != "" {
+		return false
+	}
+	feasible, _ := q.feasible()
+	return feasible.empty()
+}
+
+// verdict looks for no blockers if it is given the feasible nodes.
+func (q *query) verdict(known nodeSet) *Verdict {
+	infos := q.nodes.inOrder()
 	v := &Verdict{Nodes: make([]NodeVerdict, len(infos))}
-	feasible := q.noNodes()
+	feasible := q.copyOf(known)
 	var blockers []Blocker
 	var s site
 	for i, h := range infos {
+		if known != nil {
+			v.Nodes[i] = NodeVerdict{Node: h.node, unexplained: !known.has(h.slot)}
+			continue
+		}
 		if cap(blockers) < 16 {
 			blockers = make([]Blocker, 0, 1024) // one allocation serves many nodes
 		}

@@ -150,7 +150,7 @@ func (p *whyPage) pod(a *why.Answer, others int) {
 	p.lead(toneOf(a.BadNews()), subject, a.Verdict, a.Cause, a.Caution)
 	feasible := slices.DeleteFunc(slices.Clone(a.Nodes), func(n why.NodeVerdict) bool { return !n.Feasible })
 	if !p.oneNode && (p.Wide || !a.AnyNode && (a.Status != why.Bound || len(feasible) == 0)) {
-		p.groups(a.Groups, "BLOCKED BY")
+		p.groups(a.Refusers(), "BLOCKED BY")
 	}
 	if p.Wide || p.oneNode || len(feasible) > 1 && a.Status == why.Bound && !a.BadNews() {
 		p.scores(feasible, a.Node)

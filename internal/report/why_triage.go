@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,15 +27,22 @@ var severityTones = map[why.Severity]tone{why.Down: bad, why.Degraded: careful, 
 
 // triage folds troubles, which have the worst first and each victim after its cause.
 func triage(troubles []*why.Trouble) (entries []*entry) {
-	byLikeness := map[why.Likeness]*entry{}
+	byLikeness, firstOfKind := map[why.Likeness]*entry{}, map[why.Likeness]*entry{}
 	var last *entry
 	for _, t := range troubles {
 		if t.Cause != nil {
 			last.victims = append(last.victims, t)
 		} else {
-			if last = byLikeness[t.Likeness()]; last == nil {
+			likeness := t.Likeness()
+			if last = byLikeness[likeness]; t.Unsought {
+				last = cmp.Or(firstOfKind[likeness.WhateverTheFix()], last)
+			}
+			if last == nil {
 				last = &entry{severity: t.Severity}
-				byLikeness[t.Likeness()], entries = last, append(entries, last)
+				byLikeness[likeness], entries = last, append(entries, last)
+			}
+			if firstOfKind[likeness.WhateverTheFix()] == nil {
+				firstOfKind[likeness.WhateverTheFix()] = last
 			}
 			last.alike = append(last.alike, t)
 		}
@@ -73,7 +81,7 @@ func (p *whyPage) entry(e *entry, see string) {
 		next = "Fix for " + t.Key.String() + ": " + t.Fix + "."
 	case t.Fix != "":
 		next = "Fix: " + t.Fix + "."
-	case t.Severity != why.Waiting:
+	case t.Severity != why.Waiting && !t.Unsought:
 		next = "Berth has no safe fix."
 	}
 	p.in(severityTones[e.severity], func() { fmt.Fprintf(p, "%-*s", len(indent), strings.ToUpper(string(e.severity))) })

@@ -135,15 +135,14 @@ func allOf(n int) string {
 
 // subjectOf names a group's nodes at the start of a clause, by anything but one label.
 func subjectOf(d *Diagnosis, g *group, except string) string {
-	nodes := g.members()
 	if d.Node != "" {
 		return "the node"
 	}
-	if len(nodes) <= 2 {
-		return words.And(namesOf(nodes))
+	if len(g.nodes) <= 2 {
+		return words.And(namesOf(g.members()))
 	}
-	subject := words.Count(len(nodes), "node")
-	if shared := shared(nodes, except); shared != "" {
+	subject := words.Count(len(g.nodes), "node")
+	if shared := g.trait(except); shared != "" {
 		subject += " (" + shared + ")"
 	}
 	return subject

@@ -7,6 +7,7 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -31,6 +32,10 @@ type Subject struct {
 	// Discreet keeps taints and other namespaces' pods out of the cause.
 	Discreet bool
 
+	// Brief leaves out why other nodes refuse a pod that fits some.
+	Brief bool
+	// Memo, if it is set, saves work among pods of different workloads.
+	Memo *Memo
 	// byDaemonSet asks where a DaemonSet's controller makes pods, not where a scheduler puts them.
 	byDaemonSet bool
 }
@@ -51,6 +56,9 @@ type Diagnosis struct {
 	// spread counts the nodes on which each obstacle stands.
 	spread map[obstacleKey]int
 	met    map[obstacleKey]bool
+
+	// Twins counts the earlier diagnoses that the memo has shared with this one.
+	Twins int
 
 	// These are worked out on first use.
 	folded    []*group
@@ -76,8 +84,15 @@ func Pod(view *cluster.View, s Subject) *Diagnosis {
 	if len(d.Replicas) == 0 {
 		d.Replicas = []*corev1.Pod{d.Pod}
 	}
-	d.Verdict = d.engine.Explain(d.Pod)
-	d.sortNodes()
+	s.Memo.share(d, func() {
+		if d.Brief && d.Only == nil && d.byScheduler() {
+			d.Verdict = d.engine.ExplainBriefly(d.Pod)
+		} else {
+			d.Verdict = d.engine.Explain(d.Pod)
+		}
+		d.sortNodes()
+	})
+	d.rankGroups()
 	return d
 }
 
@@ -96,11 +111,20 @@ func (d *Diagnosis) sortNodes() {
 			d.Feasible = append(d.Feasible, n)
 			continue
 		}
-		obstacles = appendObstacles(d, obstacles[:0], n.Node, n.Blockers)
-		sorter.add(n, obstacles)
+		if obstacles = appendObstacles(d, obstacles[:0], n.Node, n.Blockers); len(obstacles) > 0 {
+			sorter.add(n, obstacles)
+		}
 	}
-	slices.SortStableFunc(d.Feasible, func(a, b *engine.NodeVerdict) int { return cmp.Compare(b.Total, a.Total) })
+	slices.SortFunc(d.Feasible, func(a, b *engine.NodeVerdict) int {
+		if a.Total != b.Total {
+			return cmp.Compare(b.Total, a.Total)
+		}
+		return strings.Compare(a.Node.Name, b.Node.Name)
+	})
 	d.groups = sorter.groups
+}
+
+func (d *Diagnosis) rankGroups() {
 	for _, g := range d.groups {
 		for _, o := range g.obstacles {
 			d.spread[o[0].key()] += len(g.nodes)

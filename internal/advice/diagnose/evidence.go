@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,7 +30,7 @@ func Evidence(d *Diagnosis) (groups []Group, notes []string) {
 		if i == maxGroups {
 			return append(groups, Group{Count: countNodes(d.shown()[i:]), Nodes: "others", Blockers: []Blocker{}, More: true}), notes
 		}
-		folded := Group{Count: len(g.nodes), Nodes: nameNodes(g.members()), More: g.more}
+		folded := Group{Count: len(g.nodes), Nodes: g.name(), More: g.more}
 		if g.ruledOut && i > 0 && i == len(d.shown())-1 && len(folded.Nodes) > roomForNames*2/3 && len(g.nodes) > 1 {
 			folded.Nodes = "the others"
 		}
@@ -49,12 +50,17 @@ func Evidence(d *Diagnosis) (groups []Group, notes []string) {
 	return groups, notes
 }
 
-// Refusing returns the nodes that refuse the pod, the nearest miss first.
-func Refusing(d *Diagnosis) (nodes []*engine.NodeVerdict) {
-	for _, g := range d.groups {
-		nodes = append(nodes, g.nodes...)
+// Listed yields the nodes that take the pod, the best first, and then those that refuse it, the nearest miss first.
+func Listed(d *Diagnosis) iter.Seq[*engine.NodeVerdict] {
+	return func(yield func(*engine.NodeVerdict) bool) {
+		for _, g := range append([]*group{{nodes: d.Feasible}}, d.groups...) {
+			for _, n := range g.nodes {
+				if !yield(n) {
+					return
+				}
+			}
+		}
 	}
-	return nodes
 }
 
 // OnlyFull reports whether the nearest nodes would take the pod but for the room that other pods hold.

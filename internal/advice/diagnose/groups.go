@@ -20,6 +20,8 @@ type group struct {
 	// either has folded away other obstacles.
 	ruledOut, setAside, more bool
 	wordings                 []wording
+	// traits has what the nodes share, by the label that is left out.
+	traits map[string]string
 }
 
 // remoteness is 0 for nodes that are open to the pod.
@@ -62,6 +64,9 @@ func (g *group) index(key obstacleKey) int {
 
 // merged joins some groups into one that has the obstacles which they all share.
 func merged(groups []*group) *group {
+	if len(groups) == 1 {
+		return groups[0]
+	}
 	joined := &group{ruledOut: groups[0].ruledOut, setAside: groups[0].setAside}
 	for _, g := range groups {
 		joined.nodes = append(joined.nodes, g.nodes...)
@@ -88,11 +93,26 @@ func countNodes(groups []*group) (n int) {
 }
 
 func (g *group) members() []*corev1.Node {
-	nodes := make([]*corev1.Node, len(g.nodes))
-	for i, n := range g.nodes {
-		nodes[i] = n.Node
+	return g.first(len(g.nodes))
+}
+
+func (g *group) first(most int) []*corev1.Node {
+	nodes := make([]*corev1.Node, min(len(g.nodes), most))
+	for i := range nodes {
+		nodes[i] = g.nodes[i].Node
 	}
 	return nodes
+}
+
+// trait is what the nodes share, leaving out one label.
+func (g *group) trait(except string) string {
+	trait, known := g.traits[except]
+	if !known {
+		if trait = shared(g.members(), except); g.traits != nil {
+			g.traits[except] = trait
+		}
+	}
+	return trait
 }
 
 // groupSorter puts nodes into groups by the keys of their obstacles.
@@ -119,7 +139,7 @@ func (s *groupSorter) add(n *engine.NodeVerdict, obstacles []obstacle) *group {
 	}
 	g := s.bySignature[string(s.signature)]
 	if g == nil {
-		g = &group{obstacles: make([][]obstacle, len(obstacles))}
+		g = &group{obstacles: make([][]obstacle, len(obstacles)), traits: map[string]string{}}
 		s.groups, s.bySignature[string(s.signature)] = append(s.groups, g), g
 	}
 	g.nodes = append(g.nodes, n)

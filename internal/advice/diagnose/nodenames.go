@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -27,16 +28,13 @@ func shortLabel(key, value string) string {
 // roomForNames is the width up to which nodes are named one by one.
 const roomForNames = 32
 
-// nameNodes says in a few words which nodes these are.
-func nameNodes(nodes []*corev1.Node) string {
-	names := namesOf(nodes[:min(len(nodes), words.Sample+1)])
-	if listed := strings.Join(names, ", "); len(nodes) == 1 || len(nodes) <= words.Sample && len(listed) <= roomForNames {
+// name says in a few words which nodes these are.
+func (g *group) name() string {
+	names := namesOf(g.first(words.Sample + 1))
+	if listed := strings.Join(names, ", "); len(names) == 1 || len(names) <= words.Sample && len(listed) <= roomForNames {
 		return listed
 	}
-	if shared := shared(nodes, ""); shared != "" {
-		return shared
-	}
-	return names[0] + ", ..."
+	return cmp.Or(g.trait(""), names[0]+", ...")
 }
 
 // shared gives the pools that the nodes are in, and their zone if it is one, leaving out one label.

@@ -18,9 +18,9 @@ import (
 
 type whyFlags struct {
 	inputFlags
-	output             format
-	selector, node     string
-	allNodes, exitCode bool
+	output                    format
+	selector, node            string
+	allNodes, brief, exitCode bool
 }
 
 func newWhyCommand() *cobra.Command {
@@ -55,6 +55,8 @@ Every fix has been played to its end on a copy of the cluster. Nothing is writte
 	flags.StringVarP(&f.selector, "selector", "l", "", "only objects that match this label `selector`")
 	flags.StringVar(&f.node, "node", "", "judge the pods on the node of this `name` only")
 	flags.BoolVar(&f.allNodes, "all-nodes", false, "list every node, not only the best or nearest 100")
+	flags.BoolVar(&f.brief, "brief", false, "in JSON, answer once for replicas that are alike, and list no nodes")
+	cmd.MarkFlagsMutuallyExclusive("brief", "all-nodes")
 	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if a pod does not fit or does not start, a workload lacks pods, or a drain is held up")
 	_ = cmd.RegisterFlagCompletionFunc("node", f.completeNodes) // the flag exists
 	return cmd
@@ -94,6 +96,7 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--node: nodes %q not found", f.node)
 	}
 	options := why.Options{Options: fix.Options{AllNodes: f.allNodes, KubectlFlags: f.kubectlFlags()}, Node: f.node}
+	options.Brief = f.node == "" && (f.output.name == "text" || f.output.name == "json" && f.brief)
 	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
 	var result *why.Result
 	switch {
@@ -112,6 +115,9 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 
 	switch out := cmd.OutOrStdout(); {
 	case f.output.name == "json":
+		if f.brief {
+			result.Shorten()
+		}
 		err = report.WhyJSON(out, result)
 	case len(result.Pods)+len(result.Workloads)+len(result.Nodes)+len(result.Budgets) == 0:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)

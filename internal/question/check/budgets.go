@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,15 +10,20 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 func checkBudgets(c *checker) {
-	inNamespace := map[string][]*subject{}
+	// Each stands under its namespace, and under that with each of its labels.
+	filed := map[[3]string][]*subject{}
 	for _, s := range c.subjects {
-		if !s.agent && !s.partial {
-			inNamespace[s.GetNamespace()] = append(inNamespace[s.GetNamespace()], s)
+		if namespace := s.GetNamespace(); !s.agent && !s.partial {
+			filed[[3]string{namespace}] = append(filed[[3]string{namespace}], s)
+			for key, value := range s.labels {
+				filed[[3]string{namespace, key, value}] = append(filed[[3]string{namespace, key, value}], s)
+			}
 		}
 	}
 	firstBudget := map[*subject]*policyv1.PodDisruptionBudget{}
@@ -29,7 +33,8 @@ func checkBudgets(c *checker) {
 			continue
 		}
 		replicas, scales := 0, false
-		for _, s := range inNamespace[budget.Namespace] {
+		key, value, _ := kube.TellingLabel(budget.Spec.Selector)
+		for _, s := range filed[[3]string{budget.Namespace, key, value}] {
 			if !selector.Matches(labels.Set(s.labels)) {
 				continue
 			}
@@ -83,8 +88,18 @@ func reportOperatorsBudget(c *checker, budget *policyv1.PodDisruptionBudget, ope
 
 // isAutoscaled reports whether something other than the manifest decides how many replicas there are.
 func isAutoscaled(c *checker, s *subject) bool {
-	return slices.ContainsFunc(c.examined.Others, func(obj *unstructured.Unstructured) bool {
-		target, _, _ := unstructured.NestedString(obj.Object, "spec", "scaleTargetRef", "name")
-		return target == s.key.Name && obj.GetNamespace() == s.key.Namespace
-	})
+	for range c.objects.Find(scalersByTarget, store.Term{s.key.Namespace, s.key.Name}) {
+		return true
+	}
+	return false
 }
+
+// scalersByTarget has what names a scaleTargetRef, as an HPA or KEDA's ScaledObject does.
+var scalersByTarget = &store.Index{Terms: func(obj kube.Object, terms []store.Term) []store.Term {
+	if other, is := obj.(*unstructured.Unstructured); is {
+		if target, _, _ := unstructured.NestedString(other.Object, "spec", "scaleTargetRef", "name"); target != "" {
+			terms = append(terms, store.Term{obj.GetNamespace(), target})
+		}
+	}
+	return terms
+}}

@@ -16,9 +16,10 @@ import (
 )
 
 func checkCluster(c *checker) {
+	tolerations := tolerationsByKey(c)
 	for _, taint := range c.fleet.taints {
 		if cluster.SetsAside(taint) {
-			checkTaint(c, taint)
+			checkTaint(c, taint, tolerations[taint.Key])
 		}
 	}
 	// With one node or zone there is no other to spread to.
@@ -36,29 +37,53 @@ func checkCluster(c *checker) {
 }
 
 func nodesWhere(c *checker, test func(*corev1.Node) bool) (nodes []*corev1.Node, named string) {
-	var names []string
-	for _, class := range c.fleet.each {
+	for _, class := range c.fleet.each.all {
 		if test(class.Node) {
-			nodes, names = append(nodes, class.Node), append(names, class.Name)
+			nodes = append(nodes, class.Node)
 		}
 	}
-	return nodes, words.Some(names, 2)
+	return nodes, words.Some(nodeNames(nodes), 2)
 }
 
-func checkTaint(c *checker, taint corev1.Taint) {
-	wanted, timed := false, false
+func nodeNames(nodes []*corev1.Node) (names []string) {
+	for _, node := range nodes {
+		names = append(names, node.Name)
+	}
+	return names
+}
+
+// tolerationsByKey has those of all but the agents, by their value. One that admits several values stands under none.
+func tolerationsByKey(c *checker) map[string]map[string][]corev1.Toleration {
+	byKey := map[string]map[string][]corev1.Toleration{}
 	for _, s := range c.subjects {
 		spec := s.spec
 		if s.pod != nil {
 			spec = &s.pod.Spec
 		}
 		for _, t := range spec.Tolerations {
-			if t.Key == taint.Key && !s.agent && (engine.Tolerates([]corev1.Toleration{t}, taint) || c.nearlyTolerated[taint.ToString()]) {
-				wanted, timed = true, timed || t.TolerationSeconds != nil
+			value := t.Value
+			if kube.Compares(t) {
+				value = ""
+			}
+			if byKey[t.Key] == nil {
+				byKey[t.Key] = map[string][]corev1.Toleration{}
+			}
+			if !s.agent {
+				byKey[t.Key][value] = append(byKey[t.Key][value], t)
 			}
 		}
 	}
-	nodes, named := nodesWhere(c, func(node *corev1.Node) bool { return kube.HasTaint(node, taint) })
+	return byKey
+}
+
+func checkTaint(c *checker, taint corev1.Taint, byValue map[string][]corev1.Toleration) {
+	meant := slices.DeleteFunc(slices.Concat(byValue[taint.Value], byValue[""]), func(t corev1.Toleration) bool { return !engine.Tolerates([]corev1.Toleration{t}, taint) })
+	if c.nearlyTolerated[taint.ToString()] {
+		meant = slices.Concat(slices.Collect(maps.Values(byValue))...)
+	}
+	wanted, timed := len(meant) > 0, slices.ContainsFunc(meant, func(t corev1.Toleration) bool { return t.TolerationSeconds != nil })
+	nodes := c.fleet.tainted[taint.ToString()]
+	named := words.Some(nodeNames(nodes), 2)
 	if wanted && !timed && taint.Effect == corev1.TaintEffectNoExecute {
 		c.report(needlessNoExecute, nodes[0], "spec.taints", fmt.Sprintf("The taint %s on %s would evict at once, past any budget, a pod whose toleration stops matching.", taint.ToString(), named),
 			"Use NoSchedule, and tolerate that first.")
@@ -88,13 +113,13 @@ func checkTaint(c *checker, taint corev1.Taint) {
 
 func checkPoolTaints(c *checker) {
 	pools := map[string][]*nodeClass{}
-	for _, class := range c.fleet.classes {
+	for _, class := range c.fleet.classes.all {
 		if pool := cluster.PoolOf(class.Node); pool.Label != "" {
 			pools[pool.Name] = append(pools[pool.Name], class)
 		}
 	}
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
-		for _, taint := range c.fleet.taints {
+		for _, taint := range taintsOf(pools[pool]) {
 			lacking := slices.DeleteFunc(slices.Clone(pools[pool]), func(class *nodeClass) bool { return kube.HasTaint(class.Node, taint) })
 			names, all := namesIn(lacking), len(namesIn(pools[pool]))
 			// Of two halves, the tainted one is right only if the taint is named for the pool.
@@ -107,6 +132,19 @@ func checkPoolTaints(c *checker) {
 			}
 		}
 	}
+}
+
+// taintsOf returns each different taint of some classes.
+func taintsOf(classes []*nodeClass) (taints []corev1.Taint) {
+	seen := map[string]bool{}
+	for _, class := range classes {
+		for _, taint := range class.Spec.Taints {
+			if !seen[taint.ToString()] {
+				seen[taint.ToString()], taints = true, append(taints, taint)
+			}
+		}
+	}
+	return taints
 }
 
 func hasGPU(list corev1.ResourceList) bool {

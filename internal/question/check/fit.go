@@ -64,7 +64,7 @@ func hasNodesToSpare(c *checker, s *subject) bool {
 		slices.ContainsFunc(podTermsOf(s), func(term podTerm) bool {
 			return term.required && (!term.anti || term.TopologyKey != corev1.LabelHostname || c.fleet.sharesHostNames)
 		})
-	return !reachesOtherNodes && len(c.Settings.Profiles) == 0 && len(c.engine.Feasible(s.pod)) > s.replicas
+	return !reachesOtherNodes && len(c.Settings.Profiles) == 0 && c.engine.CountFitting(s.pod) > s.replicas
 }
 
 func checkPods(c *checker, s *subject, pods []*corev1.Pod) {

@@ -14,7 +14,7 @@ import (
 func checkLabels(c *checker, s *subject) {
 	classes := c.fleet.classesFor(s)
 	forEachDemand(s, func(d demand) {
-		if kube.Excludes(d.NodeSelectorRequirement) || slices.ContainsFunc(classes, func(class *nodeClass) bool { return d.Admits(d.ValueOn(class.Node)) }) {
+		if kube.Excludes(d.NodeSelectorRequirement) || classes.meets(d.Requirement) {
 			return
 		}
 		severity, outcome := Warning, "so it stays Pending until one does"
@@ -33,7 +33,7 @@ func checkLabels(c *checker, s *subject) {
 		c.reportAs(severity, unknownLabel, s.Object, d.field, fmt.Sprintf("No node has %s, %s.", d, outcome), fix)
 	})
 	checkKey := func(key, field, outcome string) {
-		if slices.ContainsFunc(classes, func(class *nodeClass) bool { _, labelled := class.Labels[key]; return labelled }) {
+		if slices.ContainsFunc(classes.all, func(class *nodeClass) bool { _, labelled := class.Labels[key]; return labelled }) {
 			return
 		}
 		fix := "Label the nodes, or go by a label that they have."
@@ -60,7 +60,7 @@ func checkLabels(c *checker, s *subject) {
 
 // nearLabel returns the label, or with no values the key, that some node has and that was likely meant.
 func (f *fleet) nearLabel(key string, values []string) (nearest string) {
-	for _, class := range f.classes {
+	for _, class := range f.classes.all {
 		near, value := nearmiss.Label(class.Labels, key, values)
 		if near != "" && len(values) > 0 {
 			near = words.Label(near, value)

@@ -21,12 +21,7 @@ func checkAgainstNodes(c *checker, s *subject) {
 	if !admit(c, s) {
 		return
 	}
-	var selected []*nodeClass
-	for _, class := range c.fleet.classesFor(s) {
-		if engine.Selects(&s.pod.Spec, class.Node) {
-			selected = append(selected, class)
-		}
-	}
+	selected := c.fleet.classesFor(s).selectedBy(&s.pod.Spec)
 	for i, t := range s.spec.Tolerations {
 		if field := s.at(indexed("tolerations", i)); t.Key != "" && !checkNearMiss(c, s, t, selected, field) {
 			checkReach(c, s, t, selected, field)
@@ -60,14 +55,14 @@ func admit(c *checker, s *subject) bool {
 }
 
 func checkNearMiss(c *checker, s *subject, t corev1.Toleration, selected []*nodeClass, field string) bool {
-	matches, narrowed := c.fleet.matches(t), len(selected) < len(c.fleet.classesFor(s))
+	matches, narrowed := c.fleet.matches(t), len(selected) < len(c.fleet.classesFor(s).all)
 	for _, class := range selected {
 		for _, taint := range class.Spec.Taints {
 			if !engine.Repels(taint) || wellknown.AboutTaint(taint.Key).Transient() || engine.Tolerates(s.pod.Spec.Tolerations, taint) {
 				continue
 			}
 			miss, near := nearmiss.Toleration([]corev1.Toleration{t}, taint)
-			otherValues := slices.ContainsFunc(c.fleet.taints, func(other corev1.Taint) bool { return other.Key == taint.Key && other.Value != taint.Value })
+			otherValues := slices.ContainsFunc(c.fleet.taintsByKey[taint.Key], func(other corev1.Taint) bool { return other.Value != taint.Value })
 			// Another value of a key that several pools share may just be another pool.
 			if !near || t.TolerationSeconds != nil || matches && (miss.Key || miss.Value) || miss.Value && otherValues && !narrowed && !nearmiss.Value(t.Value, taint.Value) {
 				continue
@@ -96,12 +91,13 @@ func checkReach(c *checker, s *subject, t corev1.Toleration, selected []*nodeCla
 	var values []string
 	for _, class := range selected {
 		for _, taint := range class.Spec.Taints {
-			if engine.Repels(taint) && engine.Tolerates([]corev1.Toleration{t}, taint) && !slices.Contains(values, taint.Value) && reachable(&s.pod.Spec, class) {
+			if engine.Repels(taint) && engine.Tolerates([]corev1.Toleration{t}, taint) && reachable(&s.pod.Spec, class) {
 				values = append(values, taint.Value)
 			}
 		}
 	}
-	if slices.Sort(values); len(values) > 1 && wellknown.AboutTaint(t.Key).Class == wellknown.Custom {
+	slices.Sort(values)
+	if values = slices.Compact(values); len(values) > 1 && wellknown.AboutTaint(t.Key).Class == wellknown.Custom {
 		c.report(existsOpensPools, s.Object, field, fmt.Sprintf("Operator Exists on %s lets it onto the nodes of %s alike.", t.Key, words.Some(values, 4)),
 			"Use operator Equal with the one value that is meant, or select that pool.")
 	}

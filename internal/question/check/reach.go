@@ -23,7 +23,7 @@ type Reach struct {
 }
 
 func tabulateReach(c *checker) {
-	for _, class := range c.fleet.classes {
+	for _, class := range c.fleet.classes.all {
 		c.result.Pools = append(c.result.Pools, class.pool)
 	}
 	slices.Sort(c.result.Pools)
@@ -56,13 +56,13 @@ func poolsOf(c *checker, s *subject) []string {
 	if s.agent && s.pod == s.Object {
 		spec.Affinity = nil // it ties this one pod of the DaemonSet to its node
 	}
-	for _, class := range c.fleet.classesFor(s) {
-		if !slices.Contains(pools, class.pool) && reachable(&spec, class) {
+	for _, class := range c.fleet.classesFor(s).selectedBy(&spec) {
+		if reachable(&spec, class) {
 			pools = append(pools, class.pool)
 		}
 	}
 	slices.Sort(pools)
-	return pools
+	return slices.Compact(pools)
 }
 
 func checkNewReach(r *revision) {
@@ -99,7 +99,7 @@ func (r *revision) newlyTolerated() (taints []string) {
 	var ofEmptyPools []corev1.Taint
 	if view := r.is.c.view; view != nil {
 		for obj := range view.List(kube.NodePool, "") {
-			if !slices.ContainsFunc(r.is.c.fleet.classes, func(class *nodeClass) bool { return class.pool == obj.GetName() }) {
+			if !slices.ContainsFunc(r.is.c.fleet.classes.all, func(class *nodeClass) bool { return class.pool == obj.GetName() }) {
 				ofEmptyPools = append(ofEmptyPools, autoscaling.ReadNodePool(obj).Spec.Template.Spec.Taints...)
 			}
 		}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/autoscaling"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -67,9 +69,14 @@ func (s side) has(rules ...*Rule) bool {
 
 // beside returns the objects of a kind in the workload's namespace, as they are once the manifests are applied.
 func (s side) beside(kind kube.Kind) []kube.Object {
-	objects := slices.Collect(s.c.objects.List(kind, s.key.Namespace))
+	return s.found(func(r store.Reader) iter.Seq[kube.Object] { return r.List(kind, s.key.Namespace) })
+}
+
+// found searches what is examined, and the cluster's other objects.
+func (s side) found(search func(store.Reader) iter.Seq[kube.Object]) []kube.Object {
+	objects := slices.Collect(search(s.c.objects))
 	if s.c.view != nil {
-		for obj := range s.c.view.List(kind, s.key.Namespace) {
+		for obj := range search(s.c.view) {
 			if s.c.objects.Get(kube.KeyOf(obj)) == nil {
 				objects = append(objects, obj)
 			}
@@ -79,7 +86,12 @@ func (s side) beside(kind kube.Kind) []kube.Object {
 }
 
 func (s side) hpa() (autoscaling.HPA, bool) {
-	for _, obj := range s.beside(kube.HorizontalPodAutoscaler) {
+	for _, obj := range s.found(func(r store.Reader) iter.Seq[kube.Object] {
+		return r.Find(scalersByTarget, store.Term{s.key.Namespace, s.key.Name})
+	}) {
+		if kube.KindOf(obj) != kube.HorizontalPodAutoscaler {
+			continue
+		}
 		if hpa, readable := autoscaling.ReadHPA(obj); readable && hpa.Target == s.key {
 			return hpa, true
 		}

@@ -78,9 +78,9 @@ func unlessNoQuorum(needs harm.Needs) string {
 // domains returns the nodes or zones that a subject may use, or all if it is nil.
 func (f *fleet) domains(l loss, s *subject) sets.Set[string] {
 	found := sets.New[string]()
-	classes := f.classes
+	classes := f.classes.all
 	if s != nil {
-		classes = f.classesFor(s)
+		classes = f.classesFor(s).selectedBy(&s.pod.Spec)
 	}
 	for _, class := range classes {
 		if s != nil && !reachable(&s.pod.Spec, class) {
@@ -106,7 +106,7 @@ func (s side) places(l loss) sets.Set[string] {
 		return sets.New("one " + l.noun)
 	}
 	// Karpenter's nodes of today are no bound on those that it would launch.
-	if s.pod != nil && !slices.ContainsFunc(s.c.fleet.classesFor(s.subject), func(class *nodeClass) bool {
+	if s.pod != nil && !slices.ContainsFunc(s.c.fleet.classesFor(s.subject).selectedBy(&s.pod.Spec), func(class *nodeClass) bool {
 		return class.Labels[wellknown.KarpenterPool] != "" && reachable(&s.pod.Spec, class)
 	}) {
 		if open := s.c.fleet.domains(l, s.subject); open.Len() > 0 {

@@ -35,8 +35,8 @@ func meetsRenamedTaint(c *checker, s *subject) bool {
 		return true
 	}
 	renamed := func(taint corev1.Taint) bool { return taint.Key == wellknown.ControlPlane && engine.Repels(taint) }
-	return !c.fleet.hasTaintKey(wellknown.Master) && slices.ContainsFunc(c.fleet.classesFor(s), func(class *nodeClass) bool {
-		return slices.ContainsFunc(class.Spec.Taints, renamed) && engine.Selects(s.spec, class.Node)
+	return !c.fleet.hasTaintKey(wellknown.Master) && slices.ContainsFunc(c.fleet.classesFor(s).selectedBy(s.spec), func(class *nodeClass) bool {
+		return slices.ContainsFunc(class.Spec.Taints, renamed)
 	})
 }
 
@@ -98,7 +98,7 @@ func checkLoop(c *checker, s *subject, t corev1.Toleration, field string) {
 	}
 	var looping []string
 	tainted := false
-	for _, class := range c.fleet.classesFor(s) {
+	for _, class := range c.fleet.classesFor(s).all {
 		if deadline, evicts := engine.Eviction(s.spec.Tolerations, class.Spec.Taints); evicts && engine.Tolerates([]corev1.Toleration{t}, deadline.Taint) {
 			if tainted = true; engine.Selects(s.spec, class.Node) && engine.Passes(s.spec.Tolerations, class.Node) {
 				looping = append(looping, class.names...)

@@ -52,6 +52,8 @@ const (
 type Answer struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	// Alike names the further replicas that a brief answer stands for.
+	Alike []string `json:"alike,omitempty"`
 	// Owner is the outermost one, as TYPE/NAME.
 	Owner string `json:"owner,omitempty"`
 	// Workload is what counts its replicas, as TYPE/NAME: the owner, what an operator has made of that, or the pod itself.
@@ -99,6 +101,30 @@ type Answer struct {
 	caveats []fact.Caveat
 	// finding is zero for a pod that is in no trouble.
 	finding finding
+	// like is the same for the replicas that share an answer.
+	like     *Answer
+	refusers func() []diagnose.Group
+}
+
+// Refusers returns the groups, also those that a brief answer has left out. The cluster must be as it was.
+func (a *Answer) Refusers() []diagnose.Group {
+	if a.refusers != nil {
+		return a.refusers()
+	}
+	return a.Groups
+}
+
+// Shorten tells replicas that are alike once, and lists no nodes.
+func (r *Result) Shorten() {
+	told := map[*Answer]*Answer{}
+	r.Pods = slices.DeleteFunc(r.Pods, func(a *Answer) bool {
+		if first := told[a.like]; first != nil && a.like != nil {
+			first.Alike = append(first.Alike, a.Name)
+			return true
+		}
+		a.Nodes, a.NodesOmitted, told[a.like] = []NodeVerdict{}, a.NodesOmitted+len(a.Nodes), a
+		return false
+	})
 }
 
 // BadNews reports whether the pod is not running, and will not as things stand.

@@ -37,11 +37,23 @@ func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
 		a.Notes = notes
 		fitsNowhere(d, a)
 	}
-	listNodes(d, a, options)
+	if noteNotJudged(d, a); !s.Brief {
+		listNodes(d, a, options)
+	} else if a.NodesOmitted = len(d.Verdict.Nodes); len(d.Feasible) > 0 {
+		a.refusers = func() []diagnose.Group {
+			s.Brief = false
+			groups, _ := diagnose.Evidence(diagnose.Pod(view, s))
+			return groups
+		}
+	}
 	if a.SchedulerMessage = d.Verdict.Message; d.Fits() {
 		a.Status = Schedulable
 	}
-	if d.Cause().Code != diagnose.Fits && q.maySearch(d.Owner.Workload, &a.Notes) {
+	switch {
+	case d.Cause().Code == diagnose.Fits:
+	case q.advisor.Brief && d.Twins >= words.Sample:
+		q.skipSearch(d.Owner.Workload, &a.Notes)
+	case q.maySearch(d.Owner.Workload, &a.Notes):
 		var sought bool
 		if a.Fixes, sought = q.advisor.For(ctx, d); sought && len(a.Fixes) == 0 && len(a.Groups) > 0 && len(d.Feasible) == 0 {
 			a.Notes = append(a.Notes, "Berth knows of no safe change that lets it in.")
@@ -72,8 +84,9 @@ func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
 
 func findingOf(d *diagnose.Diagnosis, a *Answer) finding {
 	f := finding{Cause: d.Cause(), waits: !a.BadNews()}
-	if len(a.Nodes) > 0 {
-		f.nearest = a.Nodes[0].Name
+	for n := range diagnose.Listed(d) {
+		f.nearest = n.Node.Name
+		break
 	}
 	switch {
 	case d.Only != nil: // the question is about one node, not about what is wrong
@@ -110,16 +123,14 @@ func (q *question) addHistory(d *diagnose.Diagnosis, a *Answer) {
 	}
 }
 
-// listNodes gives an answer the nodes, and what was not judged on them.
 func listNodes(d *diagnose.Diagnosis, a *Answer, options Options) {
-	for _, n := range slices.Concat(d.Feasible, diagnose.Refusing(d)) {
+	for n := range diagnose.Listed(d) {
 		// A placed pod's own node is always listed.
 		if options.AllNodes || len(a.Nodes) < fix.MaxListed || n.Node.Name == a.Node {
 			a.Nodes = append(a.Nodes, nodeVerdict(n))
 		}
 	}
 	a.NodesOmitted = len(d.Verdict.Nodes) - len(a.Nodes)
-	noteNotJudged(d, a)
 }
 
 func noteNotJudged(d *diagnose.Diagnosis, a *Answer) {

@@ -71,6 +71,7 @@ func judgeAgain(view *cluster.View, pod *corev1.Pod, node *corev1.Node, a *Answe
 	d := diagnose.Pod(view, diagnose.Subject{Pod: cluster.AsIfNew(pod), Owner: diagnose.OwnerOf(view, pod)})
 	a.Groups, _ = diagnose.Evidence(d)
 	listNodes(d, a, options)
+	noteNotJudged(d, a)
 
 	rank := slices.IndexFunc(d.Feasible, func(n *engine.NodeVerdict) bool { return n.Node == node })
 	switch fit := words.Count(len(d.Feasible), "node"); {

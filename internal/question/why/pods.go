@@ -68,11 +68,11 @@ func (q *question) addPods(ctx context.Context, w *examined, pods []*corev1.Pod,
 		if pod := alike[0]; pod.Spec.NodeName != "" || kube.Finished(pod) {
 			first = q.placed(ctx, w, pod, named, shared)
 		} else {
-			first = q.pending(ctx, diagnose.Subject{Pod: pod, Replicas: alike})
+			first = q.pending(ctx, diagnose.Subject{Pod: pod, Replicas: alike, Brief: q.Brief, Memo: &q.memo})
 		}
 		for _, pod := range alike {
 			a := new(*first)
-			a.Name, q.result.Pods = pod.Name, append(q.result.Pods, a)
+			a.Name, a.like, q.result.Pods = pod.Name, first, append(q.result.Pods, a)
 			if f := a.finding; f.Code != "" && matters(q.view, w, pod) {
 				if pod.Spec.NodeName == "" {
 					f.since = pod.CreationTimestamp.Time

@@ -38,6 +38,8 @@ type Trouble struct {
 	// Message is the cause, and Fix the best fix that takes no other workload down. Neither names the workload.
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// Unsought says that there were too many troubles to look for a fix for this one.
+	Unsought bool `json:"unsought,omitempty"`
 	// Command shows the detail, given the flags that chose the cluster.
 	Command string `json:"command"`
 	// CausedBy is the workload of the trouble that this one follows from.
@@ -77,6 +79,12 @@ func (t *Trouble) Likeness() Likeness {
 		about = t.Workload
 	}
 	return Likeness{t.Code, t.fix, t.Severity, about}
+}
+
+// WhateverTheFix is for a trouble whose fix was not sought.
+func (l Likeness) WhateverTheFix() Likeness {
+	l.fix = ""
+	return l
 }
 
 // Severity says how bad a trouble is.
@@ -143,6 +151,7 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 		t = &Trouble{
 			Code: f.Code, Data: f.Data, Workload: w.Path(), Key: w.Key, Severity: Waiting, Ready: w.Ready, Wanted: w.Wanted,
 			Message: f.Clause, Command: detailCommand(w), root: f.Root, nearest: f.nearest, priority: w.priority,
+			Unsought: len(fixes) == 0 && q.skipped.Has(w.Key),
 		}
 		if len(fixes) > 0 && !fixes[0].LastResort && !f.waits {
 			if t.Fix, t.fix = fixes[0].Summary, fixes[0].Code; !fixes[0].Recovers {

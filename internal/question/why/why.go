@@ -34,6 +34,8 @@ type Options struct {
 	fix.Options
 	// Node narrows the listed nodes and the fixes to one node.
 	Node string
+	// Brief leaves the nodes out of a Pending pod's answer, and leaves the groups of one that fits to [Answer.Refusers].
+	Brief bool
 }
 
 // question collects the answers to one question.
@@ -49,13 +51,15 @@ type question struct {
 	// searches counts those for fixes, in all and for each workload.
 	searches   int
 	searchesOf map[kube.Key]int
+	skipped    sets.Set[kube.Key]
+	memo       diagnose.Memo
 }
 
 func ask(ctx context.Context, view *cluster.View, options Options) *question {
 	advisor := fix.NewAdvisor(view, options.Options)
 	return &question{
 		Options: options, view: view, advisor: advisor, evidence: trouble.Evidence{View: view, Judge: func() *harm.Judge { return advisor.Judge(ctx) }},
-		result: &Result{Troubles: []*Trouble{}, Pods: []*Answer{}}, troubles: map[troubleID]*Trouble{}, searchesOf: map[kube.Key]int{},
+		result: &Result{Troubles: []*Trouble{}, Pods: []*Answer{}}, troubles: map[troubleID]*Trouble{}, searchesOf: map[kube.Key]int{}, skipped: sets.New[kube.Key](),
 		preemptions: sync.OnceValue(func() *trouble.Preemptions { return trouble.PreemptionsIn(view) }),
 	}
 }
@@ -74,12 +78,17 @@ const briefAbove = 20_000
 // maySearch counts a search for fixes, and tells what to do instead once there have been too many.
 func (q *question) maySearch(key kube.Key, notes *[]string) bool {
 	if q.searchesOf[key] >= searchesOfOne || q.searches >= max(minSearches, searchEffort/max(q.view.Count(kube.Node), 1)) {
-		*notes = append(*notes, "There are too many troubles to look for a fix for each. Ask about this one by name.")
+		q.skipSearch(key, notes)
 		return false
 	}
 	q.searches++
 	q.searchesOf[key]++
 	return true
+}
+
+func (q *question) skipSearch(key kube.Key, notes *[]string) {
+	*notes = append(*notes, "There are too many troubles to look for a fix for each. Ask about this one by name.")
+	q.skipped.Insert(key)
 }
 
 func (q *question) answered(ctx context.Context) (*Result, error) {
