@@ -94,12 +94,18 @@ func (e *estimator) contenders(loads *[64]load, ranks *[64]int32, word uint64, t
 func (e *estimator) relativeContenders(loads *[64]load, ranks *[64]int32, word uint64, bar int64) (kept uint64) {
 	for ; word != 0; word &= word - 1 {
 		bit := bits.TrailingZeros64(word) & 63
-		l := &loads[bit]
-		balanced := changeInBalance(e.balanced(l), int64(maxScore-slack-magnitude(l.gap)))
-		bound := e.fitWeight*e.fit(l) + e.balancedWeight*balanced
+		bound := e.bound(&loads[bit])
 		kept |= uint64(bar-(bound<<32-int64(ranks[bit]))) >> 63 << bit
 	}
 	return kept
+}
+
+func (e *estimator) bound(l *load) int64 {
+	balanced := e.balanced(l)
+	if e.relativeBalance {
+		balanced = changeInBalance(balanced, int64(maxScore-slack-magnitude(l.gap)))
+	}
+	return e.fitWeight*e.fit(l) + e.balancedWeight*balanced
 }
 
 func (e *estimator) fit(l *load) int64 {

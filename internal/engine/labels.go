@@ -1,5 +1,7 @@
 package engine
 
+import corev1 "k8s.io/api/core/v1"
+
 // labelColumn indexes the nodes by their value for one label key. A value's
 // nodes are a domain, as topology rules call it.
 type labelColumn struct {
@@ -24,7 +26,10 @@ const maxLabelColumns = 256
 func (n *nodeIndex) column(key string) *labelColumn {
 	column := n.columns[key]
 	if column == nil {
-		column = &labelColumn{key: key, ids: map[string]int32{}}
+		column = &labelColumn{key: key, ids: map[string]int32{}, domainOf: make([]int32, len(n.bySlot))}
+		if key == corev1.LabelHostname {
+			column.ids, column.domains = make(map[string]int32, len(n.bySlot)), make([]domain, 0, len(n.bySlot))
+		}
 		for slot := range n.all.slots() {
 			if value, labelled := n.bySlot[slot].node.Labels[key]; labelled {
 				column.add(slot, value)

@@ -42,7 +42,7 @@ func (e *Engine) NotJudged(pod *corev1.Pod) (found []fact.Unjudged) {
 
 	selectsNamespaces := false
 	checkSelector := func(selector *metav1.LabelSelector) {
-		if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+		if err := e.selectors.fault(selector); err != nil {
 			add(fact.Unjudged{Code: fact.InvalidSelector}, "a label selector is invalid, and was taken to match nothing: %v", err)
 		}
 	}

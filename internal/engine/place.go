@@ -71,14 +71,15 @@ func (q *query) decide(h *nodeInfo) Decision {
 
 // search finds the best node without scoring most of them. It walks the
 // combinations of the rules' tiers, best first, and skips those that could not
-// win with perfect resource scores; within one, it skips the nodes whose
-// estimate, which is never too low, could not win.
+// win with perfect resource scores. Within one it reads the best off a scorecard
+// or, without one, skips the nodes whose estimate, which is never too low, could not win.
 type search struct {
 	rules []ruleScores
 	// headroom[i] is the most that rules[i:] and the resource scores can add.
 	headroom  []int64
 	shared    []nodeSet
 	resources resourceScorer
+	card      *scorecard
 	loads     []load
 	ranks     []int32
 
@@ -101,8 +102,9 @@ func (q *query) best(feasible nodeSet) *nodeInfo {
 			s.shared = append(s.shared, q.scratch.words.take(len(feasible)))
 		}
 	}
+	s.card = s.resources.card(feasible)
 	s.headroom = grown(headroom[:], len(s.rules)+1)
-	s.headroom[len(s.rules)] = maxScore * (s.resources.fitWeight + s.resources.balancedWeight)
+	s.headroom[len(s.rules)] = s.resources.highest()
 	for i := len(s.rules) - 1; i >= 0; i-- {
 		s.headroom[i] = s.headroom[i+1] + int64(s.rules[i].tiers[0].score)
 	}
@@ -111,7 +113,11 @@ func (q *query) best(feasible nodeSet) *nodeInfo {
 }
 
 func (s *search) descend(depth int, nodes nodeSet, total int64) {
-	if depth == len(s.rules) {
+	switch {
+	case depth == len(s.rules) && s.card != nil:
+		s.read(nodes, total)
+		return
+	case depth == len(s.rules):
 		s.scan(nodes, total)
 		return
 	}
@@ -122,6 +128,33 @@ func (s *search) descend(depth int, nodes nodeSet, total int64) {
 		if s.shared[depth].setIntersection(nodes, t.nodes) {
 			s.descend(depth+1, s.shared[depth], total+int64(t.score))
 		}
+	}
+}
+
+// read is scan with a scorecard.
+func (s *search) read(nodes nodeSet, base int64) {
+	for score := len(s.card.tiers) - 1; score >= 0 && base+int64(score) >= s.bestTotal; score-- {
+		t := &s.card.tiers[score]
+		if t.members == 0 {
+			continue
+		}
+		for i, word := range t.nodes {
+			for word &= nodes[i]; word != 0; word &= word - 1 {
+				if slot := int32(i<<6 + bits.TrailingZeros64(word)); s.wins(slot, base+int64(score)) {
+					s.consider(slot, base)
+				}
+			}
+		}
+	}
+}
+
+func (s *search) wins(slot int32, total int64) bool {
+	return total > s.bestTotal || total == s.bestTotal && s.ranks[slot] < s.bestRank
+}
+
+func (s *search) consider(slot int32, base int64) {
+	if fit, balanced := s.resources.score(slot); s.wins(slot, base+fit+balanced) {
+		s.bestSlot, s.bestRank, s.bestTotal = slot, s.ranks[slot], base+fit+balanced
 	}
 }
 
@@ -136,11 +169,7 @@ func (s *search) scan(nodes nodeSet, base int64) {
 				estimate.contenders((*[64]load)(s.loads[i<<6:]), (*[64]int32)(s.ranks[i<<6:]), word, s.bestTotal-base, s.bestRank)
 		}
 		for ; word != 0; word &= word - 1 {
-			slot := int32(i<<6 + bits.TrailingZeros64(word))
-			fit, balanced := s.resources.score(slot)
-			if total := base + fit + balanced; total > s.bestTotal || total == s.bestTotal && s.ranks[slot] < s.bestRank {
-				s.bestSlot, s.bestRank, s.bestTotal = slot, s.ranks[slot], total
-			}
+			s.consider(int32(i<<6+bits.TrailingZeros64(word)), base)
 		}
 	}
 }

@@ -74,8 +74,8 @@ func (q *query) feasible() (nodes nodeSet, refusedBy []string) {
 		f.narrow(nodes)
 	}
 	var names []string
-	for slot := range q.nodes.nominated.slots() {
-		if nodes.has(slot) {
+	if crowded := q.noNodes(); crowded.setIntersection(nodes, q.nodes.nominated) {
+		for slot := range crowded.slots() {
 			if f, _ := q.firstObstacle(&site{nodeInfo: q.nodes.bySlot[slot]}, nil); f != nil {
 				if nodes.remove(slot); !slices.Contains(names, f.name) {
 					names = append(names, f.name)

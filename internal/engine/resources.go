@@ -15,6 +15,7 @@ type resourceIndex struct {
 	scored      []cpuAndMemory
 	loads       []load
 	unestimated nodeSet
+	cards       scorecards
 }
 
 type resourceColumn struct {
@@ -26,9 +27,10 @@ type resourceColumn struct {
 	users int
 }
 
+// span may be wider than the truth, unless it is tight.
 type span struct {
 	least, most int64
-	known       bool
+	tight       bool
 }
 
 var noResource resourceColumn
@@ -85,6 +87,7 @@ func (r *resourceIndex) adjust(slot int32, a *amounts, has, requested int64) {
 	}
 	r.scored = grown(r.scored, len(r.cpu.free))
 	r.noteLoad(slot)
+	r.cards.outdate(slot)
 }
 
 func (c *resourceColumn) adjust(slot int32, allocatable, requested int64) {
@@ -93,7 +96,8 @@ func (c *resourceColumn) adjust(slot int32, allocatable, requested int64) {
 	}
 	c.allocatable[slot] += allocatable
 	c.free[slot] += allocatable - requested
-	c.spans[slot>>6].known = false
+	s := &c.spans[slot>>6]
+	*s = span{least: min(s.least, c.free[slot]), most: max(s.most, c.free[slot])}
 }
 
 func (c *resourceColumn) at(slot int32) (allocatable, free int64) {
@@ -112,7 +116,7 @@ func (c *resourceColumn) keepWithRoom(nodes nodeSet, amount int64) {
 			continue
 		}
 		free, s := (*[64]int64)(c.free[i<<6:]), &c.spans[i]
-		if !s.known {
+		if !s.tight && s.least < amount && s.most >= amount {
 			least, most := int64(math.MaxInt64), int64(math.MinInt64)
 			for _, value := range free {
 				least, most = min(least, value), max(most, value)

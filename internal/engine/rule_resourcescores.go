@@ -52,6 +52,17 @@ func (s *resourceScorer) score(slot int32) (fit, balanced int64) {
 	return s.fitWeight * s.fitScore(slot), s.balancedWeight * s.balancedScore(slot)
 }
 
+func (s *resourceScorer) highest() int64 { return maxScore * (s.fitWeight + s.balancedWeight) }
+
+// atMost is the estimate of their sum, or where there is none the sum itself.
+func (s *resourceScorer) atMost(slot int32) int64 {
+	if s.estimate.usable && !s.resources.unestimated.has(slot) {
+		return min(max(s.estimate.bound(&s.resources.loads[slot]), 0), s.highest())
+	}
+	fit, balanced := s.score(slot)
+	return fit + balanced
+}
+
 func (s *resourceScorer) fitScore(slot int32) int64 {
 	var sum, weights int64
 	for i := range s.fit {

@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -17,19 +19,37 @@ import (
 // filed under those labels, where the pods that bear them are filed too.
 type selectorIndex struct {
 	byContent map[string]*podSelector
-	// byLabel has the label keys that some selector is filed under, then their values.
-	byLabel map[string]map[string]*labelBucket
+	// byLabel has the label keys that some selector is filed under.
+	byLabel []*labelFile
 	unfiled []*podSelector
 	cohorts cohortIndex
 	// trimAt is the number of selectors at which the idle ones are dropped.
 	trimAt  int
 	content []byte
+	// faults has, by content, what is wrong with the selectors that were checked, which is mostly nothing.
+	faults map[string]error
 }
 
 const minSelectorsKept = 4096
 
+// labelFile files by the values of one label key: within each namespace, or across all.
+type labelFile struct {
+	key         string
+	byNamespace bool
+	buckets     map[bucketKey]*labelBucket
+}
+
+type bucketKey struct{ namespace, value string }
+
+func (f *labelFile) bucketOf(pod *corev1.Pod) (key bucketKey, labelled bool) {
+	if key.value, labelled = pod.Labels[f.key]; f.byNamespace {
+		key.namespace = pod.Namespace
+	}
+	return key, labelled
+}
+
 type labelBucket struct {
-	pods      map[*podInfo]struct{}
+	pods      []*podInfo
 	selectors []*podSelector
 }
 
@@ -37,9 +57,9 @@ type labelBucket struct {
 type podSelector struct {
 	content string
 	clauses []clause
-	// It is filed under filedKey with each of filedValues, if there are any.
-	filedKey    string
-	filedValues []string
+	// file is nil for a wide selector.
+	file    *labelFile
+	buckets []bucketKey
 
 	// matched counts the matching pods, once counting has been asked for.
 	matched  nodeCounts
@@ -50,7 +70,7 @@ type podSelector struct {
 }
 
 func newSelectorIndex() selectorIndex {
-	return selectorIndex{byContent: map[string]*podSelector{}, byLabel: map[string]map[string]*labelBucket{}, trimAt: minSelectorsKept}
+	return selectorIndex{byContent: map[string]*podSelector{}, trimAt: minSelectorsKept}
 }
 
 // selector returns the shared selector for these clauses.
@@ -73,63 +93,83 @@ func (e *Engine) selector(sources ...clauseSource) *podSelector {
 	return s
 }
 
+// fault says why an API server would refuse a selector.
+func (x *selectorIndex) fault(selector *metav1.LabelSelector) error {
+	x.content = appendSelector(x.content[:0], selector)
+	err, known := x.faults[string(x.content)]
+	if !known {
+		if x.faults == nil || len(x.faults) == minSelectorsKept {
+			x.faults = map[string]error{}
+		}
+		_, err = metav1.LabelSelectorAsSelector(selector)
+		x.faults[string(x.content)] = err
+	}
+	return err
+}
+
 func (e *Engine) file(s *podSelector) {
 	for _, c := range s.clauses {
 		requirements, selectsAny := c.labels.Requirements()
 		if !selectsAny {
-			return // it matches nothing, so it never needs to be found
+			s.file, s.buckets = &labelFile{}, nil // it matches nothing, so it never needs to be found
+			return
+		}
+		namespaces := []string{""}
+		if c.namespaceLabels == nil {
+			namespaces = slices.Compact(slices.Sorted(slices.Values(c.namespaces)))
 		}
 		for _, r := range requirements {
 			if op := r.Operator(); op != selection.Equals && op != selection.In {
 				continue
 			}
+			var buckets []bucketKey
+			for _, namespace := range namespaces {
+				for _, value := range r.Values().List() {
+					buckets = append(buckets, bucketKey{namespace, value})
+				}
+			}
 			// The rarest label leaves the fewest pods and selectors to try against each other.
-			values := r.Values().List()
-			if s.filedValues == nil || e.crowding(r.Key(), values) < e.crowding(s.filedKey, s.filedValues) {
-				s.filedKey, s.filedValues = r.Key(), values
+			if file := e.fileFor(r.Key(), c.namespaceLabels == nil); s.file == nil || file.crowding(buckets) < s.file.crowding(s.buckets) {
+				s.file, s.buckets = file, buckets
 			}
 		}
 	}
-	if s.filedValues == nil {
+	if s.file == nil {
 		e.selectors.unfiled = append(e.selectors.unfiled, s)
 	}
-	for _, value := range s.filedValues {
-		bucket := entry(e.bucketsFor(s.filedKey), value)
+	for _, key := range s.buckets {
+		bucket := entry(s.file.buckets, key)
 		bucket.selectors = append(bucket.selectors, s)
 	}
 }
 
-func (e *Engine) crowding(key string, values []string) int {
-	n := 0
-	for _, value := range values {
-		if bucket := e.bucketsFor(key)[value]; bucket != nil {
+func (f *labelFile) crowding(keys []bucketKey) (n int) {
+	for _, key := range keys {
+		if bucket := f.buckets[key]; bucket != nil {
 			n += len(bucket.pods) + len(bucket.selectors)
 		}
 	}
 	return n
 }
 
-// bucketsFor files all pods by a label key when that is first needed.
-func (e *Engine) bucketsFor(key string) map[string]*labelBucket {
-	buckets := e.selectors.byLabel[key]
-	if buckets == nil {
-		buckets = map[string]*labelBucket{}
-		for pod := range e.countedPods() {
-			if value, labelled := pod.Labels[key]; labelled {
-				entry(buckets, value).add(pod)
-			}
+// fileFor files all pods by a label key when that is first needed.
+func (e *Engine) fileFor(key string, byNamespace bool) *labelFile {
+	for _, f := range e.selectors.byLabel {
+		if f.key == key && f.byNamespace == byNamespace {
+			return f
 		}
-		e.selectors.byLabel[key] = buckets
 	}
-	return buckets
+	f := &labelFile{key, byNamespace, map[bucketKey]*labelBucket{}}
+	for pod := range e.countedPods() {
+		if key, labelled := f.bucketOf(pod.Pod); labelled {
+			entry(f.buckets, key).add(pod)
+		}
+	}
+	e.selectors.byLabel = append(e.selectors.byLabel, f)
+	return f
 }
 
-func (b *labelBucket) add(pod *podInfo) {
-	if b.pods == nil {
-		b.pods = map[*podInfo]struct{}{}
-	}
-	b.pods[pod] = struct{}{}
-}
+func (b *labelBucket) add(pod *podInfo) { b.pods = append(b.pods, pod) }
 
 func (b *labelBucket) unused() bool { return len(b.pods)+len(b.selectors) == 0 }
 
@@ -180,15 +220,15 @@ func (e *Engine) swapNamespace(key types.NamespacedName, next *corev1.Namespace)
 
 // matched returns how many pods the selector matches on each node.
 func (e *Engine) matched(s *podSelector) nodeCounts {
-	if s.filedValues == nil {
+	if s.file == nil {
 		return e.matchedWidely(s)
 	}
 	if s.counting {
 		return s.matched
 	}
 	s.counting = true
-	for _, value := range s.filedValues {
-		for pod := range e.selectors.byLabel[s.filedKey][value].pods {
+	for _, key := range s.buckets {
+		for _, pod := range s.file.buckets[key].pods {
 			if e.matches(s, pod.Pod) {
 				s.matched.add(pod, +1)
 			}
@@ -208,20 +248,17 @@ func (e *Engine) countInSelectors(pod *podInfo, delta int32) {
 	}
 	e.selectors.cohorts.countPod(pod, delta)
 	update(e.selectors.cohorts.counting)
-	if len(e.selectors.byLabel) == 0 {
-		return
-	}
-	for key, value := range pod.Labels {
-		buckets := e.selectors.byLabel[key]
-		if buckets == nil {
+	for _, f := range e.selectors.byLabel {
+		key, labelled := f.bucketOf(pod.Pod)
+		if !labelled {
 			continue
 		}
-		bucket := entry(buckets, value)
+		bucket := entry(f.buckets, key)
 		update(bucket.selectors)
 		if delta > 0 {
 			bucket.add(pod)
-		} else if delete(bucket.pods, pod); bucket.unused() {
-			delete(buckets, value)
+		} else if bucket.pods = without(bucket.pods, pod); bucket.unused() {
+			delete(f.buckets, key)
 		}
 	}
 }
@@ -231,11 +268,9 @@ func (x *selectorIndex) forEachCandidate(pod *corev1.Pod, visit func(*podSelecto
 	for _, s := range x.unfiled {
 		visit(s)
 	}
-	if len(x.byLabel) == 0 {
-		return
-	}
-	for key, value := range pod.Labels {
-		if bucket := x.byLabel[key][value]; bucket != nil {
+	for _, f := range x.byLabel {
+		key, labelled := f.bucketOf(pod)
+		if bucket := f.buckets[key]; labelled && bucket != nil {
 			for _, s := range bucket.selectors {
 				visit(s)
 			}
@@ -249,30 +284,26 @@ func (x *selectorIndex) trim() {
 	if len(x.byContent) < x.trimAt {
 		return
 	}
-	needed, held := map[string]bool{}, 0
+	needed, held := map[*labelFile]bool{}, 0
 	for content, s := range x.byContent {
 		if len(s.held) > 0 {
 			held++
 		}
 		if s.used || len(s.held) > 0 {
-			s.used, needed[s.filedKey] = false, true
+			s.used, needed[s.file] = false, true
 			continue
 		}
 		delete(x.byContent, content)
-		if s.filedValues == nil {
+		if s.file == nil {
 			x.unfiled = without(x.unfiled, s)
 		}
-		for _, value := range s.filedValues {
-			bucket := x.byLabel[s.filedKey][value]
+		for _, key := range s.buckets {
+			bucket := s.file.buckets[key]
 			if bucket.selectors = without(bucket.selectors, s); bucket.unused() {
-				delete(x.byLabel[s.filedKey], value)
+				delete(s.file.buckets, key)
 			}
 		}
 	}
-	for key := range x.byLabel {
-		if !needed[key] {
-			delete(x.byLabel, key)
-		}
-	}
+	x.byLabel = slices.DeleteFunc(x.byLabel, func(f *labelFile) bool { return !needed[f] })
 	x.trimAt = len(x.byContent) + max(minSelectorsKept, held)
 }
