@@ -18,6 +18,9 @@ type lineup struct {
 	cheapest []loss
 	// largest is the most that any one of them requests.
 	largest amounts
+	// reserved is what the nominated pods request, and reservedFrom the lowest priority among them.
+	reserved     amounts
+	reservedFrom int32
 	// pods has the most important first.
 	pods []budgetedPod
 }
@@ -42,17 +45,23 @@ func (e *Engine) lineup(slot int32) *lineup {
 	}
 	l := &e.lineups[slot]
 	if !l.current || l.epoch != e.budgets.epoch {
-		*l = e.newLineup(e.nodes.bySlot[slot].pods)
+		*l = e.newLineup(e.nodes.bySlot[slot])
 	}
 	return l
 }
 
-func (e *Engine) newLineup(pods []*podInfo) lineup {
+func (e *Engine) newLineup(h *nodeInfo) lineup {
+	pods := h.pods
 	l := lineup{current: true, epoch: e.budgets.epoch, cheapest: make([]loss, len(pods)), pods: make([]budgetedPod, len(pods))}
 	for i, pod := range pods {
 		l.pods[i] = budgetedPod{pod, e.budgets.covering(pod)}
 		l.cheapest[i] = lossOf(pod, slices.ContainsFunc(l.pods[i].budgets, func(b *budget) bool { return b.Status.DisruptionsAllowed < 1 }))
 		l.largest.raiseTo(pod.requests)
+	}
+	l.reservedFrom = math.MaxInt32
+	for _, pod := range h.nominated {
+		l.reserved.add(pod.requests)
+		l.reservedFrom = min(l.reservedFrom, pod.priority)
 	}
 	slices.SortFunc(l.pods, func(a, b budgetedPod) int { return byImportance(a.podInfo, b.podInfo) })
 	slices.SortFunc(l.cheapest, func(a, b loss) int { return a.compare(&b) })
@@ -123,12 +132,8 @@ func (q *query) promises(slot int32, bar *prospect) (least prospect, better bool
 	for i := range q.needs {
 		n := &q.needs[i]
 		_, free := n.column.at(slot)
-		if q.nodes.nominated.has(slot) {
-			for _, pod := range q.nodes.bySlot[slot].nominated {
-				if q.yieldsTo(pod) {
-					free -= pod.requests.takes(n.name)
-				}
-			}
+		if l.reservedFrom >= q.priority && (q.itself() == nil || q.itself().nodeInfo.slot != slot) {
+			free -= l.reserved.get(n.name)
 		}
 		if short := n.value - free; short > 0 && !n.excuses(slot) {
 			if each := max(l.largest.takes(n.name), 1); short > each {

@@ -154,6 +154,7 @@ func (e *Engine) swapNode(key types.NamespacedName, next *corev1.Node) *corev1.N
 	}
 	if previous == nil {
 		e.nodes.takeSlot(h)
+		e.lineups.outdate(h.slot)
 	}
 	e.indexNode(h, true)
 	if previous == nil {

@@ -124,6 +124,7 @@ func (e *Engine) moveIn(pod *podInfo) {
 	if pod.nominated {
 		h.nominated = append(h.nominated, pod)
 		e.nodes.noteNominated(h)
+		e.lineups.outdate(h.slot)
 		return
 	}
 	h.pods = append(h.pods, pod)
@@ -137,6 +138,7 @@ func (e *Engine) moveOut(pod *podInfo) {
 	if pod.nominated {
 		h.nominated = without(h.nominated, pod)
 		e.nodes.noteNominated(h)
+		e.lineups.outdate(h.slot)
 	} else {
 		if h.node != nil {
 			e.countPod(pod, -1)

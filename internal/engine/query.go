@@ -97,12 +97,12 @@ func (q *query) feasible() (nodes nodeSet, refusedBy []string) {
 	return nodes, refusedBy
 }
 
-// yieldsTo reports whether the pod must leave room for one that is nominated.
-func (q *query) yieldsTo(nominated *podInfo) bool {
+// itself returns what the engine holds under the pod's name, if anything.
+func (q *query) itself() *podInfo {
 	if !q.selfKnown {
 		q.self, q.selfKnown = q.pods[nameIn(q.pod.Namespace, q.pod.Name)], true
 	}
-	return nominated.priority >= q.priority && nominated != q.self
+	return q.self
 }
 
 // withNominees returns the site with the pods that are nominated for it and
@@ -110,7 +110,7 @@ func (q *query) yieldsTo(nominated *podInfo) bool {
 func (q *query) withNominees(s *site) *site {
 	var crowded *site
 	for _, pod := range s.nominated {
-		if q.yieldsTo(pod) {
+		if pod.priority >= q.priority && pod != q.itself() {
 			if crowded == nil {
 				crowded = &site{s.nodeInfo, s.gone, slices.Clone(s.come)}
 			}

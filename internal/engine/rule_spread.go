@@ -182,12 +182,15 @@ func (l *skewLimit) exceeded(count, floor int32) bool { return count+l.self-floo
 func (f *spreadFilter) narrow(nodes nodeSet) {
 	nodes.intersect(f.labelled)
 	for i := range f.limits {
-		l := &f.limits[i]
-		floor := l.floor(0, 0)
-		for _, id := range l.tally.filled {
-			if l.exceeded(l.tally.counts[id], floor) {
-				l.tally.column.domains[id].nodes.removeFrom(nodes)
-			}
+		f.limits[i].removeSkewed(nodes)
+	}
+}
+
+func (l *skewLimit) removeSkewed(nodes nodeSet) {
+	floor := l.floor(0, 0)
+	for _, id := range l.tally.filled {
+		if l.exceeded(l.tally.counts[id], floor) {
+			l.tally.column.domains[id].nodes.removeFrom(nodes)
 		}
 	}
 }
@@ -210,6 +213,20 @@ func (f *spreadFilter) explain(s *site, found []Blocker) []Blocker {
 		}
 	}
 	return found
+}
+
+func (f *spreadFilter) countReasons(refused nodeSet, reasons reasonCounts) bool {
+	left := f.copyOf(refused)
+	for i := range f.limits {
+		l, unlabelled := &f.limits[i], f.copyOf(left)
+		unlabelled.subtract(l.tally.column.labelled)
+		refused.subtract(unlabelled)
+		left.subtract(unlabelled)
+		reasons.addAll(NoTopologyLabel{}, unlabelled)
+		l.removeSkewed(left)
+	}
+	reasons.add(unmatchedSpread, refused.count())
+	return true
 }
 
 func hintSpread(pod *corev1.Pod) (hints []QueueingHint) {

@@ -113,6 +113,21 @@ func (q *query) verdict(known nodeSet) *Verdict {
 	return v
 }
 
+// Best returns the nodes among which kube-scheduler would pick at random, by name.
+func (e *Engine) Best(pod *corev1.Pod) (names []string) {
+	v := e.ExplainBriefly(pod)
+	if v.Node == "" {
+		return nil
+	}
+	chosen := &v.Nodes[e.nodes.ranks[e.nodes.live(v.Node).slot]]
+	for i := range v.Nodes {
+		if n := &v.Nodes[i]; n == chosen || v.Ties > 0 && n.Feasible() && n.Total == chosen.Total {
+			names = append(names, n.Node.Name)
+		}
+	}
+	return names
+}
+
 // Blockers returns all that keeps the pod off one node, which must exist.
 func (e *Engine) Blockers(pod *corev1.Pod, node string) []Blocker {
 	return e.newQuery(pod).blockers(&site{nodeInfo: e.nodes.live(node)}, nil)

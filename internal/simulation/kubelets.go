@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -105,7 +106,7 @@ func (k *kubelets) run(task controllers.Task, pod *corev1.Pod) {
 		k.Record(controllers.Event{Object: pod, Doubt: doubt})
 	}
 	k.Put(withContainers(pod, k.Now(), corev1.PodRunning))
-	if runsFor := k.cluster.options.JobsRunFor; runsFor > 0 && ofJob(pod) {
+	if runsFor := k.cluster.options.JobsRunFor; runsFor > 0 && endsByItself(pod) {
 		k.After(task, runsFor)
 	}
 }
@@ -175,7 +176,7 @@ func (k *kubelets) tend(task controllers.Task, pod *corev1.Pod, node *corev1.Nod
 			k.Put(kube.WithConditions(pod, k.Now(), corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue}))
 			k.Soon(task)
 		}
-	case options.JobsRunFor > 0 && ofJob(pod):
+	case options.JobsRunFor > 0 && endsByItself(pod):
 		if pod.Status.StartTime == nil || k.Reached(task, pod.Status.StartTime.Add(options.JobsRunFor)) {
 			k.Put(withContainers(pod, k.Now(), corev1.PodSucceeded))
 		}
@@ -190,6 +191,12 @@ func (k *kubelets) stop(task controllers.Task, pod *corev1.Pod) {
 		pod.Status.Phase = corev1.PodFailed
 		k.Put(pod)
 	}
+}
+
+// endsByItself is also true of Helm's hooks and tests, and of the pod of a kubectl run -i, whose makers wait for that.
+func endsByItself(pod *corev1.Pod) bool {
+	return ofJob(pod) || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways &&
+		(pod.Annotations["helm.sh/hook"] != "" || slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.StdinOnce }))
 }
 
 func ofJob(pod *corev1.Pod) bool {

@@ -1,8 +1,6 @@
 package simulation
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -68,7 +66,7 @@ func (s *scheduler) Reconcile(controllers.Task) {
 		if !more {
 			return
 		}
-		if preempted := s.schedule(s.Get(key).(*corev1.Pod)); preempted {
+		if preempted := s.schedule(s.Get(key).(*corev1.Pod)); preempted || s.Interrupted() {
 			s.Soon(controllers.Task{}) // after the controllers, so that budgets count the victims
 			return
 		}
@@ -82,8 +80,8 @@ func (s *scheduler) schedule(pod *corev1.Pod) (preempted bool) {
 	}
 	attempt := s.cycle.Attempt(pod)
 	if attempt.Node != "" {
-		if s.cluster.options.LastOfTies {
-			attempt.Decision = s.lastOfTies(s.cluster.Judgeable(pod), attempt.Decision)
+		if s.cluster.options.LastOfTies && pod.Status.NominatedNodeName == "" {
+			attempt.Decision = s.lastOfTies(s.cluster.Judgeable(pod))
 		}
 		s.cluster.Bind(pod, attempt.Decision)
 		return false
@@ -106,18 +104,9 @@ func (s *scheduler) schedule(pod *corev1.Pod) (preempted bool) {
 	return len(attempt.Victims) > 0
 }
 
-func (s *scheduler) lastOfTies(pod *corev1.Pod, first engine.Decision) engine.Decision {
-	e := s.cluster.Engine()
-	verdict := e.Explain(pod)
-	chosen := slices.IndexFunc(verdict.Nodes, func(n engine.NodeVerdict) bool { return n.Node.Name == first.Node })
-	for _, n := range slices.Backward(verdict.Nodes) {
-		if verdict.Ties > 0 && n.Feasible() && n.Total == verdict.Nodes[chosen].Total && pod.Status.NominatedNodeName == "" {
-			nominated := *pod // a scheduler takes the node that a pod is nominated for, if it fits
-			nominated.Status.NominatedNodeName = n.Node.Name
-			return e.Place(&nominated)
-		}
-	}
-	return first
+func (s *scheduler) lastOfTies(pod *corev1.Pod) engine.Decision {
+	ties := s.cluster.Engine().Best(pod)
+	return s.cluster.Engine().PlaceOn(pod, ties[len(ties)-1])
 }
 
 // Bind puts a pod on a node, and gives its claims the volumes and the devices that were decided on.

@@ -149,12 +149,17 @@ func (c *Cluster) Settle() { c.manager.RunDue(c.mayWork) }
 func (c *Cluster) AdvanceTo(t time.Time) {
 	for next, more := c.Due(); more && !next.After(t); next, more = c.Due() {
 		c.now = next
-		c.Settle()
+		if c.Settle(); c.manager.Interrupt != nil && c.manager.Interrupt() {
+			return
+		}
 	}
 	if t.After(c.now) {
 		c.now = t
 	}
 }
+
+// InterruptWhen has [Cluster.Settle] and [Cluster.AdvanceTo] leave the rest of their work for the next call once stop says so.
+func (c *Cluster) InterruptWhen(stop func() bool) { c.manager.Interrupt = stop }
 
 // Hold keeps everything from acting on an object until [Cluster.Unhold].
 func (c *Cluster) Hold(key kube.Key) { c.manager.Hold(key) }

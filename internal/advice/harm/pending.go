@@ -22,18 +22,29 @@ type Pending struct {
 	Anyway bool
 }
 
-func leftPending(r store.Reader, control []Pending) (pending []Pending) {
-	spare, same := map[kube.Key]int{}, map[kube.Key]bool{}
+// leftPending takes the control's pods in the order that it gives its own.
+func leftPending(r store.Reader, control []Pending) []Pending {
+	pods, keys := cluster.Pending(r), workload.Keys{Reader: r}
+	pending := make([]Pending, len(pods))
+	// spare counts, by workload, the control's pods that no pod stands for yet.
+	spare := map[kube.Key]int{}
+	for i, pod := range pods {
+		w := Pending{Pod: pod, Workload: keys.Of(pod)}
+		for len(control) > 0 && control[0].Pod != pod && kube.KeyOf(control[0].Pod).Compare(kube.KeyOf(pod)) < 0 {
+			spare[control[0].Workload]++
+			control = control[1:]
+		}
+		if w.Anyway = len(control) > 0 && (control[0].Pod == pod || kube.KeyOf(control[0].Pod) == kube.KeyOf(pod)); w.Anyway {
+			if control[0].Workload != w.Workload {
+				spare[control[0].Workload]++
+				spare[w.Workload]--
+			}
+			control = control[1:]
+		}
+		pending[i] = w
+	}
 	for _, w := range control {
 		spare[w.Workload]++
-		same[kube.KeyOf(w.Pod)] = true
-	}
-	for _, pod := range cluster.Pending(r) {
-		w := Pending{pod, workload.KeyOf(r, pod), same[kube.KeyOf(pod)]}
-		if w.Anyway {
-			spare[w.Workload]--
-		}
-		pending = append(pending, w)
 	}
 	for i := range pending {
 		if w := &pending[i]; !w.Anyway && spare[w.Workload] > 0 {

@@ -120,9 +120,9 @@ func (a *adviser) prove(change *Change, f fate) (helps bool) {
 	change.Before = a.failuresOf(f.Key, counts)
 	a.with(change.steps, func() {
 		// Most candidates fail on the workload's own nodes, which are quick to try.
-		again, err := run(a.ctx, a.cluster, a.step, a.holding(f.Key))
+		again, err := run(a.ctx, a.cluster, a.step, nil, a.holding(f.Key))
 		if err == nil && a.whole && len(again.Ranked) < len(a.Ranked) && len(again.failuresOf(f.Key, counts)) < len(change.Before) {
-			again, err = Run(a.ctx, a.cluster, a.step)
+			again, err = Run(a.ctx, a.cluster, a.step, nil)
 		}
 		if err != nil {
 			return
@@ -144,7 +144,7 @@ func (a *adviser) proveTogether() {
 		all = append(all, change.steps...)
 	}
 	a.with(all, func() {
-		if again, err := Run(a.ctx, a.cluster, a.step); err == nil {
+		if again, err := Run(a.ctx, a.cluster, a.step, nil); err == nil {
 			a.Together = fmt.Sprintf("With all of them, the loss of a %s can take down %s, in place of %d.", a.Noun(), words.Count(len(again.Exposed), "workload"), len(a.Exposed))
 		}
 	})

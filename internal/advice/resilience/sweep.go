@@ -6,7 +6,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
@@ -55,29 +58,49 @@ type Failure struct {
 	fates []fate
 }
 
-// Run tries each failure on the cluster as it is, which must be at rest, and leaves it so.
-func Run(ctx context.Context, c *simulation.Cluster, step *steps.Sweep) (*Sweep, error) {
-	return run(ctx, c, step, func(steps.Part) bool { return true })
+// Twin makes a cluster that is in the same state as the one that is swept, and shares nothing with it that changes.
+type Twin func() (*simulation.Cluster, error)
+
+// A twin pays only for so many failures, and takes as much memory as the cluster.
+const (
+	failuresPerWorker = 200
+	maxWorkers        = 4
+)
+
+// Run tries each failure on the cluster as it is, which must be at rest, and leaves it so. It shares many failures out among twins.
+func Run(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, twin Twin) (*Sweep, error) {
+	return run(ctx, c, step, twin, func(steps.Part) bool { return true })
 }
 
-func run(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, wanted func(steps.Part) bool) (*Sweep, error) {
+func run(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, twin Twin, wanted func(steps.Part) bool) (*Sweep, error) {
 	s := &Sweep{Each: step.Each, Accepted: []string{}, Changes: []Change{}}
 	parts, err := step.Parts(c, &s.Notes.Warnings)
 	if err != nil {
 		return nil, err
 	}
 	parts = slices.DeleteFunc(parts, func(part steps.Part) bool { return !wanted(part) })
-	judge, quiet := harm.AgainstPresent(ctx, c), progress.Quiet(ctx)
-	for i, part := range parts {
-		c.Try(func() {
-			var o *harm.Outcome
-			if o, err = judge.Play(quiet, []steps.Step{part.Step}, harm.Detail{SkipNextDeploy: true, Loss: step.Each}); err == nil {
-				s.add(c, part, o)
-			}
-		})
-		if err = cmp.Or(err, progress.Report(ctx, "failures tried", i+1, len(parts))); err != nil {
+	clusters := []*simulation.Cluster{c}
+	for twin != nil && len(clusters) < min(runtime.GOMAXPROCS(0), maxWorkers, len(parts)/failuresPerWorker) {
+		another, err := twin()
+		if err != nil {
 			return nil, err
 		}
+		clusters = append(clusters, another)
+	}
+	shares, counter := make([]Sweep, len(clusters)), progress.Counter{Things: "failures tried", Total: len(parts)}
+	var workers errgroup.Group
+	for i, own := range clusters {
+		shares[i].Each = step.Each
+		workers.Go(func() error {
+			return shares[i].try(ctx, own, parts[i*len(parts)/len(clusters):(i+1)*len(parts)/len(clusters)], &counter)
+		})
+	}
+	if err := workers.Wait(); err != nil {
+		return nil, err
+	}
+	for i := range shares { // in order, so that the answer is the same however many have worked on it
+		s.merge(&shares[i])
+		c.Admission.Assume(clusters[i].Admission.Warnings())
 	}
 	slices.SortStableFunc(s.Ranked, func(a, b Failure) int { return b.compare(a) })
 	s.Exposed, s.Accepted = exposures(s), slices.Compact(slices.Sorted(slices.Values(s.Accepted)))
@@ -85,6 +108,34 @@ func run(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, wanted f
 		s.Accepted = []string{}
 	}
 	return s, nil
+}
+
+func (s *Sweep) try(ctx context.Context, c *simulation.Cluster, parts []steps.Part, counter *progress.Counter) (err error) {
+	quiet := progress.Quiet(ctx)
+	judge := harm.AgainstPresent(quiet, c)
+	for _, part := range parts {
+		c.Try(func() {
+			var o *harm.Outcome
+			if o, err = judge.Play(quiet, []steps.Step{part.Step}, harm.Detail{SkipNextDeploy: true, Loss: s.Each}); err == nil {
+				s.add(c, part, o)
+			}
+		})
+		if err = cmp.Or(err, counter.Add(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sweep) merge(share *Sweep) {
+	s.Harmful, s.Unknown = s.Harmful+share.Harmful, s.Unknown+share.Unknown
+	s.Ranked, s.Accepted = append(s.Ranked, share.Ranked...), append(s.Accepted, share.Accepted...)
+	s.note(&share.Notes, share.Assumed)
+}
+
+func (s *Sweep) note(notes *fact.Notes, assumed harm.Assumed) {
+	s.Notes.Merge(notes)
+	s.Assumed.Start, s.Assumed.Silence = s.Assumed.Start || assumed.Start, s.Assumed.Silence || assumed.Silence
 }
 
 // add is called while the cluster is as the failure has left it.
@@ -108,8 +159,7 @@ func (s *Sweep) add(c *simulation.Cluster, part steps.Part, o *harm.Outcome) {
 		s.Unknown++
 		failure.Summary += " Not everything could be judged."
 	}
-	s.Notes.Merge(o.Notes)
-	s.Assumed.Start, s.Assumed.Silence = s.Assumed.Start || o.Assumed.Start, s.Assumed.Silence || o.Assumed.Silence
+	s.note(o.Notes, o.Assumed)
 	s.Ranked = append(s.Ranked, failure)
 }
 

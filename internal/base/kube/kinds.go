@@ -215,8 +215,12 @@ func KindNamed(name string, others ...Kind) Kind {
 func KindIn(apiVersion, name string) Kind {
 	group, _, grouped := strings.Cut(apiVersion, "/")
 	switch {
-	case group == "apps" && name == "ReplicaSet": // the usual case, without building a string
+	case group == "apps" && name == "ReplicaSet": // the usual cases, without building a string
 		return ReplicaSet
+	case group == "apps" && name == "Deployment":
+		return Deployment
+	case group == "apps" && name == "DaemonSet":
+		return DaemonSet
 	case apiVersion == "" || group == "extensions":
 		return cmp.Or(KindNamed(name), Kind(name))
 	case !grouped:

@@ -61,6 +61,13 @@ func (c *Chain) Fork(cluster Cluster) *Chain {
 // Warnings returns what has been assumed so far. Each assumption is added when it first matters.
 func (c *Chain) Warnings() []string { return slices.Clip(c.warnings) }
 
+// Assume adds what another chain has assumed.
+func (c *Chain) Assume(warnings []string) {
+	for _, warning := range warnings {
+		c.warnings.Add("%s", warning)
+	}
+}
+
 // Admit changes a new object in place as an API server would, or returns its refusal. It leaves the name, UID and
 // creation time to the caller, and quotas to [Chain.CheckQuota].
 func (c *Chain) Admit(obj kube.Object) error {

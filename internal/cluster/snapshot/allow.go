@@ -309,6 +309,7 @@ func allowPolicies(list allowList) {
 }
 
 var allowedAnnotations = slices.Concat(admission.DefaultClassAnnotations, wellknown.Annotations(), []string{
+	"meta.helm.sh/release-namespace", // with the release's name, it lets Helm upgrade a copy in the sandbox
 	admission.NodeSelectorAnnotation, admission.DefaultTolerationsAnnotation, admission.AllowedTolerationsAnnotation,
 	admission.TemplateGenerationAnnotation, workload.RevisionAnnotation,
 	corev1.MirrorPodAnnotationKey, corev1.PodDeletionCost, batchv1.JobCompletionIndexAnnotation, batchv1.JobIndexFailureCountAnnotation,

@@ -133,6 +133,10 @@ func (s *Store) All(kind kube.Kind) iter.Seq[kube.Object] {
 // SameMetadata reports whether two versions of an object share the very same labels and owners, as a shallow copy does.
 func SameMetadata(a, b kube.Object) bool {
 	ours, theirs := a.GetOwnerReferences(), b.GetOwnerReferences()
-	return len(ours) == len(theirs) && (len(ours) == 0 || &ours[0] == &theirs[0]) &&
-		reflect.ValueOf(a.GetLabels()).UnsafePointer() == reflect.ValueOf(b.GetLabels()).UnsafePointer()
+	return len(ours) == len(theirs) && (len(ours) == 0 || &ours[0] == &theirs[0]) && SameLabels(a, b)
+}
+
+// SameLabels reports whether two objects share the very same labels, as replicas mostly do.
+func SameLabels(a, b kube.Object) bool {
+	return reflect.ValueOf(a.GetLabels()).UnsafePointer() == reflect.ValueOf(b.GetLabels()).UnsafePointer()
 }

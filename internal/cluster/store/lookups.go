@@ -66,14 +66,16 @@ func Where[T kube.Object](r Reader, test func(T) bool) (found []T) {
 
 // Only collects the objects of type T.
 func Only[T kube.Object](objects iter.Seq[kube.Object]) []T {
-	var room [32]T
-	found := room[:0]
+	var found []T
 	for obj := range objects {
 		if typed, is := obj.(T); is {
+			if found == nil {
+				found = make([]T, 0, 24) // enough for most workloads' pods
+			}
 			found = append(found, typed)
 		}
 	}
-	return append([]T(nil), found...)
+	return found
 }
 
 var podsByNode = &Index{Kind: kube.Pod, Terms: func(obj kube.Object, terms []Term) []Term {

@@ -34,6 +34,29 @@ func KeyOf(r store.Reader, obj kube.Object) kube.Key {
 	return key
 }
 
+// Keys is [KeyOf] for many pods, while no owner changes. It is quick for replicas that come one after another.
+type Keys struct {
+	store.Reader
+	last *corev1.Pod
+	key  kube.Key
+}
+
+// Of returns a pod's workload.
+func (k *Keys) Of(pod *corev1.Pod) kube.Key {
+	if k.last == nil || k.key.Kind == kube.Pod || !sameOwners(k.last, pod) {
+		k.key = KeyOf(k.Reader, pod)
+	}
+	k.last = pod
+	return k.key
+}
+
+func sameOwners(a, b *corev1.Pod) bool {
+	const hash = appsv1.DefaultDeploymentUniqueLabelKey
+	ours, theirs := metav1.GetControllerOfNoCopy(a), metav1.GetControllerOfNoCopy(b)
+	return ours != nil && theirs != nil && a.Namespace == b.Namespace && (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil) &&
+		ours.Name == theirs.Name && ours.UID == theirs.UID && ours.Kind == theirs.Kind && ours.APIVersion == theirs.APIVersion && a.Labels[hash] == b.Labels[hash]
+}
+
 // Outermost goes on from a workload to what owns that in the end, such as an operator's object. That is where a person
 // writes the pod's spec.
 func Outermost(r store.Reader, key kube.Key) kube.Key {

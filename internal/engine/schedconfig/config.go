@@ -59,6 +59,9 @@ func resolve(file *configv1.KubeSchedulerConfiguration) (*Config, error) {
 		Profiling:      ptr.Deref(file.EnableProfiling, false),
 	}
 	c.Client.ContentType = cmp.Or(c.Client.ContentType, runtime.ContentTypeProtobuf)
+	if c.Client.QPS == 0 && c.Client.Burst == 0 {
+		c.Client.QPS = -1 // unlike kube-scheduler, it leaves it to the API server to say how much is too much
+	}
 	c.Client.QPS, c.Client.Burst = cmp.Or(c.Client.QPS, 50), cmp.Or(c.Client.Burst, 100)
 	switch {
 	case c.Client.Burst < 0:

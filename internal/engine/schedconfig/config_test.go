@@ -33,7 +33,7 @@ func TestDefaultsAreKubeSchedulers(t *testing.T) {
 	if want := (Election{true, "kube-system", "kube-scheduler", 15 * time.Second, 10 * time.Second, 2 * time.Second}); config.Election != want {
 		t.Errorf("election is %+v", config.Election)
 	}
-	if config.Client.QPS != 50 || config.Client.Burst != 100 || config.InitialBackoff != time.Second || config.MaxBackoff != 10*time.Second {
+	if config.Client.QPS != -1 || config.Client.Burst != 100 || config.InitialBackoff != time.Second || config.MaxBackoff != 10*time.Second {
 		t.Errorf("got %+v", config)
 	}
 }

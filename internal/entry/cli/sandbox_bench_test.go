@@ -25,15 +25,20 @@ import (
 
 // BenchmarkSandbox measures the built program beside real Kubernetes, and fails on a missed target. Run it once:
 //
-//	go test -tags reference -run '^$' -bench Sandbox -benchtime 1x ./internal/cli
+//	go test -tags reference -run '^$' -bench Sandbox -benchtime 1x ./internal/entry/cli
 func BenchmarkSandbox(b *testing.B) {
+	program := buildBerth(b)
+	b.Run("start", func(b *testing.B) { benchmarkStart(b, program) })
+	b.Run("5000-replicas", func(b *testing.B) { benchmarkReplicas(b, program) })
+	b.Run("churn", func(b *testing.B) { benchmarkChurn(b, program) })
+}
+
+func buildBerth(b *testing.B) string {
 	program := filepath.Join(b.TempDir(), "berth")
 	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../../cmd/berth").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
-	b.Run("start", func(b *testing.B) { benchmarkStart(b, program) })
-	b.Run("5000-replicas", func(b *testing.B) { benchmarkReplicas(b, program) })
-	b.Run("churn", func(b *testing.B) { benchmarkChurn(b, program) })
+	return program
 }
 
 func benchmarkStart(b *testing.B, program string) {
@@ -93,6 +98,66 @@ func benchmarkReplicas(b *testing.B, program string) {
 }
 
 // benchmarkChurn replaces 100 pods every ten seconds of the cluster's time for an hour, under a watch.
+// BenchmarkStrain reports the slowest of the requests that are made while the simulation has too much to do.
+func BenchmarkStrain(b *testing.B) {
+	program := buildBerth(b)
+	const evicted = `{"tolerations": [{"key": "fire", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 10}]}`
+	for _, c := range []struct {
+		name, flags, spec string
+		replicas          int
+		lasts             time.Duration
+	}{
+		{"Evictions", "--workers=3 --speed=3600", evicted, 100, 30 * time.Second},
+		{"FitNowhere", "--workers=2000", `{"nodeSelector": {"no": "where"}}`, 2000, 3 * time.Second},
+		{"Replicas", "--workers=500", "{}", 50_000, 15 * time.Second},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			box := startForeground(b, program, strings.Fields(c.flags)...)
+			go func() {
+				for box.lines.Scan() { // or the narration would fill its pipe
+					continue
+				}
+			}()
+			go box.watchSlowly()
+			box.deploy(0)
+			var slowest time.Duration
+			peak := 0.0
+			patch := func(resource, name, body string) {
+				began := time.Now()
+				request := box.client.CoreV1().RESTClient().Patch(types.MergePatchType).AbsPath(resource, name).Body([]byte(body))
+				if err := request.Do(b.Context()).Error(); err != nil {
+					b.Fatal(err)
+				}
+				slowest = max(slowest, time.Since(began))
+			}
+			patch("/apis/apps/v1/namespaces/default/deployments", "web", fmt.Sprintf(`{"spec": {"replicas": %d, "template": {"spec": %s}}}`, c.replicas, c.spec))
+			for i := 1; i <= 3 && c.spec == evicted; i++ {
+				patch("/api/v1/nodes", fmt.Sprint("worker-", i), `{"spec": {"taints": [{"key": "fire", "effect": "NoExecute"}]}}`)
+			}
+			for began := time.Now(); time.Since(began) < c.lasts; time.Sleep(20 * time.Millisecond) {
+				patch("/api/v1/namespaces", "default", fmt.Sprintf(`{"metadata": {"annotations": {"at": "%v"}}}`, time.Since(began)))
+				peak = max(peak, childrenMiB(b))
+			}
+			b.ReportMetric(slowest.Seconds(), "slowest-s")
+			b.ReportMetric(peak, "peak-MiB")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// watchSlowly reads pods at 100 KB a second, and begins again whenever it is told that it is too late.
+func (f *foreground) watchSlowly() {
+	for f.t.Context().Err() == nil {
+		stream, err := f.client.CoreV1().RESTClient().Get().Resource("pods").Param("watch", "true").Stream(f.t.Context())
+		for ; err == nil; time.Sleep(10 * time.Millisecond) {
+			_, err = io.CopyN(io.Discard, stream, 1000)
+		}
+		if stream != nil {
+			stream.Close()
+		}
+	}
+}
+
 func benchmarkChurn(b *testing.B, program string) {
 	const speed, rollouts = 120, 360
 	box := startForeground(b, program, "--workers=10", "--speed="+strconv.Itoa(speed))

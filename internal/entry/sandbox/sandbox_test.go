@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -219,7 +220,7 @@ func TestEveryKindIsStored(t *testing.T) {
 			}
 			body := fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": "empty"}}`, list.GroupVersion, r.Kind)
 			err := client.Post().AbsPath(path, r.Name).SetHeader("Content-Type", "application/json").Body(body).Do(t.Context()).Error()
-			if apierrors.IsInvalid(err) || err == nil && len(r.Verbs) == 1 {
+			if apierrors.IsInvalid(err) || err == nil && len(r.Verbs) == 1 || apierrors.IsBadRequest(err) && !slices.Contains(r.Verbs, "create") {
 				continue
 			} else if err != nil {
 				t.Errorf("%s: %v", r.Kind, err)
@@ -294,4 +295,41 @@ func TestEndlessEvictionLetsTimePass(t *testing.T) {
 	f.await("the pods to run", func() bool {
 		return must(f.AppsV1().Deployments("default").Get(t.Context(), "web", metav1.GetOptions{}))(t).Status.ReadyReplicas == 2
 	})
+}
+
+// These pods are evicted and replaced far faster than any machine can play it.
+func TestClockSlipsUnderMoreThanItCanPlay(t *testing.T) {
+	const speed = 3600
+	f := start(t, speed)
+	f.deploy(300, "")
+	must(f.AppsV1().Deployments("default").Patch(t.Context(), "web", types.MergePatchType,
+		[]byte(`{"spec": {"template": {"spec": {"tolerations": [{"key": "fire", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 1}]}}}}`), metav1.PatchOptions{}))(t)
+	for i := range 3 {
+		must(f.CoreV1().Nodes().Patch(t.Context(), fmt.Sprint("worker-", i+1), types.MergePatchType,
+			[]byte(`{"spec": {"taints": [{"key": "fire", "effect": "NoExecute"}]}}`), metav1.PatchOptions{}))(t)
+	}
+	began, showed := time.Now(), f.cluster.Now()
+	f.await("the clock to lose an hour, and to go on", func() bool {
+		must(f.CoreV1().ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-"}}, metav1.CreateOptions{}))(t)
+		passed := f.cluster.Now().Sub(showed)
+		return passed > 10*time.Second && passed < speed*time.Since(began)-time.Hour
+	})
+}
+
+func TestWorkBeyondOneSliceIsFinished(t *testing.T) {
+	f := start(t, 1)
+	for _, replicas := range []int32{6000, 10} {
+		if replicas > 10 {
+			f.deploy(replicas, "")
+		} else {
+			must(f.AppsV1().Deployments("default").Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec": {"replicas": 10}}`), metav1.PatchOptions{}))(t)
+		}
+		f.await(fmt.Sprint(replicas, " pods, each placed or refused"), func() (done bool) {
+			f.cluster.Read(func(sim *simulation.Cluster) {
+				pods := store.List[*corev1.Pod](sim, "default")
+				done = len(pods) == int(replicas) && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return kube.Condition(pod, corev1.PodScheduled) == nil })
+			})
+			return done
+		})
+	}
 }

@@ -28,7 +28,8 @@ func BenchmarkBind(b *testing.B) {
 				pods := slices.Concat(running, pending)
 				c.each(len(nodes), func(i int) error { return c.createNode(nodes[i]) })
 				c.each(len(pods), func(i int) error { return c.createPod(pods[i]) })
-				config := c.file(configHeader + "leaderElection: {leaderElect: false}\nclientConnection: {qps: 5000, burst: 5000, kubeconfig: " + c.Kubeconfig + "}")
+				limit := map[string]string{reference.Scheduler: "qps: 5000, burst: 5000, "}[program] // Berth has none by default
+				config := c.file(configHeader + "leaderElection: {leaderElect: false}\nclientConnection: {" + limit + "kubeconfig: " + c.Kubeconfig + "}")
 				scheduler := exec.Command(berthProgram(), "run", "--config", config)
 				if program == reference.Scheduler {
 					scheduler = exec.Command(reference.Program(b, program), "--secure-port=0", "--config", config)

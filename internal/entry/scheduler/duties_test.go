@@ -58,7 +58,7 @@ func TestReferenceDuties(t *testing.T) {
 	berth := c.berth("--taint-eviction")
 	for name, duty := range map[string]func(*controlPlane){
 		"refusal": refusal, "preemption": preemption, "static-volume": staticVolume, "provisioning": provisionedVolume,
-		"gates": gates, "taint-eviction": taintEviction, "affinity": waitsForPartner,
+		"gates": gates, "taint-eviction": taintEviction, "affinity": waitsForPartner, "handed-back": handedBack,
 	} {
 		t.Run(name, func(t *testing.T) { duty(c.within(t)) })
 	}
@@ -80,6 +80,15 @@ func TestReferenceDuties(t *testing.T) {
 	c.Kubectl("taint", "node", "guarded", "customer=acme:NoSchedule")
 	c.applyPod("curious", "guarded", "")
 	c.hasEvent("curious", "Diagnosis", "customer=acme")
+
+	c.Kubectl("patch", "clusterrole", "berth:write", "--type=json", "-p", `[{"op": "remove", "path": "/rules/0"}]`)
+	c.Kubectl("patch", "clusterrole", "berth:read", "--type=json", "-p", `[{"op": "replace", "path": "/rules/1/verbs", "value": ["list"]}]`)
+	c.shows("^no", "auth", "can-i", "watch", "replicasets", "--as", account)
+	lacking := exec.Command(berthProgram(), "run", "--kubeconfig", c.kubeconfig)
+	output, _ := lacking.CombinedOutput()
+	if want := "cannot watch replicasets.apps, watch statefulsets.apps, create pods/binding or create events"; lacking.ProcessState.ExitCode() != 2 || !strings.Contains(string(output), want) {
+		c.t.Errorf("without its rights it ends with %v, and says:\n%s", lacking.ProcessState, output)
+	}
 }
 
 func refusal(c *controlPlane) {
@@ -167,6 +176,17 @@ func provisionedVolume(c *controlPlane) {
 	c.has("pvc/disk", selected, "disk-2")
 	c.applyVolume("disk", "disk-2", "claimRef: {namespace: default, name: disk}")
 	c.has("pod/disk", ".spec.nodeName", "disk-2")
+}
+
+// The nodes tie, and nothing changes but that the provisioner hands the claim back.
+func handedBack(c *controlPlane) {
+	const selected = `.metadata.annotations.volume\.kubernetes\.io/selected-node`
+	c.addNode("tie-1", "tie", "4")
+	c.addNode("tie-2", "tie", "4")
+	c.applyClaim("tie", "disk.example.com")
+	c.has("pvc/tie", selected, "tie-1")
+	c.Kubectl("annotate", "pvc", "tie", "volume.kubernetes.io/selected-node-")
+	c.has("pvc/tie", selected, "tie-2")
 }
 
 func gates(c *controlPlane) {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,10 +18,10 @@ import (
 )
 
 const (
-	// Events have few writers, so that in a burst the API server's time goes to bindings first.
-	eventWriters = 4
-	eventBacklog = 16384
-	eventTries   = 5
+	// While bindings are under way, only a few of the writers work, so that the API server's time goes to those first.
+	eventWriters, eventWritersInBurst = 32, 4
+	eventBacklog                      = 16384
+	eventTries                        = 5
 	// The API server's limits.
 	maxEventMessage, maxEventInstance, maxEventName = 1024, 128, 253
 )
@@ -40,13 +41,14 @@ type recorder struct {
 	backlog chan *event
 	limiter *rate.Limiter
 	writers sync.WaitGroup
+	inBurst atomic.Bool
 	last    time.Time
 }
 
 func (t *leaderSession) startRecorder() *recorder {
 	r := &recorder{session: t, backlog: make(chan *event, eventBacklog), limiter: newLimiter(t.Config.Client)}
 	r.writers.Add(eventWriters)
-	for range eventWriters {
+	for i := range eventWriters {
 		t.workers.Go(func() {
 			defer r.writers.Done()
 			for {
@@ -55,7 +57,9 @@ func (t *leaderSession) startRecorder() *recorder {
 					if !open {
 						return
 					}
-					r.write(t.ctx, e)
+					if r.write(t.ctx, e); i >= eventWritersInBurst {
+						r.awaitLull(t.ctx)
+					}
 				case <-t.ctx.Done():
 					return
 				}
@@ -63,6 +67,12 @@ func (t *leaderSession) startRecorder() *recorder {
 		})
 	}
 	return r
+}
+
+func (r *recorder) awaitLull(ctx context.Context) {
+	for r.inBurst.Load() && ctx.Err() == nil {
+		sleep(ctx, 100*time.Millisecond)
+	}
 }
 
 // record belongs to the loop, and never blocks it.
@@ -81,6 +91,7 @@ func (r *recorder) record(e event) {
 // flush writes what is left, for as long as ctx lasts. Nothing may be recorded afterwards.
 func (r *recorder) flush(ctx context.Context) {
 	close(r.backlog)
+	r.inBurst.Store(false)
 	defer context.AfterFunc(ctx, func() { r.session.fail(nil) })()
 	r.writers.Wait()
 }

@@ -36,6 +36,8 @@ func (a agreeableAPI) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, request.Context().Err()
 	case path.Base(request.URL.Path) == "binding":
 		a <- must(apiruntime.Decode(scheme.Codecs.UniversalDeserializer(), must(io.ReadAll(request.Body)))).(*corev1.Binding)
+	case path.Base(request.URL.Path) == "selfsubjectaccessreviews":
+		body = `{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "status": {"allowed": true}}`
 	case request.Method == http.MethodGet:
 		body = `{"apiVersion": "v1", "kind": "PodList"}`
 	}
@@ -52,7 +54,7 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 		pods = 100_000
 	}
 	api, config := make(agreeableAPI, batch), schedconfig.Default(kube.BerthScheduler)
-	config.Election.Enabled, config.Client.QPS = false, -1
+	config.Election.Enabled = false
 	r := must(New(Options{Config: config, API: &rest.Config{Host: "127.0.0.1", Transport: api}, Log: slog.New(slog.DiscardHandler), TaintEviction: true}))
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)

@@ -25,13 +25,18 @@ func (t *leaderSession) observe(key kube.Key, next kube.Object) {
 	} else {
 		t.show(key, next)
 	}
+	if len(t.uncounted[key]) > 0 {
+		t.showBudget(key, func(victim *corev1.Pod) bool { return !t.stillActive(victim) })
+	}
 	if t.evictor != nil {
 		t.evictor.run()
 	}
 	switch w := t.queued[key]; {
 	case key.Kind == kube.PersistentVolumeClaim || key.Kind == kube.PersistentVolume || key.Kind == kube.ResourceClaim || key.Kind == kube.Node && next == nil:
 		for w := range t.provisioning {
-			t.checkReservations(w)
+			if w.assumed.dependsOn(key, next) {
+				t.checkReservations(w)
+			}
 		}
 	case w != nil && w.stage == provisioning:
 		t.checkReservations(w)

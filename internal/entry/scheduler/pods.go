@@ -134,7 +134,7 @@ func (t *leaderSession) scheduleNext() bool {
 	t.metrics.algorithm.Observe(time.Since(w.tried).Seconds())
 	switch {
 	case attempt.Node != "":
-		t.assume(w, attempt.Decision)
+		t.assume(w, t.elsewhere(w, attempt.Decision))
 		return true
 	case attempt.Undecided != nil:
 		// Not Unschedulable, which would make an autoscaler add nodes in vain.

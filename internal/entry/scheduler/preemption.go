@@ -23,6 +23,7 @@ func (t *leaderSession) makeRoom(w *queuedPod, attempt scheduling.Attempt) {
 	t.Log.Info("Preempting", "pod", kube.KeyOf(w.pod), "node", attempt.Nominated, "victims", len(w.victims))
 	t.metrics.victims.Observe(float64(len(w.victims)))
 	for _, victim := range attempt.Victims {
+		t.drawOnBudgets(victim)
 		t.inTurn(&t.chores, func() {
 			if slices.Contains(w.victims, victim) && t.stillActive(victim) {
 				t.evictFor(w, victim, attempt.Nominated)

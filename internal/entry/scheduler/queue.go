@@ -39,8 +39,10 @@ type queuedPod struct {
 	notBefore          time.Time
 
 	assumed *assumption
-	victims []*corev1.Pod
-	status  status
+	// failedOn has the nodes for which its reservations have failed.
+	failedOn []string
+	victims  []*corev1.Pod
+	status   status
 }
 
 // queue adds the stages of a real scheduler to the scheduling queue, and counts the pods in each.

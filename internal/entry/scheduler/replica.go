@@ -109,6 +109,9 @@ func (r *Replica) Run(ctx context.Context) error {
 	for _, note := range r.Config.Notes {
 		r.Log.Info(note)
 	}
+	if err := r.checkRights(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
 	if r.Shadow {
 		for _, verdict := range verdicts {
 			r.metrics.shadowed.WithLabelValues(verdict) // an alert needs the zero

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/inventory"
@@ -49,6 +51,8 @@ type leaderSession struct {
 	// holds has, by resource claim, the devices that are taken though the watch has not shown that yet.
 	holds     map[kube.Key][]*hold
 	holdsMade int
+	// uncounted has, by budget, the victims that its status does not show yet.
+	uncounted map[kube.Key][]*corev1.Pod
 	// throttled is set while the last binding waits for its turn under the client's rate limit.
 	throttled bool
 	// provisioning holds the assumed pods that wait for their volumes or devices.
@@ -75,7 +79,7 @@ func (r *Replica) serve(stop, tenure context.Context, mayWrite func() bool) erro
 		view: view, engine: view.Engine(),
 		queue: newQueue(r.metrics.pending), queued: map[kube.Key]*queuedPod{}, provisioning: map[*queuedPod]struct{}{},
 		bindings: writePool{limit: 64}, statuses: writePool{limit: 8}, chores: writePool{limit: 16}, allocations: writePool{limit: 64},
-		holds:     map[kube.Key][]*hold{},
+		holds: map[kube.Key][]*hold{}, uncounted: map[kube.Key][]*corev1.Pod{},
 		diagnoses: diagnoses{inLine: map[kube.Key]bool{}},
 	}
 	t.events = t.startRecorder()
@@ -107,6 +111,7 @@ func (t *leaderSession) loop(stop context.Context) error {
 		for range len(t.inbox) {
 			(<-t.inbox)()
 		}
+		t.events.inBurst.Store(t.bindings.busy > 0)
 		if stop.Err() != nil {
 			return t.windDown()
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,6 +41,20 @@ func (t *leaderSession) provision(w *queuedPod) {
 		})
 	}
 	t.checkReservations(w)
+}
+
+// dependsOn is a quick test that spares most waiting pods a look at another's volume.
+func (a *assumption) dependsOn(key kube.Key, next kube.Object) bool {
+	claim := key.Name
+	switch volume, _ := next.(*corev1.PersistentVolume); {
+	case volume != nil && volume.Spec.ClaimRef != nil:
+		claim = volume.Spec.ClaimRef.Name
+	case key.Kind != kube.PersistentVolumeClaim:
+		return true
+	}
+	return slices.ContainsFunc(a.Volumes, func(c engine.VolumeChoice) bool {
+		return c.Claim.Name == claim || c.Volume != nil && c.Volume.Name == key.Name
+	})
 }
 
 // askForVolume writes only to the version that was chosen, so that nobody else's reservation is overwritten.
@@ -129,6 +145,22 @@ func (t *leaderSession) checkReservations(w *queuedPod) {
 
 func (t *leaderSession) reservationFailed(w *queuedPod, err error) {
 	what := map[bool]string{true: "binding volumes", false: "reserving devices"}[len(w.assumed.Volumes) > 0]
+	if !slices.Contains(w.failedOn, w.assumed.Node) {
+		w.failedOn = append(w.failedOn, w.assumed.Node)
+	}
 	t.giveUp(w, fmt.Errorf("%s for node %s: %w", what, w.assumed.Node, err))
 	t.nominate(w, "")
+}
+
+// elsewhere takes any equally good node in place of one for which the pod's volumes or devices have not come. By chance, so does kube-scheduler.
+func (t *leaderSession) elsewhere(w *queuedPod, decision engine.Decision) engine.Decision {
+	if !slices.Contains(w.failedOn, decision.Node) {
+		return decision
+	}
+	pod := t.view.Judgeable(w.pod)
+	ties := t.engine.Best(pod)
+	if untried := slices.DeleteFunc(slices.Clone(ties), func(node string) bool { return slices.Contains(w.failedOn, node) }); len(untried) > 0 {
+		ties = untried
+	}
+	return t.engine.PlaceOn(pod, ties[rand.IntN(len(ties))]) // the next by name would likely be in the same zone
 }

@@ -7,7 +7,9 @@ import (
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/advice/resilience"
+	"github.com/berth/berth/internal/base/progress"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/steps"
 )
 
@@ -17,7 +19,7 @@ func (p *planner) addSweep(ctx context.Context, step *steps.Sweep, command strin
 		result.Steps = append(result.Steps, steps.Result{Command: command, Status: steps.NotReached})
 		return nil
 	}
-	sweep, err := resilience.Run(ctx, p.Cluster, step)
+	sweep, err := resilience.Run(ctx, p.Cluster, step, func() (*simulation.Cluster, error) { return p.twin(progress.Quiet(ctx)) })
 	if err != nil {
 		return err
 	}
@@ -34,4 +36,13 @@ func (p *planner) addSweep(ctx context.Context, step *steps.Sweep, command strin
 	}
 	result.Steps, result.Failures = append(result.Steps, steps.Result{Command: command, AtSeconds: at, EndSeconds: at, Status: steps.Done}), sweep
 	return nil
+}
+
+// twin plays the steps before the sweep once more, on a cluster of its own.
+func (p *planner) twin(ctx context.Context) (*simulation.Cluster, error) {
+	twin, err := newPlanner(ctx, p.read.Fork(), p.steps, p.options)
+	if err == nil {
+		_, err = twin.judge.Play(ctx, p.steps[:len(p.steps)-1], harm.Detail{SkipNextDeploy: true})
+	}
+	return twin.Cluster, err
 }

@@ -118,7 +118,7 @@ func (j *jobs) Reconcile(task Task) {
 	j.noteSuspension(job, suspended)
 
 	reason, message := j.account(task, job, ended)
-	pods := slices.DeleteFunc(Controlled[*corev1.Pod](j, job), func(pod *corev1.Pod) bool { return !occupies(job, pod) })
+	pods := slices.DeleteFunc(j.openPods(job), func(pod *corev1.Pod) bool { return !occupies(job, pod) })
 	wanted := WantedPods(job, int32(len(pods)))
 	if reason != "" {
 		wanted = 0
@@ -128,7 +128,7 @@ func (j *jobs) Reconcile(task Task) {
 		job.Status.Failed += count(pods, kube.Active)
 	}
 
-	pods = Controlled[*corev1.Pod](j, job)
+	pods = j.openPods(job)
 	job.Status.Active, job.Status.Ready = count(pods, kube.Active), new(count(pods, kube.Ready))
 	job.Status.Terminating = new(count(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }))
 	if reason != "" {
@@ -147,6 +147,21 @@ func (j *jobs) Reconcile(task Task) {
 	if !equality.Semantic.DeepEqual(&old.Status, &job.Status) {
 		j.Put(job)
 	}
+}
+
+// openPodsByJob leaves out the pods that have ended and are only kept, of which a Job may have many thousands.
+var openPodsByJob = &store.Index{Kind: kube.Pod, Terms: func(obj kube.Object, terms []store.Term) []store.Term {
+	pod := obj.(*corev1.Pod)
+	if owner, _ := kube.ControllerOf(pod); owner.Kind == kube.Job && (!kube.Finished(pod) || pod.DeletionTimestamp != nil) {
+		terms = append(terms, store.Term{owner.Namespace, owner.Name})
+	}
+	return terms
+}}
+
+func (j *jobs) openPods(job *batchv1.Job) []*corev1.Pod {
+	return slices.DeleteFunc(store.Only[*corev1.Pod](j.Find(openPodsByJob, store.Term{job.Namespace, job.Name})), func(pod *corev1.Pod) bool {
+		return !kube.RefersTo(metav1.GetControllerOfNoCopy(pod), job)
+	})
 }
 
 // holdsUntil is when a Job lets a stopped pod go. With a backoffLimitPerIndex, that is once the replacement has taken over its
@@ -176,7 +191,7 @@ func WantedPods(job *batchv1.Job, running int32) int32 {
 	case ptr.Deref(job.Spec.Suspend, false) || workload.JobEnd(job) != nil || jobCondition(job, batchv1.JobFailureTarget) != nil:
 		return 0
 	case job.Spec.Completions != nil:
-		return max(0, min(parallelism, *job.Spec.Completions-job.Status.Succeeded-int32(len(failedIndexes(job)))))
+		return max(0, min(parallelism, *job.Spec.Completions-job.Status.Succeeded-failedIndexes(job).count()))
 	case job.Status.Succeeded > 0: // the work queue is empty
 		return running
 	}
@@ -198,7 +213,7 @@ func (j *jobs) noteSuspension(job *batchv1.Job, suspended bool) {
 }
 
 func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted int32) {
-	missing := int(wanted) - len(pods)
+	missing := min(int(wanted)-len(pods), j.burst()) // each new pod queues the task again
 	if missing < 0 {
 		slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 			return cmp.Or(cmp.Compare(oneIf(kube.Ready(a)), oneIf(kube.Ready(b))), byAge(b, a))
@@ -213,20 +228,14 @@ func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted in
 	if missing <= 0 || !j.Reached(task, j.backoffs.Get(task.Key).until) || !j.mayCreate(task, task.Key) {
 		return
 	}
-	taken := map[int]bool{}
-	for _, index := range append(parseIndexes(job.Status.CompletedIndexes), failedIndexes(job)...) {
-		taken[index] = true
-	}
+	taken := failedIndexes(job)
 	for _, pod := range pods {
 		if index, indexed := completionIndex(pod); indexed {
-			taken[index] = true
+			taken = append(taken, span{index, index})
 		}
 	}
 	w, _ := workload.Of(job)
-	for index := 0; missing > 0; index++ {
-		if taken[index] {
-			continue
-		}
+	for index := range parseIndexes(job.Status.CompletedIndexes).with(taken...).others {
 		pod := w.NewPod("")
 		if ptr.Deref(job.Spec.CompletionMode, "") == batchv1.IndexedCompletion {
 			mark := labels.Set{batchv1.JobCompletionIndexAnnotation: strconv.Itoa(index)}
@@ -236,7 +245,7 @@ func (j *jobs) resize(task Task, job *batchv1.Job, pods []*corev1.Pod, wanted in
 				pod.Annotations[batchv1.JobIndexFailureCountAnnotation] = fmt.Sprint(j.indexFailures.Get(jobIndex{job.UID, index}))
 			}
 		}
-		if missing--; j.create(task, job, pod) != nil {
+		if missing--; j.create(task, job, pod) != nil || missing == 0 {
 			return
 		}
 	}

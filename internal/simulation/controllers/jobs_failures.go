@@ -21,7 +21,7 @@ type jobIndex struct {
 	index int
 }
 
-func failedIndexes(job *batchv1.Job) []int {
+func failedIndexes(job *batchv1.Job) indexes {
 	return parseIndexes(ptr.Deref(job.Status.FailedIndexes, ""))
 }
 
@@ -30,7 +30,7 @@ func JobFailure(job *batchv1.Job) string {
 	if c := cmp.Or(jobCondition(job, batchv1.JobFailed), jobCondition(job, batchv1.JobFailureTarget)); c != nil {
 		return c.Reason
 	}
-	if len(failedIndexes(job)) > 0 {
+	if failedIndexes(job) != nil {
 		return batchv1.JobReasonFailedIndexes
 	}
 	return ""
@@ -46,13 +46,13 @@ func (j *jobs) account(task Task, job *batchv1.Job, ended []*corev1.Pod) (reason
 			job.Status.Succeeded++
 			j.backoffs.Delete(task.Key)
 			if index, indexed := completionIndex(pod); indexed {
-				job.Status.CompletedIndexes = formatIndexes(append(parseIndexes(job.Status.CompletedIndexes), index))
+				job.Status.CompletedIndexes = parseIndexes(job.Status.CompletedIndexes).with(span{index, index}).String()
 			}
 		} else if j.countFailure(task, job, pod) == batchv1.PodFailurePolicyActionFailJob {
 			reason, message = batchv1.JobReasonPodFailurePolicy, fmt.Sprintf("Pod %s/%s matches a FailJob rule", pod.Namespace, pod.Name)
 		}
 	}
-	switch deadline, failed := job.Spec.ActiveDeadlineSeconds, int32(len(failedIndexes(job))); {
+	switch deadline, failed := job.Spec.ActiveDeadlineSeconds, failedIndexes(job).count(); {
 	case reason != "":
 	case job.Status.Failed > ptr.Deref(job.Spec.BackoffLimit, 6):
 		return batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit"
@@ -75,7 +75,7 @@ func (j *jobs) countFailure(task Task, job *batchv1.Job, pod *corev1.Pod) batchv
 		failures := int32(earlier) + counts
 		j.indexFailures.Set(jobIndex{job.UID, index}, failures)
 		if failures > *job.Spec.BackoffLimitPerIndex || action == batchv1.PodFailurePolicyActionFailIndex {
-			job.Status.FailedIndexes = new(formatIndexes(append(failedIndexes(job), index)))
+			job.Status.FailedIndexes = new(failedIndexes(job).with(span{index, index}).String())
 		}
 		delay = firstJobBackoff << min(max(earlier, 0), 6) // each index backs off by itself
 	}

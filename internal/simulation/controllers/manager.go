@@ -16,6 +16,8 @@ type Manager struct {
 	journal     *undo.Journal
 	controllers []Controller
 	began       time.Time
+	// Interrupt, while it is set, says when to leave the rest of the work for later.
+	Interrupt func() bool
 
 	agenda agenda
 	// sequence keeps tasks that are due together in the order in which they came.
@@ -69,7 +71,7 @@ func (m *Manager) AtRest() bool { return m.agenda.queue.Len() == m.agenda.distan
 
 // RunDue runs tasks until none is due, or mayRun, which is asked before each, says no.
 func (m *Manager) RunDue(mayRun func() bool) {
-	for m.agenda.queue.Len() > 0 && !m.agenda.queue.First().due.After(m.api.Now()) && mayRun() {
+	for m.agenda.queue.Len() > 0 && !m.agenda.queue.First().due.After(m.api.Now()) && !m.interrupted() && mayRun() {
 		next := m.agenda.queue.First().job
 		m.book(next, nil)
 		if waiting, held := m.held.Lookup(next.Key); held {
@@ -79,6 +81,8 @@ func (m *Manager) RunDue(mayRun func() bool) {
 		}
 	}
 }
+
+func (m *Manager) interrupted() bool { return m.Interrupt != nil && m.Interrupt() }
 
 // Hold keeps all controllers from acting on an object until [Manager.Release].
 // It is how a loop that has been recognised is kept from running for ever.
@@ -140,6 +144,9 @@ func (q Queue) Reached(task Task, t time.Time) bool {
 	}
 	return true
 }
+
+// Interrupted reports whether a long task should stop here, and queue itself again.
+func (q Queue) Interrupted() bool { return q.manager.interrupted() }
 
 // Cancel takes a task off the agenda.
 func (q Queue) Cancel(task Task) { q.manager.book(job{q.controller, task}, nil) }

@@ -30,8 +30,10 @@ func claim[T kube.Object](api API, w workload.Workload) []T {
 			api.Put(withOwners(orphan, append(slices.Clip(orphan.GetOwnerReferences()), *ref)))
 		}
 	}
+	var selected kube.Object
 	return slices.DeleteFunc(Controlled[T](api, w.Object), func(obj T) bool {
-		if kube.SelectsLabels(w.Selector, obj.GetLabels()) {
+		if selected != nil && store.SameLabels(selected, obj) || kube.SelectsLabels(w.Selector, obj.GetLabels()) {
+			selected = obj
 			return false
 		}
 		api.Put(withOwners(obj, otherOwners(obj, w.Object)))

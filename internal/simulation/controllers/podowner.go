@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -85,6 +86,14 @@ func (o *podOwner) retryRefused(change store.Change) {
 		o.refused.Delete(task)
 		o.Soon(task)
 	}
+}
+
+// burst is how many pods one task may make or delete. Where work can be interrupted, no task may take long.
+func (o *podOwner) burst() int {
+	if o.manager.Interrupt != nil {
+		return 2500
+	}
+	return math.MaxInt
 }
 
 // mayCreate reports whether the owner may make pods now, and otherwise queues the task for when it may.

@@ -103,14 +103,15 @@ func (r *replicaSets) Reconcile(task Task) {
 	}
 	pods := slices.DeleteFunc(claim[*corev1.Pod](r, w), func(pod *corev1.Pod) bool { return !kube.Active(pod) })
 	var refusal error
-	if surplus := len(pods) - int(max(0, w.Replicas)); surplus > 0 {
+	surplus := min(len(pods)-int(max(0, w.Replicas)), r.burst())
+	if surplus > 0 {
 		r.sortForDeletion(w.Object, pods)
 		for _, pod := range pods[:surplus] {
 			r.remove(w.Object, pod)
 		}
 		pods = pods[surplus:]
 	} else if surplus < 0 && r.mayCreate(task, task.Key) {
-		for len(pods) < int(w.Replicas) && refusal == nil {
+		for left := min(-surplus, r.burst()); left > 0 && refusal == nil; left-- {
 			var pod *corev1.Pod
 			if pod, refusal = r.addPod(task, w); refusal == nil {
 				pods = append(pods, pod)
@@ -118,8 +119,8 @@ func (r *replicaSets) Reconcile(task Task) {
 		}
 	}
 	r.Cancel(task) // it has seen its own writes
-	if len(pods) < int(w.Replicas) && refusal == nil {
-		r.mayCreate(task, task.Key)
+	if len(pods) > int(max(0, w.Replicas)) || len(pods) < int(w.Replicas) && refusal == nil && r.mayCreate(task, task.Key) {
+		r.Soon(task)
 	}
 	r.writeStatus(task, w.Object, pods, refusal)
 }

@@ -28,6 +28,7 @@ type Queue struct {
 
 type activePod struct {
 	pod      *corev1.Pod
+	priority int32
 	since    time.Time
 	position int
 }
@@ -42,7 +43,7 @@ func NewQueue(journal *undo.Journal) *Queue {
 }
 
 func byTurn(a, b *activePod) int {
-	if order := cmp.Or(cmp.Compare(corev1helpers.PodPriority(b.pod), corev1helpers.PodPriority(a.pod)), a.since.Compare(b.since)); order != 0 {
+	if order := cmp.Or(cmp.Compare(b.priority, a.priority), a.since.Compare(b.since)); order != 0 {
 		return order
 	}
 	return engine.QueueOrder(a.pod, b.pod)
@@ -51,7 +52,7 @@ func byTurn(a, b *activePod) int {
 // Activate has a pod tried. Among pods of one priority, the one that has waited since the earliest time goes first.
 func (q *Queue) Activate(pod *corev1.Pod, since time.Time) {
 	if key := kube.KeyOf(pod); q.activeByKey[key] == nil {
-		q.activeByKey[key] = &activePod{pod: pod, since: since}
+		q.activeByKey[key] = &activePod{pod: pod, priority: corev1helpers.PodPriority(pod), since: since}
 		q.active.Add(q.activeByKey[key])
 	}
 }

@@ -33,6 +33,7 @@ var builtIn = []struct {
 	{kind: "Secret"},
 	{kind: "ServiceAccount", shortNames: []string{"sa"}},
 	{kind: kube.Service, inAll: true},
+	{kind: newerEventKind, shortNames: []string{"ev"}},
 	{kind: kube.ControllerRevision},
 	{kind: kube.DaemonSet, inAll: true},
 	{kind: kube.Deployment, inAll: true},

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,7 +40,12 @@ func newResource(gvk schema.GroupVersionKind, namespaced bool) *resource {
 	return &resource{GroupVersionKind: gvk, plural: plural.Resource, singular: singular.Resource, namespaced: namespaced}
 }
 
-func (r *resource) storeKind() kube.Kind { return kube.Kind(r.GroupKind().String()) }
+func (r *resource) storeKind() kube.Kind {
+	if r.mirrorsEvents() {
+		return kube.Event
+	}
+	return kube.Kind(r.GroupKind().String())
+}
 
 func (r *resource) groupResource() schema.GroupResource {
 	return schema.GroupResource{Group: r.Group, Resource: r.plural}
@@ -82,6 +89,9 @@ func (r *resource) present(obj kube.Object) kube.Object {
 		u = u.DeepCopy()
 		u.SetGroupVersionKind(r.GroupVersionKind)
 		return u
+	}
+	if r.mirrorsEvents() {
+		return newerEvent(obj.(*corev1.Event))
 	}
 	shallow := r.newObject()
 	reflect.ValueOf(shallow).Elem().Set(reflect.ValueOf(obj).Elem())

@@ -101,6 +101,9 @@ func (r *resource) discovery() []metav1.APIResource {
 		Name: r.plural, SingularName: r.singular, Namespaced: r.namespaced, Kind: r.Kind, ShortNames: r.shortNames, Categories: r.categories,
 		Verbs: []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"},
 	}}
+	if r.mirrorsEvents() {
+		entries[0].Verbs = readVerbs
+	}
 	if r.review {
 		entries[0].Verbs = []string{"create"}
 		return entries

@@ -120,6 +120,9 @@ func life(pod *corev1.Pod, container *corev1.Container) (lines []logLine, over b
 			return append(lines, logLine{end.FinishedAt.Time, fmt.Sprintf("Exited with status %d.", end.ExitCode)}), true
 		}
 	}
+	if container.StdinOnce { // kubectl follows the log in place of the terminal that it could not attach to
+		return append(lines, logLine{started, "There is nothing to attach to, so its input has ended."}), true
+	}
 	if pod.DeletionTimestamp != nil {
 		why := "the pod was deleted"
 		if target := kube.Condition(pod, corev1.DisruptionTarget); target != nil {

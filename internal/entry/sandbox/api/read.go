@@ -63,7 +63,7 @@ func not(test func(kube.Object) bool) func(kube.Object) bool {
 func (st *storage) listOf(objects []kube.Object, revision int64) (runtime.Object, error) {
 	items := make([]runtime.Object, len(objects))
 	for i, obj := range objects {
-		if items[i] = obj; st.goType == nil { // SetList copies typed items itself
+		if items[i] = obj; st.goType == nil || st.mirrorsEvents() { // SetList copies typed items itself
 			items[i] = st.present(obj)
 		}
 	}
@@ -80,7 +80,7 @@ func (st *storage) ConvertToTable(_ context.Context, obj, options runtime.Object
 			return nil, err
 		}
 	}
-	table := columns.Table(st.storeKind(), st.columns, objects, st.cluster.Now())
+	table := columns.Table(kube.Kind(st.GroupKind().String()), st.columns, objects, st.cluster.Now())
 	if versioned, err := meta.CommonAccessor(obj); err == nil {
 		table.ResourceVersion = versioned.GetResourceVersion()
 	}

@@ -23,7 +23,7 @@ func (r *resource) selection(options *internalversion.ListOptions) func(kube.Obj
 	}
 	readers := make([]func(kube.Object) string, len(byField))
 	for i, term := range byField {
-		readers[i] = fieldReader(string(r.storeKind()), term.Field)
+		readers[i] = fieldReader(r.GroupKind().String(), term.Field)
 	}
 	return func(obj kube.Object) bool {
 		if obj == nil || byLabel != nil && !byLabel.Matches(labels.Set(obj.GetLabels())) {
@@ -40,6 +40,9 @@ func (r *resource) selection(options *internalversion.ListOptions) func(kube.Obj
 
 // fieldReader returns nil for a field that Kubernetes does not let one select by.
 func fieldReader(kind, field string) func(kube.Object) string {
+	if kind == string(newerEventKind) {
+		kind, field = string(kube.Event), olderEventFields.Replace(field)
+	}
 	switch field {
 	case "metadata.name":
 		return kube.Object.GetName

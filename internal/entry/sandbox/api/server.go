@@ -125,11 +125,16 @@ func (st *storage) route(info *request.RequestInfo) (http.HandlerFunc, error) {
 		target, kind = evictions{st}, policyv1.SchemeGroupVersion.WithKind("Eviction")
 	case sub == "binding" && isPod:
 		target, kind = bindings{st}, corev1.SchemeGroupVersion.WithKind("Binding")
+	case sub == "resize" && isPod:
+		return nil, apierrors.NewBadRequest("the sandbox does not resize a pod in place: change its workload's template, or make it anew")
 	case sub == "proxy" || isPod && slices.Contains([]string{"exec", "attach", "portforward", "ephemeralcontainers"}, sub):
 		return nil, apierrors.NewBadRequest("no container runs in the sandbox: its pods are only simulated, so there is nothing to " +
 			cmp.Or(map[string]string{"exec": "run a command in", "attach": "attach to", "ephemeralcontainers": "debug"}[sub], "connect to"))
 	default:
 		return nil, errNoSuchPath
+	}
+	if st.mirrorsEvents() && !slices.Contains(readVerbs, info.Verb) {
+		return nil, apierrors.NewBadRequest("the sandbox serves events.k8s.io only for reading: write events as v1")
 	}
 	scope, err := st.scope(info.Subresource, kind)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -72,8 +73,9 @@ var layouts = map[kube.Kind]layout{
 	kube.DeviceTaintRule: of("Name|Key|Value|Effect|Age", func(r *resourcev1.DeviceTaintRule) []any {
 		return aged(r, r.Spec.Taint.Key, r.Spec.Taint.Value, string(r.Spec.Taint.Effect))
 	}),
-	kube.HorizontalPodAutoscaler: of("Name|Reference|MinPods|MaxPods|Age", func(h *autoscalingv2.HorizontalPodAutoscaler) []any {
-		return []any{h.Name, h.Spec.ScaleTargetRef.Kind + "/" + h.Spec.ScaleTargetRef.Name, ptr.Deref(h.Spec.MinReplicas, 1), h.Spec.MaxReplicas, h.CreationTimestamp}
+	kube.HorizontalPodAutoscaler: of("Name|Reference|Targets|MinPods|MaxPods|Replicas|Age", func(h *autoscalingv2.HorizontalPodAutoscaler) []any {
+		return aged(h, h.Spec.ScaleTargetRef.Kind+"/"+h.Spec.ScaleTargetRef.Name, orNone(joined(h.Spec.Metrics, target)),
+			ptr.Deref(h.Spec.MinReplicas, 1), h.Spec.MaxReplicas, h.Status.CurrentReplicas)
 	}),
 	kube.PodDisruptionBudget: of("Name|Min Available|Max Unavailable|Allowed Disruptions|Age", func(b *policyv1.PodDisruptionBudget) []any {
 		amount := func(value *intstr.IntOrString) string { return cmp.Or(value, new(intstr.FromString("N/A"))).String() }
@@ -105,6 +107,19 @@ var layouts = map[kube.Kind]layout{
 	"Secret":                   of("Name|Type|Data|Age", func(s *corev1.Secret) []any { return aged(s, s.Type, len(s.Data)) }),
 	"Service":                  of("Name|Type|Cluster-IP|External-IP|Port(s)|Age||Selector", serviceCells),
 	"Event":                    of("Last Seen|Type|Reason|Object|Message||Source|First Seen|Count|Name", eventCells),
+	"Event.events.k8s.io": of("Last Seen|Type|Reason|Object|Message", func(e *eventsv1.Event) []any {
+		return []any{cmp.Or(e.DeprecatedLastTimestamp, metav1.Time(e.EventTime)), e.Type, e.Reason, strings.ToLower(e.Regarding.Kind) + "/" + e.Regarding.Name, e.Note}
+	}),
+}
+
+// target has no present value to show, as no container runs.
+func target(metric autoscalingv2.MetricSpec) string {
+	if r := metric.Resource; r != nil && r.Target.AverageUtilization != nil {
+		return fmt.Sprintf("%s: <unknown>/%d%%", r.Name, *r.Target.AverageUtilization)
+	} else if r != nil {
+		return fmt.Sprintf("%s: <unknown>/%v", r.Name, r.Target.AverageValue)
+	}
+	return "<unknown>"
 }
 
 // aged puts cells between the object's name and its age.

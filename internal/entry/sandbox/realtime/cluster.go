@@ -2,12 +2,14 @@
 // that people look at needs: stored events, watches, namespaces that terminate, and a narration.
 //
 // Invariants:
-//   - Between two calls the simulation is settled.
+//   - Between two calls the simulation is settled, unless it has more work than fits into a slice. That then goes on
+//     between requests, and the clock slips.
 //   - Nothing that holds the lock waits for a client.
 package realtime
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +27,8 @@ const (
 	jobsRunFor  = time.Second
 	// history is how many changes back a watch can begin.
 	history = 4096
+	// The simulation keeps the lock for about one slice: in a request, and by itself.
+	requestSlice, ownSlice = 250 * time.Millisecond, 50 * time.Millisecond
 )
 
 // Options are what the objects do not say.
@@ -43,8 +47,7 @@ type Cluster struct {
 	// Release never changes.
 	Release kube.Release
 
-	began  time.Time
-	speed  float64
+	clock  atomic.Pointer[clock]
 	warn   func(string)
 	warned int
 
@@ -52,6 +55,11 @@ type Cluster struct {
 	sim    *simulation.Cluster
 	alarm  *time.Timer
 	closed bool
+	// sliceEnds is the real time at which the simulation is to pause. behind says that it has had to.
+	sliceEnds time.Time
+	behind    bool
+	// told is when the narration was last given out.
+	told time.Time
 
 	events    events
 	keeper    housekeeper
@@ -62,7 +70,8 @@ type Cluster struct {
 // Start returns a running cluster that owns the inventory's objects and some more. Its clock starts at the
 // inventory's time, which must be a reading of [time.Now].
 func Start(inv *inventory.Inventory, more []kube.Object, options Options) *Cluster {
-	c := &Cluster{began: inv.Now, speed: options.Speed, warn: options.Warn, followers: map[kube.Kind]map[*Feed]struct{}{}}
+	c := &Cluster{warn: options.Warn, followers: map[kube.Kind]map[*Feed]struct{}{}}
+	c.clock.Store(&clock{inv.Now, inv.Now, options.Speed})
 	view := cluster.New(inv, options.Settings)
 	c.Release = view.Release
 	for _, obj := range more {
@@ -75,6 +84,7 @@ func Start(inv *inventory.Inventory, more []kube.Object, options Options) *Clust
 	c.events, c.keeper = newEvents(c.sim), newHousekeeper(c.sim)
 	c.narrator = narrator{sim: c.sim, say: options.Narrate, speed: options.Speed, announced: map[kube.Key]time.Time{}}
 	c.sim.Watch(observer{c})
+	c.sim.InterruptWhen(c.outOfTime)
 	c.alarm = time.AfterFunc(time.Hour, c.wake)
 	_ = c.Write(func(sim *simulation.Cluster) error {
 		for _, namespace := range inv.Namespaces {
@@ -111,13 +121,19 @@ func (c *Cluster) Stop() {
 	c.alarm.Stop()
 }
 
+// clock showed a time when ours showed another, and has run at a speed since.
+type clock struct {
+	showed, when time.Time
+	speed        float64
+}
+
 // Now is the cluster's time.
 func (c *Cluster) Now() time.Time {
-	elapsed := time.Since(c.began)
+	clock := c.clock.Load()
 	// Whole seconds are added apart, as a Duration overflows within weeks at the highest speed.
-	seconds := elapsed.Seconds() * c.speed
+	seconds := time.Since(clock.when).Seconds() * clock.speed
 	whole := int64(seconds)
-	return time.Unix(c.began.Unix()+whole, int64(c.began.Nanosecond())+int64((seconds-float64(whole))*1e9))
+	return time.Unix(clock.showed.Unix()+whole, int64(clock.showed.Nanosecond())+int64((seconds-float64(whole))*1e9))
 }
 
 // Read lends out the simulation, which look must not change. Objects may be kept, as none is ever changed.
@@ -134,34 +150,66 @@ func (c *Cluster) Get(key kube.Key) kube.Object {
 	return c.sim.Get(key)
 }
 
-// Write lends out the simulation at the present time, and lets the cluster react before it returns.
+// Write lends out the simulation at the present time, and lets the cluster react before it returns. While the cluster
+// is behind with its work, that reaction waits its turn.
 func (c *Cluster) Write(change func(sim *simulation.Cluster) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.behind {
+		return change(c.sim)
+	}
+	return c.work(requestSlice, change)
+}
+
+func (c *Cluster) wake() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.work(ownSlice, func(*simulation.Cluster) error { return nil })
+}
+
+func (c *Cluster) outOfTime() bool { return time.Now().After(c.sliceEnds) }
+
+func (c *Cluster) work(slice time.Duration, change func(sim *simulation.Cluster) error) error {
+	c.sliceEnds = time.Now().Add(slice)
 	c.sim.AdvanceTo(c.Now())
 	err := change(c.sim)
 	c.sim.Settle()
 	c.keeper.work()
-	c.events.flush(c.narrator.refused)
+	interrupted := c.outOfTime()
+	c.events.flush(slice/2, c.narrator.refused)
 	c.sim.Settle()
-	c.narrator.flush()
+	if c.behind = c.outOfTime() || c.events.pending(); !c.behind || time.Since(c.told) > time.Second { // nobody could read more
+		c.narrator.flush()
+		c.told = time.Now()
+	}
 	for warnings := c.sim.Admission.Warnings(); c.warn != nil && c.warned < len(warnings); c.warned++ {
 		c.warn(warnings[c.warned])
+	}
+	if interrupted {
+		c.slip()
 	}
 	c.setAlarm()
 	return err
 }
 
-func (c *Cluster) wake() { _ = c.Write(func(*simulation.Cluster) error { return nil }) }
+// slip sets the clock back to where the simulation has come.
+func (c *Cluster) slip() {
+	c.narrator.slipped(c.Now().Sub(c.sim.Now()))
+	c.clock.Store(&clock{c.sim.Now(), time.Now(), c.clock.Load().speed})
+}
 
 func (c *Cluster) setAlarm() {
 	next, due := c.sim.Due()
 	if chore, waits := c.keeper.next(); waits && (!due || chore.Before(next)) {
 		next, due = chore, true
 	}
-	if due && !c.closed {
-		const latest = 24 * time.Hour
-		c.alarm.Reset(time.Duration(min(float64(next.Sub(c.Now()))/c.speed, float64(latest))))
+	const latest = 24 * time.Hour
+	switch {
+	case c.closed:
+	case c.behind:
+		c.alarm.Reset(time.Millisecond) // for the requests that wait
+	case due:
+		c.alarm.Reset(time.Duration(min(float64(next.Sub(c.Now()))/c.clock.Load().speed, float64(latest))))
 	}
 }
 

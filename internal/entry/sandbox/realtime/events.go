@@ -3,6 +3,7 @@ package realtime
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -86,29 +87,39 @@ func (e *events) changed(change store.Change) {
 	}
 }
 
-func (e *events) flush(diagnosed func(*corev1.Pod, diagnose.Cause)) {
-	e.diagnose(diagnosed)
-	recorded := e.recorded
-	e.recorded = nil
-	for _, event := range recorded[max(0, len(recorded)-maxEvents):] {
-		e.store(event)
+// pending reports whether a flush has run out of time.
+func (e *events) pending() bool { return len(e.recorded)+len(e.tried) > 0 }
+
+// flush takes about one slice of time for diagnoses and one for storing, and leaves the rest for the next call.
+func (e *events) flush(slice time.Duration, diagnosed func(*corev1.Pod, diagnose.Cause)) {
+	e.diagnose(time.Now().Add(slice), diagnosed)
+	recorded := e.recorded[max(0, len(e.recorded)-maxEvents):]
+	for until := time.Now().Add(slice); len(recorded) > 0 && time.Now().Before(until); recorded = recorded[1:] {
+		e.store(recorded[0])
 	}
+	e.recorded = slices.Concat(recorded) // lets go of those that are done with
 	for ; len(e.oldestFirst) > maxEvents; e.oldestFirst = e.oldestFirst[1:] {
 		e.sim.Remove(e.oldestFirst[0])
 	}
 }
 
-func (e *events) diagnose(diagnosed func(*corev1.Pod, diagnose.Cause)) {
+func (e *events) diagnose(until time.Time, diagnosed func(*corev1.Pod, diagnose.Cause)) {
 	var pods []*corev1.Pod
 	done := sets.New[kube.Key]()
-	for _, key := range e.tried {
+	for _, key := range e.tried[max(0, len(e.tried)-maxEvents):] {
 		if pod, _ := e.sim.Get(key).(*corev1.Pod); kube.Active(pod) && e.sim.Engine().Serves(pod) && !done.Has(key) {
 			done.Insert(key)
 			pods = append(pods, pod)
 		}
 	}
 	e.tried = nil
-	for _, alike := range cluster.Alike(pods) {
+	for n, alike := range cluster.Alike(pods) {
+		if n > 0 && time.Now().After(until) {
+			for _, pod := range alike {
+				e.tried = append(e.tried, kube.KeyOf(pod))
+			}
+			continue
+		}
 		diagnosis := diagnose.EventFor(e.sim.View, alike[0], false)
 		for i := 0; diagnosis != nil && i < len(alike); i++ {
 			diagnosed(alike[i], diagnosis.Cause)

@@ -11,6 +11,9 @@ import (
 // maxBacklog is how many changes may wait for a reader before it is given up on.
 const maxBacklog = 30_000
 
+// mostTaken keeps a slow reader from holding a second backlog of its own.
+const mostTaken = 1000
+
 // ErrTooOld says that changes are no longer known, so that the reader has to list again.
 var ErrTooOld = errors.New("too old resource version")
 
@@ -85,7 +88,7 @@ func (f *Feed) signal() {
 // Ready receives when there may be something to take.
 func (f *Feed) Ready() <-chan struct{} { return f.ready }
 
-// Take returns the waiting changes and the revision that they bring the reader to, or [ErrTooOld].
+// Take returns waiting changes and the revision that they bring the reader to, or [ErrTooOld].
 func (f *Feed) Take() ([]store.Change, int64, error) {
 	f.cluster.mu.Lock()
 	defer f.cluster.mu.Unlock()
@@ -93,8 +96,13 @@ func (f *Feed) Take() ([]store.Change, int64, error) {
 		return nil, 0, ErrTooOld
 	}
 	changes := f.backlog
-	f.backlog = nil
-	return changes, f.cluster.sim.Revision(), nil
+	if len(changes) <= mostTaken {
+		f.backlog = nil
+		return changes, f.cluster.sim.Revision(), nil
+	}
+	changes, f.backlog = slices.Clone(changes[:mostTaken]), changes[mostTaken:]
+	f.signal()
+	return changes, changes[mostTaken-1].Revision, nil
 }
 
 // Close ends the feed.

@@ -5,12 +5,15 @@ import (
 	"slices"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/autoscaling"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
 )
 
@@ -32,6 +35,8 @@ type housekeeper struct {
 	departed []string
 	// poolsChanged says that the status of some NodePool may be out of date.
 	poolsChanged bool
+	// rescaled has the HorizontalPodAutoscalers, and the workloads, whose count of replicas may have changed.
+	rescaled []kube.Key
 	// due has namespaces to be finished off and controllers to be woken.
 	due    map[kube.Key]time.Time
 	futile map[kube.Key]int
@@ -43,6 +48,10 @@ func newHousekeeper(sim *simulation.Cluster) housekeeper {
 
 func (h *housekeeper) changed(change store.Change) {
 	switch change.Key.Kind {
+	case kube.HorizontalPodAutoscaler, kube.Deployment, kube.StatefulSet:
+		if h.sim.Count(kube.HorizontalPodAutoscaler) > 0 {
+			h.rescaled = append(h.rescaled, change.Key)
+		}
 	case kube.NodePool, kube.NodeClaim:
 		h.poolsChanged = true
 	case kube.Node:
@@ -95,7 +104,10 @@ func (h *housekeeper) work() {
 	if h.poolsChanged {
 		h.sim.Karpenter.ReportUsage()
 	}
-	h.arrived, h.departed, h.poolsChanged = nil, nil, false
+	for _, key := range h.rescaled {
+		h.countReplicas(key)
+	}
+	h.arrived, h.departed, h.rescaled, h.poolsChanged = nil, nil, nil, false
 	for key, due := range h.due {
 		if due.After(h.sim.Now()) {
 			continue
@@ -111,6 +123,21 @@ func (h *housekeeper) work() {
 		}
 	}
 	h.sim.Settle()
+}
+
+// countReplicas keeps the status of the HorizontalPodAutoscaler that a key is, or is the target of.
+func (h *housekeeper) countReplicas(key kube.Key) {
+	if hpa, scaled := autoscaling.HPAOf(h.sim, key); scaled {
+		key = hpa.Key
+	}
+	if obj, is := h.sim.Get(key).(*autoscalingv2.HorizontalPodAutoscaler); is {
+		hpa, _ := autoscaling.ReadHPA(obj)
+		if w, exists := workload.OfAny(h.sim.Get(hpa.Target)); exists && obj.Status.CurrentReplicas != w.Replicas {
+			obj = new(*obj)
+			obj.Status.CurrentReplicas, obj.Status.DesiredReplicas = w.Replicas, hpa.Bound(w.Replicas)
+			h.sim.Put(obj)
+		}
+	}
 }
 
 // furnish adds what an object comes with, unless that is there already.

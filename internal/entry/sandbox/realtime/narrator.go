@@ -28,6 +28,8 @@ type narrator struct {
 
 	topics []string
 	told   map[string]int
+	// slip is how much time the clock has lost.
+	slip time.Duration
 	// suspects are the pods whose eviction clock may have started, and announced those whose clock is known to run.
 	suspects  []kube.Key
 	announced map[kube.Key]time.Time
@@ -55,6 +57,16 @@ func (n *narrator) flush() {
 		n.say(n.sim.Now(), fmt.Sprintf("... and %d more %s", n.told[topic]-linesPerTopic, topic))
 	}
 	n.suspects, n.topics, n.told = nil, nil, nil
+}
+
+// slipped says once that the clock has lost more than a few of our seconds.
+func (n *narrator) slipped(by time.Duration) {
+	noticeable := time.Duration(float64(3*time.Second) * n.speed)
+	if n.slip < noticeable {
+		if n.slip += by; n.slip >= noticeable {
+			n.tell("", "So much happens that the clock runs slower than was asked")
+		}
+	}
 }
 
 func (n *narrator) changed(change store.Change) {
