@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -67,6 +68,9 @@ func TemplateHash(template *corev1.PodTemplateSpec) string {
 // NewReplicaSet returns the ReplicaSet for the Deployment's present template, at full size.
 func NewReplicaSet(deployment *appsv1.Deployment) *appsv1.ReplicaSet {
 	spec, hash := deployment.Spec.DeepCopy(), TemplateHash(&deployment.Spec.Template)
+	if collisions := deployment.Status.CollisionCount; collisions != nil {
+		hash = TemplateHash(&corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Name: hash, Generation: int64(*collisions)}})
+	}
 	revision := labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hash}
 	spec.Template.Labels = labels.Merge(spec.Template.Labels, revision)
 	if spec.Selector == nil {
@@ -180,6 +184,9 @@ func TolerateAlways(spec *corev1.PodSpec, effect corev1.TaintEffect, keys ...str
 func ControlledBy(owner kube.Object) []metav1.OwnerReference {
 	ref := metav1.NewControllerRef(owner, kube.KindOf(owner).GroupVersionKind())
 	ref.Name = kube.KeyOf(owner).Name
+	if custom, is := owner.(*unstructured.Unstructured); is {
+		ref.APIVersion = custom.GetAPIVersion()
+	}
 	return []metav1.OwnerReference{*ref}
 }
 

@@ -81,7 +81,7 @@ func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
+	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr(), "Checking")
 	result, err := check.Check(ctx, in)
 	if done(); err != nil {
 		return err

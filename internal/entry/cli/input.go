@@ -201,7 +201,9 @@ func (f *inputFlags) loadCluster(cmd *cobra.Command, in *input) error {
 	case f.demo:
 		in.cluster, err = source.Demo()
 	case len(f.from) > 0:
+		done := showReading(cmd, f.from)
 		in.cluster, err = source.Dump(f.from, cmd.InOrStdin())
+		done()
 	default:
 		in.cluster, in.namespace, err = f.readLive(cmd)
 	}
@@ -228,5 +230,6 @@ func (f *inputFlags) admissionPlugins() (map[admission.Plugin]bool, error) {
 
 // loadManifests reads further manifests, as written. They are for a simulation, which admits them in its own time.
 func (f *inputFlags) loadManifests(cmd *cobra.Command, in *input, paths []string) (*inventory.Inventory, error) {
+	defer showReading(cmd, paths)()
 	return source.Manifests(paths, cmd.InOrStdin(), in.namespace)
 }

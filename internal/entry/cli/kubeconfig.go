@@ -160,7 +160,7 @@ func (f *kubeconfigFlags) readLive(cmd *cobra.Command) (*inventory.Inventory, st
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	ctx, done := showProgress(ctx, cmd.ErrOrStderr())
+	ctx, done := showProgress(ctx, cmd.ErrOrStderr(), "") // until an answer comes, a login may be asking for something
 	defer done()
 	cluster, err := f.list(ctx, config, namespace)
 	if ctx.Err() != nil {

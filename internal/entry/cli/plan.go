@@ -123,7 +123,7 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 		}
 		options.Capacity = &refs[0]
 	}
-	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
+	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr(), "Playing")
 	result, err := plan.Run(ctx, in.view(), list, options)
 	if done(); err != nil {
 		report.Warnings(cmd.ErrOrStderr(), in.warnings(nil)) // what was not read is often why a step finds nothing

@@ -1,10 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/base/progress"
 )
@@ -12,35 +18,62 @@ import (
 // progressEvery is how long work goes on before it shows, and then between two updates.
 const progressEvery = 500 * time.Millisecond
 
-// showProgress has the context's work tell a terminal how far it has come, on one line that done clears.
-func showProgress(ctx context.Context, stderr io.Writer) (_ context.Context, done func()) {
+// showProgress has the context's work tell a terminal how far it has come, on one line that done clears. Work that
+// has nothing to count yet shows what it is doing, if that is given, and for how long.
+func showProgress(ctx context.Context, stderr io.Writer, doing string) (_ context.Context, done func()) {
 	if !isTerminal(stderr) {
 		return ctx, func() {}
 	}
-	line := &progressLine{out: stderr, next: time.Now().Add(progressEvery)}
-	return progress.With(ctx, line.show), line.clear
+	return startProgressLine(ctx, stderr, doing)
 }
 
-type progressLine struct {
-	out   io.Writer
-	next  time.Time
-	shown bool
-}
-
-func (l *progressLine) show(things string, done, total int) {
-	if time.Now().Before(l.next) {
-		return
+// showReading keeps quiet while another program, which has the terminal too, writes to a pipe.
+func showReading(cmd *cobra.Command, paths []string) (done func()) {
+	if slices.Contains(paths, "-") {
+		return func() {}
 	}
-	l.clear()
-	if l.next, l.shown = time.Now().Add(progressEvery), true; total > 0 {
-		fmt.Fprintf(l.out, "%d of %d %s", done, total, things)
-	} else {
-		fmt.Fprintf(l.out, "%d %s", done, things)
-	}
+	_, done = showProgress(cmd.Context(), cmd.ErrOrStderr(), "Reading")
+	return done
 }
 
-func (l *progressLine) clear() {
-	if l.shown {
-		fmt.Fprint(l.out, "\r\x1b[K")
+type progressCount struct {
+	things      string
+	done, total int
+}
+
+func (c progressCount) String() string {
+	switch {
+	case c.done == 0:
+		return ""
+	case c.total > 0:
+		return fmt.Sprintf(": %d of %d %s", c.done, c.total, c.things)
+	}
+	return fmt.Sprintf(": %d %s", c.done, c.things)
+}
+
+func startProgressLine(ctx context.Context, out io.Writer, doing string) (_ context.Context, done func()) {
+	const erase = "\r\x1b[K"
+	var latest atomic.Pointer[progressCount]
+	var shower sync.WaitGroup
+	latest.Store(&progressCount{})
+	ended, began := make(chan struct{}), time.Now()
+	shower.Go(func() {
+		for tick, before := time.Tick(progressEvery), ""; ; {
+			select {
+			case <-tick:
+				if count := latest.Load(); doing != "" || count.done > 0 {
+					fmt.Fprintf(out, "%s%s for %v%v", before, cmp.Or(doing, "Working"), time.Since(began).Round(time.Second), count)
+					before = erase
+				}
+			case <-ended:
+				fmt.Fprint(out, before)
+				return
+			}
+		}
+	})
+	listening := progress.With(ctx, func(things string, done, total int) { latest.Store(&progressCount{things, done, total}) })
+	return listening, func() {
+		close(ended)
+		shower.Wait()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -85,6 +86,9 @@ func (f *runFlags) run(cmd *cobra.Command) (err error) {
 		return errors.New("no cluster to schedule: give --kubeconfig, set $KUBECONFIG, or run in a pod with a service account")
 	} else if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(70) // a scheduler holds much and allocates little, and its memory is limited
 	}
 	replica, err := scheduler.New(f.Options)
 	if err != nil {

@@ -97,7 +97,7 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	options := why.Options{Options: fix.Options{AllNodes: f.allNodes, KubectlFlags: f.kubectlFlags()}, Node: f.node}
 	options.Brief = f.node == "" && (f.output.name == "text" || f.output.name == "json" && f.brief)
-	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr())
+	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr(), "Looking")
 	var result *why.Result
 	switch {
 	case len(f.files) > 0:

@@ -14,8 +14,9 @@ import (
 
 // slimmer cuts objects down to what placement, eviction and diagnoses read, and lets replicas share what is left.
 type slimmer struct {
-	specs  pool[corev1.PodSpec]
-	labels pool[metav1.ObjectMeta]
+	// Pods that differ in their requests or images still share their rules.
+	rules, containers pool[corev1.PodSpec]
+	labels            pool[metav1.ObjectMeta]
 }
 
 func (s *slimmer) slim(obj kube.Object) {
@@ -55,8 +56,8 @@ func (s *slimmer) slimPod(pod *corev1.Pod) {
 	pod.Namespace, pod.Labels, pod.OwnerReferences = family.Namespace, family.Labels, family.OwnerReferences
 
 	full := &pod.Spec
+	sized := corev1.PodSpec{InitContainers: kube.ForPlacement(full.InitContainers), Containers: kube.ForPlacement(full.Containers)}
 	spec := corev1.PodSpec{
-		InitContainers: kube.ForPlacement(full.InitContainers), Containers: kube.ForPlacement(full.Containers),
 		Overhead: full.Overhead, Resources: full.Resources, HostNetwork: full.HostNetwork,
 		Affinity: full.Affinity, Tolerations: full.Tolerations, Priority: full.Priority, SchedulerName: full.SchedulerName,
 	}
@@ -68,8 +69,8 @@ func (s *slimmer) slimPod(pod *corev1.Pod) {
 	} else if spec.Affinity != nil {
 		spec.Affinity.NodeAffinity = nil
 	}
-	spec = s.specs.share(spec, &spec)
-	spec.NodeName = full.NodeName
+	spec, sized = s.rules.share(spec, &spec), s.containers.share(sized, &sized)
+	spec.NodeName, spec.InitContainers, spec.Containers = full.NodeName, sized.InitContainers, sized.Containers
 	spec.Volumes = only(full.Volumes, func(v *corev1.Volume) bool {
 		return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil && v.EmptyDir == nil && v.HostPath == nil
 	})
@@ -114,7 +115,7 @@ type pool[T any] struct {
 	buffer []byte
 }
 
-const poolSize = 1024
+const poolSize = 2048
 
 type encodable interface {
 	Size() int

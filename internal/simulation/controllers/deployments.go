@@ -268,6 +268,10 @@ func (r *rollout) annotate(set *appsv1.ReplicaSet) {
 
 func (d *deployments) createLatest(r *rollout) bool {
 	set, task := workload.NewReplicaSet(r.Deployment), Task{Key: kube.KeyOf(r.object)}
+	// A ReplicaSet from a snapshot lacks fields, so the very template that it was named for can seem another.
+	for salted := new(*r.Deployment); d.Get(kube.KeyOf(set)) != nil; set = workload.NewReplicaSet(salted) {
+		salted.Status.CollisionCount = new(ptr.Deref(salted.Status.CollisionCount, 0) + 1)
+	}
 	if old := d.deleted.Get(task.Key); old != nil && SameTemplate(r.Deployment, old) {
 		set.Name, set.Labels, set.Spec = old.Name, old.Labels, *old.Spec.DeepCopy()
 	}

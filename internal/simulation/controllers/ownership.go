@@ -26,8 +26,7 @@ func claim[T kube.Object](api API, w workload.Workload) []T {
 	}
 	for _, orphan := range store.Only[T](api.Find(orphansByLabel, selectorTerm(w.Namespace, w.Selector))) {
 		if orphan.GetDeletionTimestamp() == nil && kube.SelectsLabels(w.Selector, orphan.GetLabels()) {
-			ref := metav1.NewControllerRef(w.Object, kube.KindOf(w.Object).GroupVersionKind())
-			api.Put(withOwners(orphan, append(slices.Clip(orphan.GetOwnerReferences()), *ref)))
+			api.Put(withOwners(orphan, slices.Concat(orphan.GetOwnerReferences(), workload.ControlledBy(w.Object))))
 		}
 	}
 	var selected kube.Object

@@ -113,7 +113,7 @@ func (st *storage) modify(ctx context.Context, name string, status bool, options
 			return nil, st.notFound(name)
 		}
 		old := st.present(stored)
-		edited, err := edit(ctx, old.DeepCopyObject())
+		edited, err := edit(ctx, st.withOwners(old.DeepCopyObject().(kube.Object)))
 		if err != nil {
 			return nil, err
 		}
@@ -134,6 +134,17 @@ func (st *storage) modify(ctx context.Context, name string, status bool, options
 		}
 	}
 	return nil, apierrors.NewTimeoutError(ctx.Err().Error(), 0)
+}
+
+// withOwners leaves the fields of an object from a dump, which has lost their owners, to nobody. The library would make up
+// an owner for them all, with which any server-side apply of a change conflicts.
+func (st *storage) withOwners(obj kube.Object) kube.Object {
+	if len(obj.GetManagedFields()) == 0 {
+		obj.SetManagedFields([]metav1.ManagedFieldsEntry{{
+			Manager: "berth", Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: st.GroupVersion().String(), FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1("{}"),
+		}})
+	}
+	return obj
 }
 
 // succeed gives a new version what a client cannot change.

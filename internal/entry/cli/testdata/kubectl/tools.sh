@@ -19,7 +19,7 @@ done
 
 step 'Helm'
 helm create "$tmp/chart"
-helm install shop "$tmp/chart" --wait
+helm install shop "$tmp/chart" --wait --timeout 30s
 shows 'Succeeded' helm test shop --timeout 30s
 
 step 'a copy takes an upgrade of a release, and the custom kinds that it has objects of'
@@ -38,6 +38,6 @@ rollout='{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: cana
 printf -- '---\n%s\n' "$rollout" >"$tmp/rollout.yaml"
 kubectl apply -f "$tmp/rollout.yaml"
 berth snapshot >"$tmp/snapshot.json"
-shows '3/3' berth sandbox --from "$tmp/snapshot.json" -- bash -ec "helm upgrade --install -n $ns shop $tmp/chart --set replicaCount=3 --wait
+shows '3/3' berth sandbox --from "$tmp/snapshot.json" -- bash -ec "helm upgrade --install -n $ns shop $tmp/chart --set replicaCount=3 --wait --timeout 10s
   kubectl get deployments -n $ns shop-chart"
 shows 'rollout.argoproj.io/canary' berth sandbox --from "$tmp/snapshot.json" -- kubectl apply -n "$ns" -f "$tmp/rollout.yaml"
