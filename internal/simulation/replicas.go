@@ -35,8 +35,9 @@ func CountReplicas(c *Cluster) map[kube.Key]Replicas {
 	for node := range DeadNodes(c) {
 		dead[node.GetName()] = true
 	}
+	keys := workload.Keys{Reader: c}
 	for pod := range store.Each[*corev1.Pod](c) {
-		key := workload.KeyOf(c, pod)
+		key := keys.Of(pod)
 		count := counts[key]
 		if kube.Ready(pod) && !dead[pod.Spec.NodeName] {
 			count.Ready++

@@ -41,6 +41,8 @@ const (
 	maxChanges, maxWorkloads = 5, 10
 	// maxPodsStruck is how many pods the failures that are tried again for one change may take.
 	maxPodsStruck = 3000
+	// maxFailuresRetried is how many there may be if all are to be tried again.
+	maxFailuresRetried = 100
 )
 
 type adviser struct {
@@ -59,7 +61,7 @@ func (s *Sweep) Advise(ctx context.Context, c *simulation.Cluster, step *steps.S
 	if len(fates) == 0 {
 		return
 	}
-	a := &adviser{s, progress.Quiet(ctx), c, step, fix.AfterSteps(ctx, c, options), c.Count(kube.Pod) <= maxPodsStruck}
+	a := &adviser{s, progress.Quiet(ctx), c, step, fix.AfterSteps(ctx, c, options), c.Count(kube.Pod) <= maxPodsStruck && len(s.Ranked) <= maxFailuresRetried}
 	for i, f := range fates[:min(len(fates), maxWorkloads)] {
 		if len(s.Changes) == maxChanges || progress.Report(ctx, "changes tried", i, 0) != nil {
 			break

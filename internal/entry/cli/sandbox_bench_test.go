@@ -129,9 +129,6 @@ func BenchmarkStrain(b *testing.B) {
 					b.Fatal(err)
 				}
 				slowest = max(slowest, time.Since(began))
-				if time.Since(began) > 400*time.Millisecond {
-					fmt.Println("SLOW", name, time.Since(began))
-				}
 			}
 			patch("/apis/apps/v1/namespaces/default/deployments", "web", fmt.Sprintf(`{"spec": {"replicas": %d, "template": {"spec": %s}}}`, c.replicas, c.spec))
 			for i := 1; i <= 3 && c.spec == evicted; i++ {
