@@ -25,17 +25,22 @@ const maxWaiting = 1000
 // Apply gives the engine all of some admitted manifests but their pods. Only [engine.Engine.Rollback] takes that back.
 func (v *View) Apply(manifests *inventory.Inventory) {
 	for obj := range manifests.All() {
-		switch o := obj.(type) {
-		case *corev1.Pod:
-		case *resourcev1.ResourceClaim:
-			if v.Get(kube.KeyOf(o)) == nil { // its spec never changes, and it may hold devices
-				v.Engine().Set(o)
-			}
-		case *corev1.PersistentVolumeClaim:
-			addClaim(v.Engine(), o)
-		default:
-			v.Engine().Set(obj)
+		v.Foresee(obj)
+	}
+}
+
+// Foresee is [View.Apply] for one object.
+func (v *View) Foresee(obj kube.Object) {
+	switch o := obj.(type) {
+	case *corev1.Pod:
+	case *resourcev1.ResourceClaim:
+		if v.Get(kube.KeyOf(o)) == nil { // its spec never changes, and it may hold devices
+			v.Engine().Set(o)
 		}
+	case *corev1.PersistentVolumeClaim:
+		addClaim(v.Engine(), o)
+	default:
+		v.Engine().Set(obj)
 	}
 }
 

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +43,13 @@ func PoolOf(node *corev1.Node) Pool {
 // SetsAside reports whether a taint keeps nodes for some of the users' workloads.
 func SetsAside(taint corev1.Taint) bool {
 	return engine.Repels(taint) && wellknown.AboutTaint(taint.Key).Class <= wellknown.Dedicated
+}
+
+// PassesLastingTaints reports whether a pod with these tolerations may use a node when that is healthy.
+func PassesLastingTaints(tolerations []corev1.Toleration, node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return engine.Repels(taint) && !engine.Tolerates(tolerations, taint) && !wellknown.AboutTaint(taint.Key).Transient()
+	})
 }
 
 var managedNodes = &store.Index{Kind: kube.Node, Terms: func(obj kube.Object, terms []store.Term) []store.Term {

@@ -26,6 +26,27 @@ func (e *Engine) Fitting(pod *corev1.Pod) iter.Seq[*corev1.Node] {
 	}
 }
 
+// Selected yields the nodes that the pod's nodeSelector and required node affinity allow, in no order. Nothing may be changed or asked meanwhile.
+func (e *Engine) Selected(pod *corev1.Pod) iter.Seq[*corev1.Node] {
+	return func(yield func(*corev1.Node) bool) {
+		for slot := range e.newQuery(pod).selectedNodes().slots() {
+			if !yield(e.nodes.bySlot[slot].node) {
+				return
+			}
+		}
+	}
+}
+
+// Room returns what a node has of a resource and what its pods leave of that, in the engine's units.
+func (e *Engine) Room(node string, name corev1.ResourceName) (allocatable, free int64) {
+	return e.resources.column(name).at(e.nodes.live(node).slot)
+}
+
+// Heeded returns those of a pod's tolerations that count in this release.
+func (e *Engine) Heeded(pod *corev1.Pod) []corev1.Toleration {
+	return Heeded(pod.Spec.Tolerations, e.ways.comparisons)
+}
+
 // CountFitting returns how many nodes the pod fits.
 func (e *Engine) CountFitting(pod *corev1.Pod) int {
 	feasible, _ := e.newQuery(pod).feasible()

@@ -57,7 +57,7 @@ func (e *Engine) newQuery(pod *corev1.Pod) *query {
 	*q = query{Engine: e, pod: pod, priority: corev1helpers.PodPriority(pod), filters: q.filters[:0], needs: q.needs[:0], aboutPod: q.aboutPod[:0]}
 	q.profile, _ = e.profileFor(pod)
 	q.requests, _, q.scored = e.ways.requestsOf(pod)
-	q.tolerations = Heeded(pod.Spec.Tolerations, e.ways.comparisons)
+	q.tolerations = e.Heeded(pod)
 	for _, r := range q.profile.filters {
 		if f := r.filter(q); f != nil {
 			q.filters = append(q.filters, activeFilter{f, r})

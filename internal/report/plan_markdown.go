@@ -28,6 +28,14 @@ type Source struct {
 	At      time.Time
 }
 
+// AsOf is the time in words, if it is known.
+func (s Source) AsOf() string {
+	if s.At.IsZero() {
+		return ""
+	}
+	return s.At.UTC().Format("2006-01-02 15:04 MST")
+}
+
 // PlanMarkdown writes a plan's answer for a pull request, or to send on. What is not part of the verdict can be unfolded there.
 func PlanMarkdown(w io.Writer, result *plan.Result, source Source) error {
 	out := bufio.NewWriter(w)
@@ -39,7 +47,7 @@ func PlanMarkdown(w io.Writer, result *plan.Result, source Source) error {
 	}
 	fmt.Fprintf(out, "## %s\n\nCluster: %s", title, markdown(source.Cluster))
 	if !source.At.IsZero() {
-		fmt.Fprintf(out, ", as of %s", source.At.UTC().Format("2006-01-02 15:04 MST"))
+		fmt.Fprintf(out, ", as of %s", source.AsOf())
 	}
 	fmt.Fprint(out, "\n\n")
 	var commands []string

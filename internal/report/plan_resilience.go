@@ -13,7 +13,7 @@ func (f folding) failures(sweep *resilience.Sweep) section {
 	if sweep == nil {
 		return section{}
 	}
-	s := section{Title: "Each failure, the worst first", Head: []string{sweep.Each, "Nodes", "Ready pods lost", "What comes of it"}}
+	s := section{Title: "Each failure, the worst first", Charted: true, Head: []string{sweep.Each, "Nodes", "Ready pods lost", "What comes of it"}}
 	ranked, omitted := cut(sweep.Ranked, min(f.rows, max(f.rows/2, sweep.Harmful)), "failure")
 	if harmful := sweep.Harmful - len(ranked); omitted != "" {
 		s.Omitted = fmt.Sprintf("%s, of which %d %s harmful", omitted, max(0, harmful), words.Agree(harmful, "is", "are"))

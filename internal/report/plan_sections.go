@@ -27,7 +27,7 @@ type section struct {
 	Omitted string
 	// Aside marks what is not part of the verdict.
 	Aside bool
-	// Charted marks what the page draws as charts instead.
+	// Charted marks what the page draws in its own way instead.
 	Charted bool
 }
 

@@ -20,32 +20,37 @@ func PlanText(w io.Writer, result *plan.Result, style Style) error {
 	for _, s := range f.sections(result) {
 		p.blank()
 		p.headline(strong, s.Title)
-		if len(s.Head) > 0 {
-			p.table("  ", append([][]string{strings.Split(strings.ToUpper(strings.Join(s.Head, "\n")), "\n")}, s.Rows...))
-		}
-		for _, it := range s.Items {
-			p.item(it)
-		}
-		if s.Omitted != "" {
-			p.paragraph("  ", s.Omitted+" (-o wide shows all).")
-		}
+		p.section(s, "-o wide shows all")
 	}
 	return p.Flush()
+}
+
+// section writes all but the title. more says where to find what was folded away.
+func (p *page) section(s section, more string) {
+	if len(s.Head) > 0 {
+		p.table("  ", append([][]string{strings.Split(strings.ToUpper(strings.Join(s.Head, "\n")), "\n")}, s.Rows...))
+	}
+	for _, it := range s.Items {
+		p.item(it)
+	}
+	if s.Omitted != "" {
+		p.paragraph("  ", s.Omitted+" ("+more+").")
+	}
 }
 
 func (p *page) item(it item) {
 	if it.Subject == "" {
 		p.paragraph("  ", it.Text)
 	} else {
-		p.paragraph("  ", it.Subject)
+		if !p.record(Block{Kind: "heading", Text: p.prose(it.Subject)}) {
+			p.paragraph("  ", it.Subject)
+		}
 		p.paragraph("    ", it.Text)
 	}
 	for _, r := range it.Recipes {
 		if r.Text != "" {
 			p.paragraph("    ", r.Text)
 		}
-		for _, command := range r.Commands {
-			p.line("      %s", command)
-		}
+		p.code("      ", r.Commands...)
 	}
 }

@@ -23,7 +23,11 @@ type names struct {
 }
 
 func (n *names) add(name string) {
-	if name != "" && !n.seen[name] {
+	switch {
+	case name == "" || n.seen[name] || len(n.list) > 0 && n.list[0] == name:
+	case len(n.list) == 0: // most lists stay this short, and need no map
+		n.list = []string{name}
+	default:
 		if n.seen == nil {
 			n.seen = map[string]bool{}
 		}
@@ -57,28 +61,24 @@ func (f folding) timeline(result *plan.Result) section {
 		}
 	}
 	s := section{Title: "Timeline", Head: []string{"At", "What happens"}, Aside: true}
-	var happenings []*happening
-	for i, alike := range levels {
-		most := f.lines
-		if i == len(levels)-1 {
-			most = len(events)
-		}
-		if happenings = gather(events, alike, most); happenings != nil {
-			break
-		}
-	}
-	for _, h := range happenings {
+	for _, h := range fold(events, levels, f.lines) {
 		at := words.Span(h.AtSeconds)
 		if h.until > h.AtSeconds {
 			at += " to " + words.Span(h.until)
 		}
-		text := h.words()
-		if h.Anyway {
-			text += " (with or without this change)"
-		}
-		s.Rows = append(s.Rows, []string{at, text})
+		s.Rows = append(s.Rows, []string{at, h.told()})
 	}
 	return s
+}
+
+// fold gathers events by the first of the likenesses that gives few enough lines, or else by the last.
+func fold(events []harm.Event, levels []func(harm.Event) harm.Event, lines int) []*happening {
+	for _, alike := range levels[:len(levels)-1] {
+		if happenings := gather(events, alike, lines); happenings != nil {
+			return happenings
+		}
+	}
+	return gather(events, levels[len(levels)-1], len(events))
 }
 
 // gather returns nil if there would be more than so many happenings.
@@ -96,17 +96,28 @@ func gather(events []harm.Event, alike func(harm.Event) harm.Event, most int) (h
 			h = &happening{Event: e}
 			open[alike(e)], happenings = h, append(happenings, h)
 		}
-		if h.Reason != e.Reason {
-			h.Reason = "" // they have various
-		}
-		h.Bare = h.Bare && e.Bare
-		h.count++
-		h.until = e.AtSeconds
-		h.pods.add(e.Pod)
-		h.nodes.add(e.Node)
-		h.workloads.add(e.Workload)
+		h.add(e)
 	}
 	return happenings
+}
+
+func (h *happening) add(e harm.Event) {
+	if h.Reason != e.Reason {
+		h.Reason = "" // they have various
+	}
+	h.Bare = h.Bare && e.Bare
+	h.count++
+	h.until = e.AtSeconds
+	h.pods.add(e.Pod)
+	h.nodes.add(e.Node)
+	h.workloads.add(e.Workload)
+}
+
+func (h *happening) told() string {
+	if h.Anyway {
+		return h.words() + " (with or without this change)"
+	}
+	return h.words()
 }
 
 // phrase completes a subject: a verb for one and for many, the rest, and whether the nodes follow.

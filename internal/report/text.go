@@ -82,13 +82,16 @@ type page struct {
 	*bufio.Writer
 	Style
 	width int
+	tone  tone
+	// blocks is nil for text. If it is set, it gets all that would be written.
+	blocks []Block
 }
 
 func newPage(w io.Writer, style Style) *page {
 	if style.Wide {
 		style.NodeNames = kube.ShortNames{}
 	}
-	return &page{bufio.NewWriter(w), style, min(cmp.Or(style.Columns, pipeWidth), maxWidth)}
+	return &page{Writer: bufio.NewWriter(w), Style: style, width: min(cmp.Or(style.Columns, pipeWidth), maxWidth)}
 }
 
 // prose prepares text that nobody pastes.
@@ -101,8 +104,21 @@ func (p *page) line(format string, args ...any) {
 	fmt.Fprintln(p, strings.TrimRight(Safe(fmt.Sprintf(format, args...)), " "))
 }
 
+// code writes lines that are to be pasted together.
+func (p *page) code(indent string, lines ...string) {
+	if len(lines) == 0 || p.record(Block{Kind: "code", Text: strings.Join(safeAll(lines), "\n")}) {
+		return
+	}
+	for _, line := range lines {
+		p.line("%s%s", indent, line)
+	}
+}
+
 // paragraph wraps text after a lead, such as "  - ", and indents the following lines as deep.
 func (p *page) paragraph(lead, text string) {
+	if p.record(Block{Kind: "text", Text: p.prose(text)}) {
+		return
+	}
 	depth := utf8.RuneCountInString(lead)
 	for line := range strings.SplitSeq(wordwrap.WrapString(p.prose(text), uint(max(p.width-depth, 30))), "\n") {
 		p.line("%s%s", lead, line)
@@ -111,18 +127,29 @@ func (p *page) paragraph(lead, text string) {
 }
 
 // headline is a paragraph that stands out.
-func (p *page) headline(t tone, text string) { p.in(t, func() { p.paragraph("", text) }) }
+func (p *page) headline(t tone, text string) {
+	p.in(t, func() {
+		if !p.record(Block{Kind: "heading", Text: p.prose(text)}) {
+			p.paragraph("", text)
+		}
+	})
+}
 
 func (p *page) in(t tone, write func()) {
 	if p.Colour && t != plain {
 		fmt.Fprint(p, "\x1b["+t+"m")
 		defer fmt.Fprint(p, "\x1b[0m")
 	}
+	defer func(outer tone) { p.tone = outer }(p.tone)
+	p.tone = t
 	write()
 }
 
 // table aligns rows in columns after an indent, and wraps the last column.
 func (p *page) table(indent string, rows [][]string) {
+	if p.recordTable(rows) {
+		return
+	}
 	var widths []int
 	for _, row := range rows {
 		for i, cell := range row[:len(row)-1] {

@@ -47,13 +47,19 @@ func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
 			}
 		}
 	}
+	p.answers(result, style.Triage)
+	return p.Flush()
+}
+
+// answers tells of a node only what holds up its drain, if all that is asked for is troubles.
+func (p *whyPage) answers(result *why.Result, onlyTroubles bool) {
 	for _, budget := range result.Budgets {
 		p.lead(strong, "pdb/"+budget.Name+" in "+budget.Namespace, budget.Verdict, "", false)
 		p.notes(budget.Notes)
 		p.holds(budget.Holds)
 	}
 	for _, node := range result.Nodes {
-		p.node(node, style.Triage)
+		p.node(node, onlyTroubles)
 	}
 	pods := result.Pods
 	for _, workload := range result.Workloads {
@@ -70,7 +76,7 @@ func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
 		if workload.Source != "" && len(own) > 1 {
 			own = own[len(own)-1:]
 		}
-		if workload.Source != "" && !style.Wide && !style.OneNode {
+		if workload.Source != "" && !p.Wide && !p.oneNode {
 			own = slices.DeleteFunc(own, func(a *why.Answer) bool {
 				return a.Status == why.Schedulable && a.Cause == "" && len(a.Notes)+len(a.NotJudged) == 0
 			})
@@ -79,7 +85,6 @@ func WhyText(w io.Writer, result *why.Result, style WhyStyle) error {
 		pods = others
 	}
 	p.pods(pods)
-	return p.Flush()
 }
 
 // lead starts an answer with its one sentence.
@@ -158,6 +163,12 @@ func (p *whyPage) pod(a *why.Answer, others int) {
 	if p.Wide || p.oneNode {
 		p.blockers(a)
 	}
+	p.notes(p.notesOn(a))
+	p.inspect(a.Inspect)
+	p.fixes(a.Fixes)
+}
+
+func (p *whyPage) notesOn(a *why.Answer) []string {
 	notes := slices.Clone(a.Notes)
 	if a.RecordedMessage != "" {
 		notes = append(notes, "The scheduler last said: "+a.RecordedMessage)
@@ -168,9 +179,7 @@ func (p *whyPage) pod(a *why.Answer, others int) {
 	for _, text := range a.NotJudged {
 		notes = append(notes, "Not judged: "+text+".")
 	}
-	p.notes(notes)
-	p.inspect(a.Inspect)
-	p.fixes(a.Fixes)
+	return notes
 }
 
 func (p *whyPage) groups(groups []diagnose.Group, heading string) {

@@ -11,8 +11,8 @@ import (
 func (p *page) inspect(command string) {
 	if command != "" {
 		p.blank()
-		p.line("  To see more:")
-		p.line("    %s", command)
+		p.paragraph("  ", "To see more:")
+		p.code("    ", command)
 	}
 }
 
@@ -34,12 +34,10 @@ func (p *page) fix(indent string, f fix.Fix, withYAML bool) {
 	if len(f.Effects) > 0 {
 		p.paragraph(indent, strings.Join(f.Effects, " "))
 	}
-	for _, command := range chained(f.Commands) {
-		p.line("%s  %s", indent, command)
-	}
+	p.code(indent+"  ", chained(f.Commands)...)
 	if f.Inspect != "" {
-		p.line("%sStart with:", indent)
-		p.line("%s  %s", indent, f.Inspect)
+		p.paragraph(indent, "Start with:")
+		p.code(indent+"  ", f.Inspect)
 	}
 	if withYAML || f.ManagedBy != "" || len(f.Commands) == 0 {
 		p.edits(indent, f.Edits)
@@ -56,8 +54,6 @@ func (p *page) edits(indent string, edits []fix.Edit) {
 		default:
 			p.paragraph(indent, fmt.Sprintf("In the manifest of %s, at %s:", edit.Object, edit.Path))
 		}
-		for line := range strings.Lines(edit.YAML) {
-			p.line("%s  %s", indent, strings.TrimSuffix(line, "\n"))
-		}
+		p.code(indent+"  ", strings.Split(strings.TrimSuffix(edit.YAML, "\n"), "\n")...)
 	}
 }

@@ -55,7 +55,7 @@ func triage(troubles []*why.Trouble) (entries []*entry) {
 
 func (p *whyPage) triage(entries []*entry, sourceFlags []string) {
 	p.started = true
-	p.headline(strong, words.Count(len(entries), "trouble")+words.Agree(len(entries), ".", ", the worst first."))
+	p.headline(strong, triageHeadline(entries))
 	shown, omitted := entries, ""
 	if !p.Wide {
 		shown, omitted = cut(entries, maxEntries, "trouble")
@@ -70,13 +70,13 @@ func (p *whyPage) triage(entries []*entry, sourceFlags []string) {
 	}
 }
 
-// entry takes two lines. Only a terminal wraps them, so that in a pipe grep finds a trouble whole.
-func (p *whyPage) entry(e *entry, see string) {
-	const indent = "          "
-	t := e.alike[0]
-	text := e.subject() + ": " + t.Message + "." + e.consequences()
-	next := ""
-	switch {
+func triageHeadline(entries []*entry) string {
+	return words.Count(len(entries), "trouble") + words.Agree(len(entries), ".", ", the worst first.")
+}
+
+// sentences says what is wrong, and what to do.
+func (e *entry) sentences() (text, next string) {
+	switch t := e.alike[0]; {
 	case t.Fix != "" && slices.ContainsFunc(e.alike, func(other *why.Trouble) bool { return other.Fix != t.Fix }):
 		next = "Fix for " + t.Key.String() + ": " + t.Fix + "."
 	case t.Fix != "":
@@ -84,6 +84,13 @@ func (p *whyPage) entry(e *entry, see string) {
 	case t.Severity != why.Waiting && !t.Unsought:
 		next = "Berth has no safe fix."
 	}
+	return e.subject() + ": " + e.alike[0].Message + "." + e.consequences(), next
+}
+
+// entry takes two lines. Only a terminal wraps them, so that in a pipe grep finds a trouble whole.
+func (p *whyPage) entry(e *entry, see string) {
+	const indent = "          "
+	text, next := e.sentences()
 	p.in(severityTones[e.severity], func() { fmt.Fprintf(p, "%-*s", len(indent), strings.ToUpper(string(e.severity))) })
 	if p.Columns == 0 {
 		p.line("%s", p.prose(text))
@@ -153,5 +160,17 @@ func (e *entry) consequences() (text string) {
 	say(cause+" also takes down %s.", down)
 	say(cause+" also leaves %s short of pods.", hit)
 	say(" It holds up the drain of %s.", drains)
+	return text
+}
+
+// NothingWrong is the answer for a namespace without troubles, or for the whole cluster if that is empty. lacking counts those elsewhere.
+func NothingWrong(namespace string, lacking int) string {
+	if namespace == "" {
+		return "No pod is Pending, and no workload lacks pods."
+	}
+	text := "No pod is Pending in namespace " + namespace + ", and no workload there lacks pods."
+	if lacking > 0 {
+		text += fmt.Sprintf(" Elsewhere, %s %s: see berth why -A.", words.Count(lacking, "workload"), words.Agree(lacking, "does", "do"))
+	}
 	return text
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/steps"
 )
@@ -134,6 +135,37 @@ type Outcome struct {
 	doubts map[kube.Key]doubt
 }
 
+// Harmed returns the paths of all for which it is bad news, and of the workloads whose fate hangs on what could not be judged.
+func (o *Outcome) Harmed() (harmed, doubted []string) {
+	for _, w := range o.Workloads {
+		if w.BadNews {
+			harmed = append(harmed, w.Workload)
+		}
+	}
+	for _, f := range o.Findings {
+		if f.BadNews {
+			harmed = append(harmed, f.Key.Path())
+		}
+	}
+	for _, p := range o.Pending {
+		if !p.Anyway {
+			harmed = append(harmed, p.Workload.Path())
+		}
+	}
+	harmed = words.Unique(harmed)
+	for key, d := range o.doubts {
+		if isHarmed := slices.Contains(harmed, key.Path()); isHarmed && d.better > 0 && !o.fails(key) || !isHarmed && d.worse > 0 {
+			doubted = append(doubted, key.Path())
+		}
+	}
+	return harmed, doubted
+}
+
+// fails is true of an outage that no operator could undo.
+func (o *Outcome) fails(key kube.Key) bool {
+	return key.Kind.Custom() && slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.Key == key && w.BadNews && w.Fails() })
+}
+
 // Disruption is a workload from which pods were taken.
 type Disruption struct {
 	Workload kube.Key
@@ -240,7 +272,7 @@ func verdictOf(o, control *Outcome) Verdict {
 	// Harm is certain unless the workload that it is done to may fare better than it seems to. No operator undoes an outage.
 	doubtful := func(key kube.Key) bool { return o.doubts[key].better > 0 }
 	certain := func(keys ...kube.Key) bool { return !slices.ContainsFunc(keys, doubtful) }
-	if slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.BadNews && (certain(w.Key) || w.Fails() && w.Key.Kind.Custom()) }) ||
+	if slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.BadNews && (certain(w.Key) || o.fails(w.Key)) }) ||
 		slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.BadNews && certain(f.Key) && certain(f.hangsOn...) }) ||
 		slices.ContainsFunc(o.Pending, func(w Pending) bool { return !w.Anyway && certain(w.Workload) }) {
 		return Harmful

@@ -69,10 +69,10 @@ func (l *nodeLog) add(r *recorder, name string, at float64) {
 		return
 	}
 	if history == nil {
-		history = &NodeHistory{Name: name, Zone: node.Labels[corev1.LabelTopologyZone], Pool: cluster.PoolOf(node).Name}
+		history = new(HistoryOf(node))
 		l.histories[name] = history
 	}
-	state := stateOf(r.Engine(), node)
+	state := StateOf(r.Engine(), node)
 	state.AtSeconds = at
 	if n := len(history.States); n > 0 {
 		last := history.States[n-1]
@@ -85,7 +85,13 @@ func (l *nodeLog) add(r *recorder, name string, at float64) {
 	history.States = append(history.States, state)
 }
 
-func stateOf(e *engine.Engine, node *corev1.Node) (state NodeState) {
+// HistoryOf returns a node's history with no states yet.
+func HistoryOf(node *corev1.Node) NodeHistory {
+	return NodeHistory{Name: node.Name, Zone: node.Labels[corev1.LabelTopologyZone], Pool: cluster.PoolOf(node).Name}
+}
+
+// StateOf returns the present state of a node, which is nil if it is gone.
+func StateOf(e *engine.Engine, node *corev1.Node) (state NodeState) {
 	switch {
 	case node == nil:
 		return NodeState{Status: "gone"}
@@ -96,22 +102,13 @@ func stateOf(e *engine.Engine, node *corev1.Node) (state NodeState) {
 	case node.Spec.Unschedulable:
 		state.Status = "cordoned"
 	}
-	state.Taints = words.Taints(taintsBeyond(node, &corev1.Node{}))
-	var cpu, memory float64
-	for _, pod := range e.PodsOn(node.Name) {
-		requests := engine.Requests(pod)
-		state.Pods++
-		cpu += requests.Cpu().AsApproximateFloat64()
-		memory += requests.Memory().AsApproximateFloat64()
+	state.Taints = words.Taints(node.Spec.Taints)
+	percent := func(name corev1.ResourceName) int {
+		allocatable, free := e.Room(node.Name, name)
+		return int(100*float64(allocatable-free)/float64(max(allocatable, 1))+0.5) * int(min(allocatable, 1))
 	}
-	percent := func(used, all float64) int {
-		if all == 0 {
-			return 0
-		}
-		return int(100*used/all + 0.5)
-	}
-	state.CPU = percent(cpu, node.Status.Allocatable.Cpu().AsApproximateFloat64())
-	state.Memory = percent(memory, node.Status.Allocatable.Memory().AsApproximateFloat64())
+	slots, freeSlots := e.Room(node.Name, corev1.ResourcePods)
+	state.Pods, state.CPU, state.Memory = int(slots-freeSlots), percent(corev1.ResourceCPU), percent(corev1.ResourceMemory)
 	return state
 }
 

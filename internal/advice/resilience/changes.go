@@ -122,7 +122,7 @@ func (a *adviser) prove(change *Change, f fate) (helps bool) {
 	change.Before = a.failuresOf(f.Key, counts)
 	a.with(change.steps, func() {
 		// Most candidates fail on the workload's own nodes, which are quick to try.
-		again, err := run(a.ctx, a.cluster, a.step, nil, a.holding(f.Key))
+		again, err := RunSome(a.ctx, a.cluster, a.step, nil, a.holding(f.Key))
 		if err == nil && a.whole && len(again.Ranked) < len(a.Ranked) && len(again.failuresOf(f.Key, counts)) < len(change.Before) {
 			again, err = Run(a.ctx, a.cluster, a.step, nil)
 		}

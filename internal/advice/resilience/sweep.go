@@ -54,7 +54,13 @@ type Failure struct {
 	// Workloads names those for which it is bad news, the worst first.
 	Workloads []string `json:"workloads"`
 
-	// fates has the same workloads.
+	// Step plays this failure alone.
+	Step string `json:"step"`
+	// Harmed and Doubted are those of [harm.Outcome.Harmed].
+	Harmed   []string `json:"-"`
+	Doubted  []string `json:"-"`
+	CutShort bool     `json:"-"`
+	// fates has the same workloads as Workloads.
 	fates []fate
 }
 
@@ -69,10 +75,11 @@ const (
 
 // Run tries each failure on the cluster as it is, which must be at rest, and leaves it so. It shares many failures out among twins.
 func Run(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, twin Twin) (*Sweep, error) {
-	return run(ctx, c, step, twin, func(steps.Part) bool { return true })
+	return RunSome(ctx, c, step, twin, func(steps.Part) bool { return true })
 }
 
-func run(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, twin Twin, wanted func(steps.Part) bool) (*Sweep, error) {
+// RunSome is [Run] for the failures that are wanted.
+func RunSome(ctx context.Context, c *simulation.Cluster, step *steps.Sweep, twin Twin, wanted func(steps.Part) bool) (*Sweep, error) {
 	s := &Sweep{Each: step.Each, Accepted: []string{}, Changes: []Change{}}
 	parts, err := step.Parts(c, &s.Notes.Warnings)
 	if err != nil {
@@ -142,8 +149,9 @@ func (s *Sweep) note(notes *fact.Notes, assumed harm.Assumed) {
 func (s *Sweep) add(c *simulation.Cluster, part steps.Part, o *harm.Outcome) {
 	failure := Failure{
 		Name: part.Name, Nodes: len(part.Nodes), Verdict: o.Verdict, BadNews: o.Verdict != harm.Harmless,
-		Summary: cmp.Or(o.Summary(2), "Nothing is harmed."), Harm: o.Harm, Workloads: []string{},
+		Summary: cmp.Or(o.Summary(2), "Nothing is harmed."), Harm: o.Harm, Workloads: []string{}, Step: part.Step.Command(), CutShort: o.CutShort,
 	}
+	failure.Harmed, failure.Doubted = o.Harmed()
 	for _, w := range o.Workloads {
 		if failure.ReadyLost += w.ReadyBefore - w.ReadyAtWorst; w.BadNews {
 			failure.Workloads, failure.fates = append(failure.Workloads, w.Workload), append(failure.fates, fateOf(c, w, o))

@@ -3,11 +3,25 @@ package progress
 
 import (
 	"context"
+	"fmt"
 	"sync"
 )
 
-// Listener hears that so many of some things are done. Total is 0 if it is not known. Calls never overlap.
-type Listener func(things string, done, total int)
+// Count says that so many of some things are done. Total is 0 if it is not known.
+type Count struct {
+	Things      string
+	Done, Total int
+}
+
+func (c Count) String() string {
+	if c.Total > 0 {
+		return fmt.Sprintf("%d of %d %s", c.Done, c.Total, c.Things)
+	}
+	return fmt.Sprintf("%d %s", c.Done, c.Things)
+}
+
+// Listener hears how far some work has come. Calls never overlap.
+type Listener func(Count)
 
 type contextKey struct{}
 
@@ -19,13 +33,13 @@ func With(ctx context.Context, listener Listener) context.Context {
 // Report tells the context's listener, if it has one, and returns an error if the work is to stop.
 func Report(ctx context.Context, things string, done, total int) error {
 	if listener, listens := ctx.Value(contextKey{}).(Listener); listens {
-		listener(things, done, total)
+		listener(Count{things, done, total})
 	}
 	return ctx.Err()
 }
 
 // Quiet is for a part of some work whose own progress would hide that of the whole.
-func Quiet(ctx context.Context) context.Context { return With(ctx, func(string, int, int) {}) }
+func Quiet(ctx context.Context) context.Context { return With(ctx, func(Count) {}) }
 
 // Counter reports for several goroutines that share some work.
 type Counter struct {

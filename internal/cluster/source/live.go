@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"golang.org/x/sync/errgroup"
@@ -54,16 +56,21 @@ const (
 // Live reads a cluster, with GET requests only. A kind that may not be listed everywhere is listed in namespace, and
 // recorded as a gap. So is one that the cluster fails to list, but for nodes and pods.
 func Live(ctx context.Context, config *rest.Config, namespace string) (*inventory.Inventory, error) {
+	inv, _, err := readLive(ctx, config, namespace)
+	return inv, err
+}
+
+func readLive(ctx context.Context, config *rest.Config, namespace string) (*inventory.Inventory, []listed, error) {
 	client, err := newRESTClient(config)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	l := &lister{client: client, namespace: namespace, timeout: config.Timeout}
 	inv, err := l.readAll(ctx)
 	if err != nil {
-		return nil, explain(err, config)
+		return nil, nil, explain(err, config)
 	}
-	return inv, nil
+	return inv, l.listed, nil
 }
 
 // ServerVersion returns the release that a cluster runs, as in "v1.34.3".
@@ -136,6 +143,7 @@ type lister struct {
 	timeout   time.Duration
 	mu        sync.Mutex
 	objects   int
+	listed    []listed
 }
 
 // listing is all that could be had of one kind.
@@ -273,8 +281,11 @@ func (l *lister) list(ctx context.Context, kind schema.GroupVersionKind, resourc
 		if err != nil {
 			return nil, err
 		}
-		objects, token = append(objects, page...), next
+		objects, token = append(objects, page...), next.GetContinue()
 		l.mu.Lock()
+		if token == "" {
+			l.listed = append(l.listed, listed{kind, resource, namespace, next.GetResourceVersion()})
+		}
 		l.objects += len(page)
 		err = progress.Report(ctx, "objects read", l.objects, 0)
 		l.mu.Unlock()
@@ -284,10 +295,10 @@ func (l *lister) list(ctx context.Context, kind schema.GroupVersionKind, resourc
 	}
 }
 
-func (l *lister) page(ctx context.Context, request *rest.Request, kind schema.GroupVersionKind) (objects []kube.Object, next string, err error) {
+func (l *lister) page(ctx context.Context, request *rest.Request, kind schema.GroupVersionKind) (objects []kube.Object, _ metav1.ListInterface, err error) {
 	result, err := l.get(ctx, request)
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	var list runtime.Object
 	if !kube.Kind(kind.GroupKind().String()).Typed() {
@@ -297,21 +308,25 @@ func (l *lister) page(ctx context.Context, request *rest.Request, kind schema.Gr
 		list, err = result.Get()
 	}
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	listMeta, err := meta.ListAccessor(list)
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	err = meta.EachListItem(list, func(item runtime.Object) error {
-		obj := item.(kube.Object)
-		obj.GetObjectKind().SetGroupVersionKind(kind)
-		obj.SetManagedFields(nil)
-		admission.Default(obj)
-		objects = append(objects, obj)
+		prepare(item.(kube.Object), kind)
+		objects = append(objects, item.(kube.Object))
 		return nil
 	})
-	return objects, listMeta.GetContinue(), err
+	return objects, listMeta, err
+}
+
+// prepare makes an object of an API server as one of a dump is.
+func prepare(obj kube.Object, kind schema.GroupVersionKind) {
+	obj.GetObjectKind().SetGroupVersionKind(kind)
+	obj.SetManagedFields(nil)
+	admission.Default(obj)
 }
 
 // get waits out a busy server. The client itself does so only where the reply says for how long.

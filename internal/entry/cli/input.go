@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/base/fact"
@@ -52,6 +54,14 @@ type input struct {
 func (in *input) view() *cluster.View { return cluster.New(in.cluster, in.settings) }
 
 func (in *input) nodeNames() kube.ShortNames { return kube.ShortNamesOf(in.cluster.Nodes) }
+
+// namespaceFlag repeats a namespace that another command might not have.
+func (in *input) namespaceFlag() []string {
+	if in.namespace == metav1.NamespaceDefault {
+		return nil
+	}
+	return []string{"-n", in.namespace}
+}
 
 // sourceFlags lead another command to the same cluster.
 func (f *inputFlags) sourceFlags() (flags []string) {
@@ -142,7 +152,7 @@ func (f *inputFlags) addAllNamespacesFlag(cmd *cobra.Command) {
 
 // loadSettings reads what the flags say about the input, before any object is read.
 func (f *inputFlags) loadSettings() (*input, map[admission.Plugin]bool, error) {
-	in := &input{namespace: cmp.Or(f.overrides.Context.Namespace, "default"), allNamespaces: f.allNamespaces}
+	in := &input{namespace: cmp.Or(f.overrides.Context.Namespace, "default"), allNamespaces: f.allNamespaces, manifests: &inventory.Inventory{}}
 	if f.schedulerConfig != "" {
 		config, err := schedconfig.Load(f.schedulerConfig)
 		if err != nil {
@@ -175,20 +185,25 @@ func (f *inputFlags) load(cmd *cobra.Command) (*input, error) {
 	if in.manifests, err = f.loadManifests(cmd, in, f.files); err != nil {
 		return nil, err
 	}
-	if given := in.settings.Autoscalers; len(given.InstanceTypes) > 0 {
-		in.cluster.Warnings = append(in.cluster.Warnings, autoscaling.Learn(in.cluster.Nodes, nil, given).Omissions(slices.Concat(in.cluster.Others, in.manifests.Others))...)
-	}
 	in.settings.Admission = admission.Infer(in.cluster, in.manifests, plugins)
-	release, caveats := cluster.ReleaseOf(in.cluster, in.settings.Release)
-	for _, caveat := range caveats {
-		in.flagWarnings.Add("%s", caveat.Message)
-	}
-	in.settings.Admission.Release = release
+	in.settings.Admission.Release = in.warnOfSettings()
 	if err := in.settings.Admission.AdmitAll(in.cluster, in.manifests); err != nil {
 		report.Warnings(cmd.ErrOrStderr(), append(in.manifests.AllWarnings(), in.settings.Admission.Warnings()...)) // a misplaced field is often why another is missing
 		return nil, err
 	}
 	return in, nil
+}
+
+// warnOfSettings holds the flags against the objects, and returns the release that follows from both.
+func (in *input) warnOfSettings() kube.Release {
+	if given := in.settings.Autoscalers; len(given.InstanceTypes) > 0 {
+		in.flagWarnings = append(in.flagWarnings, autoscaling.Learn(in.cluster.Nodes, nil, given).Omissions(slices.Concat(in.cluster.Others, in.manifests.Others))...)
+	}
+	release, caveats := cluster.ReleaseOf(in.cluster, in.settings.Release)
+	for _, caveat := range caveats {
+		in.flagWarnings.Add("%s", caveat.Message)
+	}
+	return release
 }
 
 func (f *inputFlags) loadCluster(cmd *cobra.Command, in *input) error {

@@ -145,8 +145,8 @@ func (f *kubeconfigFlags) restConfig(cmd *cobra.Command) (config *rest.Config, n
 	return config, namespace, nil
 }
 
-// readLive reads the kubeconfig's cluster, and returns the namespace too.
-func (f *kubeconfigFlags) readLive(cmd *cobra.Command) (*inventory.Inventory, string, error) {
+// liveConfig is restConfig for a command that reads the cluster.
+func (f *kubeconfigFlags) liveConfig(cmd *cobra.Command) (*rest.Config, string, error) {
 	config, namespace, err := f.restConfig(cmd)
 	if err != nil {
 		return nil, "", err
@@ -154,11 +154,24 @@ func (f *kubeconfigFlags) readLive(cmd *cobra.Command) (*inventory.Inventory, st
 	if config.WarningHandlerWithContext = &f.serverWarnings; f.overrides.Timeout == "" {
 		config.Timeout = replyTimeout
 	}
-	ctx := cmd.Context()
-	if !klog.V(1).Enabled() && !cmd.Flags().Changed("vmodule") {
-		ctx = klog.NewContext(ctx, klog.Logger{}) // failures come back as errors, so the client's log of them is dropped
+	return config, namespace, nil
+}
+
+// withoutClientLog drops that unless it was asked for, as failures come back as errors.
+func withoutClientLog(ctx context.Context, cmd *cobra.Command) context.Context {
+	if klog.V(1).Enabled() || cmd.Flags().Changed("vmodule") {
+		return ctx
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	return klog.NewContext(ctx, klog.Logger{})
+}
+
+// readLive reads the kubeconfig's cluster, and returns the namespace too.
+func (f *kubeconfigFlags) readLive(cmd *cobra.Command) (*inventory.Inventory, string, error) {
+	config, namespace, err := f.liveConfig(cmd)
+	if err != nil {
+		return nil, "", err
+	}
+	ctx, stop := signal.NotifyContext(withoutClientLog(cmd.Context(), cmd), os.Interrupt)
 	defer stop()
 	ctx, done := showProgress(ctx, cmd.ErrOrStderr(), "") // until an answer comes, a login may be asking for something
 	defer done()

@@ -112,7 +112,7 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 		return err
 	}
 	options := f.options
-	options.KubectlFlags, options.TrackNodes = f.kubectlFlags(), f.output.name == "html"
+	options.KubectlFlags, options.TrackNodes, options.OpenFailures = f.kubectlFlags(), f.output.name == "html", f.output.name == "html"
 	if cmd.Flags().Changed("stop-after") {
 		options.StopAfter = &f.stopAfter
 	}
@@ -154,13 +154,9 @@ func (f *planFlags) validate(cmd *cobra.Command) error {
 }
 
 func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (list []steps.Step, err error) {
-	scope := steps.Scope{Namespace: in.namespace, NodeNames: in.nodeNames(), Manifests: func(paths []string, namespace string) (*inventory.Inventory, error) {
+	scope := steps.ScopeOf(in.cluster, in.namespace)
+	scope.Manifests = func(paths []string, namespace string) (*inventory.Inventory, error) {
 		return source.Manifests(paths, cmd.InOrStdin(), namespace)
-	}}
-	for _, obj := range in.cluster.Others {
-		if kind := kube.KindOf(obj); !slices.Contains(scope.CustomKinds, kind) && workload.AsDeployment(obj) != nil {
-			scope.CustomKinds = append(scope.CustomKinds, kind)
-		}
 	}
 	if f.steps != "" {
 		text, err := readStepsFile(f.steps, cmd.InOrStdin())
@@ -195,15 +191,26 @@ func readStepsFile(path string, in io.Reader) (string, error) {
 }
 
 func (f *planFlags) write(cmd *cobra.Command, in *input, result *plan.Result) error {
-	out := cmd.OutOrStdout()
+	out, from := cmd.OutOrStdout(), report.Source{Cluster: f.clusterName(), At: in.cluster.Now}
 	switch f.output.name {
 	case "json":
 		return report.JSON(out, result)
 	case "html":
-		return report.PlanHTML(out, result)
+		return report.PlanHTML(out, result, report.Sheets{Source: from, NodeNames: in.nodeNames(), SourceFlags: f.sourceFlags(), PlanFlags: ownFlags(cmd, in)})
 	case "markdown":
-		return report.PlanMarkdown(out, result, report.Source{Cluster: f.clusterName(), At: in.cluster.Now})
+		return report.PlanMarkdown(out, result, from)
 	}
 	report.Warnings(cmd.ErrOrStderr(), result.Warnings)
 	return report.PlanText(out, result, f.output.style(out, in.nodeNames()))
+}
+
+// ownFlags repeats those that shape the answer, and are not about the cluster.
+func ownFlags(cmd *cobra.Command, in *input) []string {
+	flags := in.namespaceFlag()
+	for _, name := range []string{"capacity", "ready-after", "stop-after", "job-duration", "node-monitor-grace-period"} {
+		if flag := cmd.Flags().Lookup(name); flag.Changed {
+			flags = append(flags, "--"+name+"="+flag.Value.String())
+		}
+	}
+	return flags
 }

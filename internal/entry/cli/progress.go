@@ -36,33 +36,20 @@ func showReading(cmd *cobra.Command, paths []string) (done func()) {
 	return done
 }
 
-type progressCount struct {
-	things      string
-	done, total int
-}
-
-func (c progressCount) String() string {
-	switch {
-	case c.done == 0:
-		return ""
-	case c.total > 0:
-		return fmt.Sprintf(": %d of %d %s", c.done, c.total, c.things)
-	}
-	return fmt.Sprintf(": %d %s", c.done, c.things)
-}
-
 func startProgressLine(ctx context.Context, out io.Writer, doing string) (_ context.Context, done func()) {
 	const erase = "\r\x1b[K"
-	var latest atomic.Pointer[progressCount]
+	var latest atomic.Pointer[progress.Count]
 	var shower sync.WaitGroup
-	latest.Store(&progressCount{})
+	latest.Store(&progress.Count{})
 	ended, began := make(chan struct{}), time.Now()
 	shower.Go(func() {
 		for tick, before := time.Tick(progressEvery), ""; ; {
 			select {
 			case <-tick:
-				if count := latest.Load(); doing != "" || count.done > 0 {
-					fmt.Fprintf(out, "%s%s for %v%v", before, cmp.Or(doing, "Working"), time.Since(began).Round(time.Second), count)
+				if count := latest.Load(); doing != "" || count.Done > 0 {
+					if fmt.Fprintf(out, "%s%s for %v", before, cmp.Or(doing, "Working"), time.Since(began).Round(time.Second)); count.Done > 0 {
+						fmt.Fprint(out, ": ", count)
+					}
 					before = erase
 				}
 			case <-ended:
@@ -71,7 +58,7 @@ func startProgressLine(ctx context.Context, out io.Writer, doing string) (_ cont
 			}
 		}
 	})
-	listening := progress.With(ctx, func(things string, done, total int) { latest.Store(&progressCount{things, done, total}) })
+	listening := progress.With(ctx, func(count progress.Count) { latest.Store(&count) })
 	return listening, func() {
 		close(ended)
 		shower.Wait()

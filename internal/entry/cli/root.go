@@ -80,6 +80,8 @@ func newRootCommand() *cobra.Command {
   berth why deploy/api
   berth plan drain worker-1 --ignore-daemonsets
   berth check -f manifests/
+  berth pools
+  berth ui
   berth sandbox -- kubectl get nodes`,
 		Version:       versionText(),
 		SilenceErrors: true,
@@ -93,6 +95,8 @@ func newRootCommand() *cobra.Command {
 		newWhyCommand(),
 		newCheckCommand(),
 		newPlanCommand(),
+		newPoolsCommand(),
+		newUICommand(),
 		newSnapshotCommand(),
 		newSandboxCommand(),
 		newRunCommand(),

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -10,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
@@ -20,7 +24,9 @@ import (
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/source"
 	"github.com/berth/berth/internal/entry/sandbox"
+	"github.com/berth/berth/internal/entry/ui"
 	"github.com/berth/berth/internal/report"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
@@ -32,8 +38,11 @@ const (
 
 type sandboxFlags struct {
 	inputFlags
-	workers int
-	speed   float64
+	workers   int
+	speed     float64
+	showsPage bool
+	// plugins are the optional admission plugins that are known to be on or off.
+	plugins map[admission.Plugin]bool
 }
 
 func newSandboxCommand() *cobra.Command {
@@ -47,6 +56,7 @@ Kubernetes, but no container runs, and all state lives in memory.
 Alone, it tells what happens until Ctrl-C. Given a command, it runs that with KUBECONFIG set, and ends with its status.`,
 		Example: `  berth sandbox                          # then use kubectl in another terminal
   berth sandbox -- kubectl get nodes
+  berth sandbox --ui                     # and watch it on a page
   berth sandbox --speed 60               # five minutes pass in five seconds
   berth sandbox --from prod.json -- bash # a shell on a copy of a cluster`,
 		RunE: func(cmd *cobra.Command, command []string) error {
@@ -60,6 +70,7 @@ Alone, it tells what happens until Ctrl-C. Given a command, it runs that with KU
 	flags.SetInterspersed(false)
 	flags.IntVar(&f.workers, "workers", 3, "how many workers there are, beside the control plane")
 	flags.Float64Var(&f.speed, "speed", 1, "how many times as fast the cluster's clock runs")
+	flags.BoolVar(&f.showsPage, "ui", false, "also serve the page of berth ui, which shows the sandbox as it changes")
 	flags.StringArrayVar(&f.from, "from", nil, "start as a copy of a dump: a `file`, a directory or - (repeatable)")
 	flags.BoolVar(&f.demo, "demo", false, "start as a copy of the built-in example cluster")
 	flags.StringSliceVar(&f.enabled, "enable-admission-plugins", nil,
@@ -101,11 +112,43 @@ func (f *sandboxFlags) run(cmd *cobra.Command, command []string) error {
 		return err
 	}
 	env := []string{"KUBECONFIG=" + kubeconfig, "KUBECACHEDIR=" + filepath.Join(dir, "cache")}
+	page := ""
+	if f.showsPage {
+		server, stop, err := f.servePage(cmd, box, options, kubeconfig)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		page = "\nWatch it at " + server.URL + "\n"
+	}
 	if len(command) > 0 {
+		fmt.Fprint(cmd.ErrOrStderr(), strings.TrimPrefix(page, "\n"))
 		defer story.printRest(cmd.ErrOrStderr())
 		return runInSandbox(cmd, command, env, signals)
 	}
-	return story.tell(cmd.Context(), cmd.OutOrStdout(), f.welcome(inv, env), signals)
+	return story.tell(cmd.Context(), cmd.OutOrStdout(), f.welcome(inv, env)+page, signals)
+}
+
+// servePage follows the sandbox through its API, as it would any cluster.
+func (f *sandboxFlags) servePage(cmd *cobra.Command, box *sandbox.Sandbox, options sandbox.Options, kubeconfig string) (_ *ui.Server, stop func(), err error) {
+	config, err := clientcmd.NewDefaultClientConfig(box.Kubeconfig, nil).ClientConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, stopFollowing := context.WithCancel(cmd.Context())
+	follower, err := source.Follow(ctx, config, metav1.NamespaceDefault)
+	var server *ui.Server
+	if flags := []string{"--kubeconfig", kubeconfig}; err == nil {
+		server, err = ui.Start(ui.Options{
+			Cluster: follower, Name: "the sandbox", Settings: inferring(options.Settings, f.plugins), Now: box.Now,
+			Namespace: metav1.NamespaceDefault, SourceFlags: flags, KubectlFlags: flags,
+		})
+	}
+	if err != nil {
+		stopFollowing()
+		return nil, nil, err
+	}
+	return server, func() { server.Stop(); stopFollowing() }, nil
 }
 
 func (f *sandboxFlags) prepare(cmd *cobra.Command, story story) (*inventory.Inventory, sandbox.Options, error) {
@@ -124,7 +167,8 @@ func (f *sandboxFlags) prepare(cmd *cobra.Command, story story) (*inventory.Inve
 		}
 		report.Warnings(cmd.ErrOrStderr(), in.warnings(nil))
 		options.Settings, options.Warn = in.settings, func(warning string) { story.add("warning: " + warning) }
-		return in.cluster, options, nil
+		f.plugins, err = f.admissionPlugins()
+		return in.cluster, options, err
 	}
 	in, chosen, err := f.loadSettings()
 	if err != nil {
@@ -135,10 +179,9 @@ func (f *sandboxFlags) prepare(cmd *cobra.Command, story story) (*inventory.Inve
 		options.Release = options.Release.With(kube.TolerationsAllocated) // device taints are on, so they may as well work
 	}
 	options.Autoscalers = sandbox.Cloud(options.Autoscalers)
-	options.Admission = admission.New(nil, slices.DeleteFunc(slices.Clone(admission.Plugins), func(plugin admission.Plugin) bool {
-		on, isChosen := chosen[plugin]
-		return !on && (isChosen || plugin == admission.ExtendedResourceToleration)
-	})...)
+	f.plugins = map[admission.Plugin]bool{admission.PodNodeSelector: true, admission.PodTolerationRestriction: true, admission.ExtendedResourceToleration: false}
+	maps.Copy(f.plugins, chosen)
+	options.Admission = admission.New(nil, slices.DeleteFunc(slices.Clone(admission.Plugins), func(plugin admission.Plugin) bool { return !f.plugins[plugin] })...)
 	return sandbox.Fresh(f.workers, in.settings.Release), options, nil
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/question/why"
 	"github.com/berth/berth/internal/report"
@@ -121,7 +120,7 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 		err = report.WhyJSON(out, result)
 	case len(result.Pods)+len(result.Workloads)+len(result.Nodes)+len(result.Budgets) == 0:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		_, err = fmt.Fprintln(out, report.Safe(nothingWrong(namespace, why.CountLacking(view))))
+		_, err = fmt.Fprintln(out, report.Safe(report.NothingWrong(namespace, why.CountLacking(view))))
 	default:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
 		err = report.WhyText(out, result, report.WhyStyle{
@@ -132,17 +131,6 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 		return errBadNews
 	}
 	return err
-}
-
-func nothingWrong(namespace string, lacking int) string {
-	if namespace == "" {
-		return "No pod is Pending, and no workload lacks pods."
-	}
-	text := "No pod is Pending in namespace " + namespace + ", and no workload there lacks pods."
-	if lacking > 0 {
-		text += fmt.Sprintf(" Elsewhere, %s %s: see berth why -A.", words.Count(lacking, "workload"), words.Agree(lacking, "does", "do"))
-	}
-	return text
 }
 
 // withFileHint speaks only once a name has failed, since a pod may be called like a file.

@@ -71,6 +71,9 @@ func Start(inv *inventory.Inventory, options Options) (*Sandbox, error) {
 	return s, nil
 }
 
+// Now is the cluster's time.
+func (s *Sandbox) Now() time.Time { return s.cluster.Now() }
+
 // Stop drops all connections and halts the cluster.
 func (s *Sandbox) Stop() {
 	_ = s.server.Close()

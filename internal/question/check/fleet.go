@@ -12,7 +12,6 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
-	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
 )
@@ -180,9 +179,7 @@ func (f *fleet) hasOpenNode(s *subject, without corev1.Toleration) bool {
 
 // reachable reports whether a pod may use a class of nodes when they are healthy and have room.
 func reachable(spec *corev1.PodSpec, class *nodeClass) bool {
-	return engine.Selects(spec, class.Node) && !slices.ContainsFunc(class.Spec.Taints, func(taint corev1.Taint) bool {
-		return engine.Repels(taint) && !wellknown.AboutTaint(taint.Key).Transient() && !engine.Tolerates(spec.Tolerations, taint)
-	})
+	return engine.Selects(spec, class.Node) && cluster.PassesLastingTaints(spec.Tolerations, class.Node)
 }
 
 func namesIn(classes []*nodeClass) (names []string) {

@@ -27,6 +27,8 @@ type Options struct {
 	Capacity *kube.Key
 	// TrackNodes asks for each node's history.
 	TrackNodes bool
+	// OpenFailures asks for a plan of its own for each of a sweep's worst failures.
+	OpenFailures bool
 	// TiesByName says that the cluster's scheduler breaks ties as `berth run` does, and not at random.
 	TiesByName bool
 
@@ -55,6 +57,14 @@ func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Opt
 	}
 	if result.Failures == nil && !outcome.CutShort {
 		if err := cmp.Or(p.tryAlternatives(ctx, result, outcome), p.tryOtherTies(ctx, result, outcome), p.addUpgrade(ctx, result, outcome)); err != nil {
+			return nil, err
+		}
+	}
+	for _, step := range list {
+		result.Runbook = append(result.Runbook, step.Command())
+	}
+	if result.Failures != nil && options.OpenFailures {
+		if result.WorstFailures, err = p.worstFailures(ctx, result.Failures); err != nil {
 			return nil, err
 		}
 	}

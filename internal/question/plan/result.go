@@ -31,12 +31,15 @@ type Result struct {
 	NodeChanges []harm.NodeChange `json:"nodes"`
 	Cost        *Cost             `json:"cost,omitempty"`
 	Events      []harm.Event      `json:"events"`
-	// Nodes is for the page, and is only there with [Options.TrackNodes].
-	Nodes       []harm.NodeHistory `json:"-"`
-	Assumptions []string           `json:"assumptions"`
-	Warnings    []string           `json:"warnings"`
-	Caveats     []fact.Caveat      `json:"caveats"`
-	Stats       Stats              `json:"stats"`
+	// Runbook has the steps as they can be given again.
+	Runbook []string `json:"-"`
+	// Nodes is there with [Options.TrackNodes], and WorstFailures, by their steps, with [Options.OpenFailures].
+	Nodes         []harm.NodeHistory `json:"-"`
+	WorstFailures map[string]*Result `json:"-"`
+	Assumptions   []string           `json:"assumptions"`
+	Warnings      []string           `json:"warnings"`
+	Caveats       []fact.Caveat      `json:"caveats"`
+	Stats         Stats              `json:"stats"`
 }
 
 // Pending is a pod that is left without a node.

@@ -7,6 +7,7 @@ import (
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/advice/resilience"
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/progress"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/simulation"
@@ -45,4 +46,21 @@ func (p *planner) twin(ctx context.Context) (*simulation.Cluster, error) {
 		_, err = twin.judge.Play(ctx, p.steps[:len(p.steps)-1], harm.Detail{SkipNextDeploy: true})
 	}
 	return twin.Cluster, err
+}
+
+// nodesOpened bounds the nodes of all the failures that are opened, as each has every node's history.
+const nodesOpened = 5000
+
+func (p *planner) worstFailures(ctx context.Context, sweep *resilience.Sweep) (map[string]*Result, error) {
+	plans, most := map[string]*Result{}, min(max(nodesOpened/max(p.Count(kube.Node), 1), 3), 12)
+	for _, failure := range sweep.Ranked[:min(len(sweep.Ranked), most)] {
+		alone, err := steps.ParseRunbook(failure.Step, failure.Name, steps.Scope{})
+		if err != nil { // a name that no API server would take
+			continue
+		}
+		if plans[failure.Step], err = Run(ctx, p.read, slices.Concat(p.steps[:len(p.steps)-1], alone), p.options); err != nil {
+			return nil, err
+		}
+	}
+	return plans, nil
 }

@@ -22,7 +22,7 @@ import (
 // addNode answers for a node. For one that is asked about by name, it adds what holds its drain up, and its pods that
 // are in trouble.
 func (q *question) addNode(ctx context.Context, node *corev1.Node, named bool) {
-	a := explainNode(q.view, node)
+	a := ExplainNode(q.view, node)
 	q.result.Nodes = append(q.result.Nodes, a)
 	if underWay := trouble.SeemsDrained(q.evidence, node); underWay || named && node.Spec.Unschedulable {
 		a.Holds = q.holds(ctx, node, underWay, func(*trouble.Hold) bool { return true })
@@ -47,7 +47,7 @@ func (q *question) addAilingAmong(ctx context.Context, pods []*corev1.Pod) {
 // addHeldNode answers for a node only if its drain is held up.
 func (q *question) addHeldNode(ctx context.Context, node *corev1.Node, asked func(*trouble.Hold) bool) {
 	if holds := q.holds(ctx, node, true, asked); len(holds) > 0 {
-		a := explainNode(q.view, node)
+		a := ExplainNode(q.view, node)
 		a.Holds, q.result.Nodes = holds, append(q.result.Nodes, a)
 	}
 }

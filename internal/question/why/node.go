@@ -12,7 +12,6 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
-	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
@@ -26,15 +25,12 @@ var effects = map[corev1.TaintEffect]string{
 	corev1.TaintEffectNoExecute:        "keeps off and evicts pods that do not tolerate it",
 }
 
-func explainNode(view *cluster.View, node *corev1.Node) *NodeAnswer {
+// ExplainNode says whom a node lets in, keeps off and will evict.
+func ExplainNode(view *cluster.View, node *corev1.Node) *NodeAnswer {
 	pods := view.Engine().PodsOn(node.Name)
-	a := &NodeAnswer{Name: node.Name, Taints: []NodeTaint{}, Room: roomOn(node, pods), Notes: append(diagnose.ConditionNotes(node), deviceNotes(view.Engine(), node)...)}
+	a := &NodeAnswer{Name: node.Name, Taints: []NodeTaint{}, Room: roomOn(view.Engine(), node), Notes: append(diagnose.ConditionNotes(node), deviceNotes(view.Engine(), node)...)}
 	for _, taint := range node.Spec.Taints {
-		meaning := effects[taint.Effect]
-		if known := wellknown.AboutTaint(taint.Key).Explanation(); known != "" {
-			meaning += ". It means that " + known
-		}
-		a.Taints = append(a.Taints, NodeTaint{taint.ToString(), meaning})
+		a.Taints = append(a.Taints, explainTaint(taint))
 	}
 	a.Here = tenants(view, pods, func(pod *corev1.Pod) (string, bool) { return passage(pod, node), true })
 	a.OnClock = tenants(view, pods, func(pod *corev1.Pod) (string, bool) {
@@ -76,6 +72,14 @@ func explainNode(view *cluster.View, node *corev1.Node) *NodeAnswer {
 	return a
 }
 
+func explainTaint(taint corev1.Taint) NodeTaint {
+	meaning := effects[taint.Effect]
+	if known := wellknown.AboutTaint(taint.Key).Explanation(); known != "" {
+		meaning += ". It means that " + known
+	}
+	return NodeTaint{taint.ToString(), meaning}
+}
+
 func removalOf(fate fleet.Fate) *Removal {
 	switch by := wellknown.WithinSentence(fate.By); {
 	case fate.Keep == nil:
@@ -86,17 +90,10 @@ func removalOf(fate fleet.Fate) *Removal {
 	return &Removal{fate.By, fate.Keep.Code, fate.By + " keeps it, because " + fate.Keep.Clause + "."}
 }
 
-func roomOn(node *corev1.Node, pods []*corev1.Pod) []NodeRoom {
+func roomOn(e *engine.Engine, node *corev1.Node) []NodeRoom {
 	room := []NodeRoom{}
 	for _, name := range slices.Sorted(maps.Keys(node.Status.Allocatable)) {
-		allocatable := engine.Amount(node.Status.Allocatable, name)
-		free := allocatable
-		for _, pod := range pods {
-			if free -= engine.Requested(pod, name); name == corev1.ResourcePods {
-				free--
-			}
-		}
-		if allocatable > 0 {
+		if allocatable, free := e.Room(node.Name, name); allocatable > 0 {
 			room = append(room, NodeRoom{string(name), engine.FormatAmount(name, max(free, 0)), engine.FormatAmount(name, allocatable)})
 		}
 	}
@@ -143,10 +140,9 @@ func tenants(view *cluster.View, pods []*corev1.Pod, describe func(*corev1.Pod) 
 
 func workloadsTolerating(view *cluster.View, node *corev1.Node) (open, all int) {
 	seen := map[kube.Key]bool{}
-	for pod := range store.Each[*corev1.Pod](view) {
-		if top := workload.OwnerOf(view, pod); !seen[top] && !kube.Finished(pod) {
-			seen[top] = true
-			if engine.Passes(pod.Spec.Tolerations, node) {
+	for _, w := range view.Census() {
+		if top := workload.Outermost(view, w.Key); !seen[top] && len(w.Pods) > 0 {
+			if seen[top] = true; engine.Passes(w.Specimen.Spec.Tolerations, node) {
 				open++
 			}
 		}

@@ -30,14 +30,7 @@ func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
 		return a
 	}
 
-	var notes []string
-	if a.Groups, notes = diagnose.Evidence(d); len(d.Feasible) > 0 {
-		fits(d, a)
-	} else {
-		a.Notes = notes
-		fitsNowhere(d, a)
-	}
-	if noteNotJudged(d, a); !s.Brief {
+	if judge(d, a); !s.Brief {
 		listNodes(d, a, options)
 	} else if a.NodesOmitted = len(d.Verdict.Nodes); len(d.Feasible) > 0 {
 		a.refusers = func() []diagnose.Group {
@@ -45,9 +38,6 @@ func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
 			groups, _ := diagnose.Evidence(diagnose.Pod(view, s))
 			return groups
 		}
-	}
-	if a.SchedulerMessage = d.Verdict.Message; d.Fits() {
-		a.Status = Schedulable
 	}
 	switch {
 	case d.Cause().Code == diagnose.Fits:
@@ -60,16 +50,7 @@ func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
 		}
 	}
 
-	switch {
-	case a.Code == diagnose.SchedulingGated:
-		gated(d, a)
-	case a.Code == diagnose.SchedulerMissing || a.Code == diagnose.NotJudged && !view.Engine().Serves(s.Pod):
-		otherScheduler(d, a)
-	case a.Code == diagnose.NotJudged:
-		undecided(d, a)
-	default:
-		compareWithScheduler(d, a)
-	}
+	qualify(d, a)
 	a.finding = findingOf(d, a)
 	if a.Status == Unschedulable {
 		q.addHistory(d, a)
@@ -80,6 +61,35 @@ func (q *question) pending(ctx context.Context, s diagnose.Subject) *Answer {
 		a.Notes = append(a.Notes, "The pod is being deleted, so the scheduler will not place it.")
 	}
 	return a
+}
+
+// judge gives an answer its verdict by the nodes.
+func judge(d *diagnose.Diagnosis, a *Answer) {
+	var notes []string
+	if a.Groups, notes = diagnose.Evidence(d); len(d.Feasible) > 0 {
+		fits(d, a)
+	} else {
+		a.Notes = notes
+		fitsNowhere(d, a)
+	}
+	if a.SchedulerMessage = d.Verdict.Message; d.Fits() {
+		a.Status = Schedulable
+	}
+	noteNotJudged(d, a)
+}
+
+// qualify adds what stands between that verdict and the cluster's scheduler.
+func qualify(d *diagnose.Diagnosis, a *Answer) {
+	switch code := d.Cause().Code; {
+	case code == diagnose.SchedulingGated:
+		gated(d, a)
+	case code == diagnose.SchedulerMissing || code == diagnose.NotJudged && !d.View.Engine().Serves(d.Pod):
+		otherScheduler(d, a)
+	case code == diagnose.NotJudged:
+		undecided(d, a)
+	default:
+		compareWithScheduler(d, a)
+	}
 }
 
 func findingOf(d *diagnose.Diagnosis, a *Answer) finding {

@@ -129,9 +129,24 @@ func (s *Sweep) Parts(r store.Reader, warnings *fact.Warnings) ([]Part, error) {
 	}
 	var parts []Part
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		parts = append(parts, Part{name, members[name], Step{Action: &fail{Selection{Keys: members[name]}, s.failure, s.all && autoscaling.OfZone(autoscaling.Canonical(label))}}})
+		parts = append(parts, Part{name, members[name], Step{Args: s.argsFor(name, members[name]), Action: &fail{Selection{Keys: members[name]}, s.failure, s.all && autoscaling.OfZone(autoscaling.Canonical(label))}}})
 	}
 	return parts, nil
+}
+
+// argsFor spells the failure of one part as a step of its own.
+func (s *Sweep) argsFor(part string, nodes []kube.Key) kube.Command {
+	args := kube.Command{"fail", "nodes", "-l", words.Joined(",", s.Selector, s.Label()+"="+part)}
+	if s.Each == "node" || !s.all && s.Selector == "" {
+		args = args[:2]
+		for _, node := range nodes {
+			args = append(args, node.Name)
+		}
+	}
+	if s.failure != simulation.Silent {
+		args = append(args, "--condition="+string(s.failure))
+	}
+	return args
 }
 
 type recovery struct{ Selection }

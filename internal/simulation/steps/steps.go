@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/workload"
 )
 
 // Step is one thing that is done to the cluster.
@@ -76,6 +77,17 @@ type Scope struct {
 	NodeNames   kube.ShortNames
 	// Manifests reads the files of -f, as they are written.
 	Manifests func(paths []string, namespace string) (*inventory.Inventory, error)
+}
+
+// ScopeOf returns the scope of a cluster, which has yet to be given a way to read manifests.
+func ScopeOf(inv *inventory.Inventory, namespace string) Scope {
+	scope := Scope{Namespace: namespace, NodeNames: kube.ShortNamesOf(inv.Nodes)}
+	for _, obj := range inv.Others {
+		if kind := kube.KindOf(obj); !slices.Contains(scope.CustomKinds, kind) && workload.AsDeployment(obj) != nil {
+			scope.CustomKinds = append(scope.CustomKinds, kind)
+		}
+	}
+	return scope
 }
 
 // Verb is a kind of step.
