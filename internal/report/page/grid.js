@@ -1,0 +1,90 @@
+import { el, measured } from "berth/dom";
+import { breakable, count } from "berth/names";
+import { fullTile, isThere, smallTile } from "berth/tile";
+
+/** @import {Tile} from "berth/tile" */
+
+/**
+ * @typedef {object} Legends
+ * @property {(pool: string) => Child} [pool] heads a pool
+ * @property {(taint: string, node: NodeSheet) => Child} taint
+ */
+
+const FULL_TILES_UP_TO = 150;
+const NAMED_PODS_UP_TO = 20;
+const TAINTS_OF_A_LARGE_POOL = 6;
+
+/** @type {(a: string, b: string) => number} */
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+/**
+ * Lays out nodes by pool and zone.
+ * @param {Tile[]} tiles
+ * @param {Legends} legends
+ */
+export function grid(tiles, legends) {
+  const zones = [...new Set(tiles.map((t) => t.node.zone))].sort(byName);
+  const pools = [...Map.groupBy(tiles, (t) => t.node.pool)].sort(([a], [b]) => byName(a, b));
+  const large = tiles.length > FULL_TILES_UP_TO;
+  const drawn = pools.map(([name, members]) => pool(name, members, zones, large, legends));
+  const key =
+    large &&
+    el(
+      "p",
+      { class: "faint key" },
+      "A square is a node, filled as far as its CPU or memory is requested. ✕ refuses, ! has failed, – is cordoned, and a dashed one is not there.",
+    );
+  return measured(el("div", { class: `grid ${tiles.length > NAMED_PODS_UP_TO ? "dense" : ""}` }, drawn, key), { zones: Math.min(zones.length, 4) });
+}
+
+/** @type {(name: string, members: Tile[], zones: string[], large: boolean, legends: Legends) => Child} */
+function pool(name, members, zones, large, legends) {
+  const there = members.filter((t) => isThere(t.state));
+  const carried = there.flatMap(({ node, state }) => state.taints?.map((taint) => ({ taint, node })) ?? []);
+  const carriers = Map.groupBy(carried, (c) => c.taint);
+  const shared = (/** @type {string} */ taint) => carriers.get(taint)?.length === there.length;
+  const heading = [...carriers].filter(([taint]) => large || shared(taint)).sort((a, b) => b[1].length - a[1].length);
+  const shown = large ? heading.slice(0, TAINTS_OF_A_LARGE_POOL) : heading;
+
+  /** @param {Tile} t */
+  const draw = (t) =>
+    large
+      ? smallTile(t)
+      : fullTile(
+          t,
+          t.state.taints?.filter((taint) => !shared(taint)).map((taint) => legends.taint(taint, t.node)),
+        );
+  const byZone = Map.groupBy(members, (t) => t.node.zone);
+  return el(
+    "section",
+    { class: "pool" },
+    el(
+      "header",
+      {},
+      legends.pool?.(name) ?? el("h3", {}, name || "No pool"),
+      shown.map(([taint, on]) => el("span", {}, legends.taint(taint, on[0].node), !shared(taint) && ` on ${on.length}`)),
+      heading.length > shown.length && `and ${count(heading.length - shown.length, "other taint")}`,
+    ),
+    el(
+      "div",
+      { class: "zones" },
+      zones.map((name) => zone(name, byZone.get(name) ?? [], large, draw)),
+    ),
+  );
+}
+
+/** @type {(name: string, members: Tile[], large: boolean, draw: (tile: Tile) => Child) => Child} */
+function zone(name, members, large, draw) {
+  if (members.length === 0) return el("div", { class: "zone empty" });
+  const tallies = large ? [(/** @type {Tile} */ t) => t.state.status, (/** @type {Tile} */ t) => t.mark?.label] : [];
+  const sums = tallies.flatMap((keyOf) =>
+    [...Map.groupBy(members, (t) => keyOf(t) ?? "")].filter(([key]) => key).map(([key, some]) => `${key}: ${some.length}`),
+  );
+  const about = large && el("span", {}, ` · ${[count(members.length, "node"), ...sums].join(" · ")}`);
+  return el(
+    "div",
+    { class: "zone" },
+    el("h4", {}, breakable(name || "no zone"), about),
+    el(large ? "div" : "ul", { class: large ? "cells" : "tiles" }, members.map(draw)),
+  );
+}
