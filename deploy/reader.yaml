@@ -1,5 +1,5 @@
-# All that berth why, plan, check --live and snapshot need. It grants no Secret, no write, and one ConfigMap by name.
-# To have a custom workload, such as an Argo Rollout, read as one, also grant list on its kind.
+# All that the commands which only read need; watch is for berth ui. It grants no Secret, no write, and one ConfigMap by name.
+# To have a custom workload, such as an Argo Rollout, read as one, also grant list and watch on its kind.
 #
 #   kubectl apply -f deploy/reader.yaml
 #   kubectl create clusterrolebinding berth-reader --clusterrole=berth-reader --user=NAME
@@ -20,34 +20,34 @@ rules:
   - replicationcontrollers
   - resourcequotas
   - services
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [apps]
   resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [batch]
   resources: [cronjobs, jobs]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [node.k8s.io]
   resources: [runtimeclasses]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [karpenter.sh]
   resources: [nodeclaims, nodepools]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [cluster-autoscaler-status]

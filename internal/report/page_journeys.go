@@ -51,6 +51,9 @@ func journeys(events []harm.Event, prose func(string) string) (all []journey, by
 			byNode[e.Node] = append(byNode[e.Node], s)
 			continue
 		}
+		if rest, found := strings.CutPrefix(s.Text, prose(e.Pod)+" "); found {
+			s.Text = "It " + rest
+		}
 		if _, known := living[e.Pod]; !known || e.Type == harm.Created {
 			living[e.Pod], all = len(all), append(all, journey{Workload: e.Workload, Pod: e.Pod, made: e.Type == harm.Created})
 		}

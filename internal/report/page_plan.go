@@ -104,7 +104,7 @@ func (s Sheets) Plan(result *plan.Result) *PlanSheet {
 	}
 	if result.Failures != nil {
 		for _, f := range result.Failures.Ranked {
-			steps := append(slices.Clone(result.Runbook[:len(result.Runbook)-1]), f.Step)
+			steps := result.RunbookOf(f)
 			sheet.Failures = append(sheet.Failures, failureSheet{prose(f.Name), f.Verdict, prose(f.Summary), f.Step, strings.Join(steps, "\n"), s.planCommand(steps)})
 		}
 	}

@@ -78,7 +78,7 @@ func zonesClause(zones []string) string {
 }
 
 func poolRows(all []*pools.Pool, zones []string) [][]string {
-	s := section{Head: []string{"POOL", "NODES", "BY ZONE", "CPU TAKEN", "FREE", "MEMORY TAKEN", "FREE", "LARGEST POD", "CAN LOSE A NODE", "A ZONE"}}
+	s := section{Head: []string{"POOL", "NODES", "BY ZONE", "CPU TAKEN", "FREE", "MEM TAKEN", "FREE", "LARGEST POD", "CAN LOSE A NODE", "A ZONE"}}
 	for _, pool := range all {
 		var byZone []string
 		for _, zone := range zones {
@@ -91,7 +91,7 @@ func poolRows(all []*pools.Pool, zones []string) [][]string {
 			pool.Name, strconv.Itoa(pool.Nodes), strings.Join(byZone, "+"),
 			taken(pool, corev1.ResourceCPU), amount(corev1.ResourceCPU, pool.Free[corev1.ResourceCPU]),
 			taken(pool, corev1.ResourceMemory), amount(corev1.ResourceMemory, pool.Free[corev1.ResourceMemory]),
-			size(pool.LargestPod), canLose(pool.NodeLoss), canLose(pool.ZoneLoss),
+			size(pool.LargestPod), canLose(pool.NodeLoss, pool.Nodes), canLose(pool.ZoneLoss, len(pool.Zones)),
 		})
 	}
 	if !slices.ContainsFunc(all, func(pool *pools.Pool) bool { return pool.ZoneLoss != nil }) {
@@ -139,7 +139,7 @@ func size(s *pools.Size) string {
 	return amount(corev1.ResourceCPU, s.CPU) + " CPU, " + amount(corev1.ResourceMemory, s.Memory)
 }
 
-func canLose(loss *pools.Loss) string {
+func canLose(loss *pools.Loss, of int) string {
 	switch {
 	case loss == nil:
 		return "-"
@@ -147,10 +147,10 @@ func canLose(loss *pools.Loss) string {
 		return "yes"
 	case loss.Verdict == harm.Unknown:
 		return "unknown"
-	case len(loss.Harmful) == loss.Tried:
+	case len(loss.Harmful) == of:
 		return "no"
 	}
-	return fmt.Sprintf("not %d of %d", len(loss.Harmful), loss.Tried)
+	return fmt.Sprintf("not %d of %d", len(loss.Harmful), of)
 }
 
 // aboutPool gives what the table has no room for: what the pool is, who uses it, and what is amiss.
@@ -253,7 +253,7 @@ func lossSentence(noun string, loss *pools.Loss, most int) string {
 	case loss.Verdict == harm.Unknown:
 		return "For the loss of " + words.Some(loss.Unknown, most) + ", not everything could be judged."
 	}
-	return "It cannot lose " + words.Some(loss.Harmful, most) + words.Joined(" ", ": that harms", cmp.Or(words.Some(loss.Workloads, most), "the control plane")) + "."
+	return "Losing " + words.Agree(len(loss.Harmful), "", "any one of ") + words.Some(loss.Harmful, most) + " does harm, to " + cmp.Or(words.Some(loss.Workloads, most), "the control plane") + "."
 }
 
 // pool writes one pool with its nodes and its workloads.
@@ -270,14 +270,17 @@ func (p *page) pool(pool *pools.Pool) {
 	p.notes(slices.DeleteFunc(about, func(sentence string) bool { return sentence == "" }))
 
 	members, omitted := cut(pool.Members, mostRows, "node")
-	rows := [][]string{{"NODE", "ZONE", "TYPE", "PODS", "FREE", ""}}
+	rows, losses := [][]string{{"NODE", "ZONE", "TYPE", "PODS", "FREE", ""}}, [][]string{{"IF IT FAILS", "WHAT COMES OF IT"}}
 	for _, m := range members {
 		own := slices.DeleteFunc(slices.Clone(m.Taints), func(taint string) bool { return slices.Contains(pool.Taints, taint) })
 		free := size(&pools.Size{CPU: m.Free[corev1.ResourceCPU], Memory: m.Free[corev1.ResourceMemory]})
-		remarks := words.Joined(". ", words.Capital(words.Joined(", ", append([]string{m.Status}, own...)...)), words.Joined(" ", map[bool]string{true: "If it fails,"}[m.Loss != ""], m.Loss))
-		rows = append(rows, []string{m.Name, m.Zone, m.InstanceType, strconv.Itoa(m.Pods), free, remarks})
+		rows = append(rows, []string{m.Name, m.Zone, m.InstanceType, strconv.Itoa(m.Pods), free, words.Joined(", ", append([]string{m.Status}, own...)...)})
+		if m.Loss != "" {
+			losses = append(losses, []string{m.Name, m.Loss})
+		}
 	}
 	p.foldedTable(rows, omitted)
+	p.foldedTable(losses, "")
 
 	tenants, omitted := cut(pool.Workloads, mostRows, "workload")
 	rows = [][]string{{"MAY RUN THERE", "PODS THERE", ""}}

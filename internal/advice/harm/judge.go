@@ -144,7 +144,9 @@ func (o *Outcome) Harmed() (harmed, doubted []string) {
 	}
 	for _, f := range o.Findings {
 		if f.BadNews {
-			harmed = append(harmed, f.Key.Path())
+			for _, key := range f.concerns() {
+				harmed = append(harmed, key.Path())
+			}
 		}
 	}
 	for _, p := range o.Pending {

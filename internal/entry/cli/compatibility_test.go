@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/question/check"
 	"github.com/berth/berth/internal/question/plan"
+	"github.com/berth/berth/internal/question/pools"
 	"github.com/berth/berth/internal/question/why"
 )
 
@@ -35,6 +36,7 @@ func readReleased(t *testing.T, name string) string {
 // results has the type of each command's JSON.
 var results = map[string]reflect.Type{
 	"why": reflect.TypeFor[why.Result](), "plan": reflect.TypeFor[plan.Result](), "check": reflect.TypeFor[check.Result](),
+	"pools": reflect.TypeFor[pools.Result](),
 }
 
 // surface has a line for each flag, each of check's rules and each JSON field, and another if that field is always there.

@@ -41,6 +41,7 @@ var formatsOf = map[string][]string{
 	"plan":     {"text", "wide", "json", "markdown", "html"},
 	"check":    {"text", "wide", "json", "sarif", "markdown"},
 	"snapshot": {"json", "yaml"},
+	"pools":    {"text", "wide", "json"},
 }
 
 // questions asks everything of the demo's nodes and workloads.
@@ -48,7 +49,7 @@ var questions = []string{
 	"why -A", "why -A --all-nodes", "why -A --node general-1", "why -n shop deploy/web sts/db", "why -n kube-system ds/node-agent",
 	"why nodes", "why -f " + checkout + "/examples/stuck.yaml",
 	"check --fail-on never", "check --fail-on never -f " + checkout + "/examples",
-	"snapshot",
+	"snapshot", "pools", "pools general",
 	"plan", "plan -n shop --capacity deploy/web",
 	"plan taint nodes general-1 general-2 repair=true:NoExecute",
 	"plan label node general-1 pool-",

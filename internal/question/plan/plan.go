@@ -64,7 +64,7 @@ func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Opt
 		result.Runbook = append(result.Runbook, step.Command())
 	}
 	if result.Failures != nil && options.OpenFailures {
-		if result.WorstFailures, err = p.worstFailures(ctx, result.Failures); err != nil {
+		if result.WorstFailures, err = p.worstFailures(ctx, result); err != nil {
 			return nil, err
 		}
 	}

@@ -36,10 +36,12 @@ type Result struct {
 	// Nodes is there with [Options.TrackNodes], and WorstFailures, by their steps, with [Options.OpenFailures].
 	Nodes         []harm.NodeHistory `json:"-"`
 	WorstFailures map[string]*Result `json:"-"`
-	Assumptions   []string           `json:"assumptions"`
-	Warnings      []string           `json:"warnings"`
-	Caveats       []fact.Caveat      `json:"caveats"`
-	Stats         Stats              `json:"stats"`
+	// settles says that the cluster still changes between the last step and the sweep.
+	settles     bool
+	Assumptions []string      `json:"assumptions"`
+	Warnings    []string      `json:"warnings"`
+	Caveats     []fact.Caveat `json:"caveats"`
+	Stats       Stats         `json:"stats"`
 }
 
 // Pending is a pod that is left without a node.

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/advice/fix"
 	"github.com/berth/berth/internal/advice/harm"
@@ -35,6 +36,7 @@ func (p *planner) addSweep(ctx context.Context, step *steps.Sweep, command strin
 	} else {
 		result.Summary = words.Capital(sweep.Summary())
 	}
+	result.settles = len(before.Events) > 0 && before.Events[len(before.Events)-1].AtSeconds > at
 	result.Steps, result.Failures = append(result.Steps, steps.Result{Command: command, AtSeconds: at, EndSeconds: at, Status: steps.Done}), sweep
 	return nil
 }
@@ -51,10 +53,11 @@ func (p *planner) twin(ctx context.Context) (*simulation.Cluster, error) {
 // nodesOpened bounds the nodes of all the failures that are opened, as each has every node's history.
 const nodesOpened = 5000
 
-func (p *planner) worstFailures(ctx context.Context, sweep *resilience.Sweep) (map[string]*Result, error) {
+func (p *planner) worstFailures(ctx context.Context, result *Result) (map[string]*Result, error) {
+	sweep := result.Failures
 	plans, most := map[string]*Result{}, min(max(nodesOpened/max(p.Count(kube.Node), 1), 3), 12)
 	for _, failure := range sweep.Ranked[:min(len(sweep.Ranked), most)] {
-		alone, err := steps.ParseRunbook(failure.Step, failure.Name, steps.Scope{})
+		alone, err := steps.ParseRunbook(strings.Join(result.alone(failure), "\n"), failure.Name, steps.Scope{})
 		if err != nil { // a name that no API server would take
 			continue
 		}
@@ -63,4 +66,17 @@ func (p *planner) worstFailures(ctx context.Context, sweep *resilience.Sweep) (m
 		}
 	}
 	return plans, nil
+}
+
+// alone returns the steps that stand for the sweep in the plan of one failure. A sweep begins once the cluster is at rest.
+func (r *Result) alone(failure resilience.Failure) []string {
+	if r.settles {
+		return []string{"wait", failure.Step}
+	}
+	return []string{failure.Step}
+}
+
+// RunbookOf returns the runbook that ends with one of the sweep's failures.
+func (r *Result) RunbookOf(failure resilience.Failure) []string {
+	return slices.Concat(r.Runbook[:len(r.Runbook)-1], r.alone(failure))
 }

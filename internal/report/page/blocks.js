@@ -1,4 +1,5 @@
 import { button, el } from "berth/dom";
+import { breakable } from "berth/names";
 
 /** Shows an answer in the words that a terminal gets. @type {(list: Block[]) => HTMLElement} */
 export const blocks = (list) => el("div", { class: "blocks" }, list.map(block));
@@ -20,10 +21,10 @@ function block({ kind, tone, text = "", rows = [] }) {
 /** Each cell names its column, as a narrow table becomes a list. @param {string[][]} rows */
 function table([names, ...rows]) {
   /** @type {(text: string, i: number) => Child} */
-  const cell = (text, i) => el("td", { "data-column": names[i], class: text.length < 16 && "short" }, text);
+  const cell = (text, i) => el("td", { "data-column": names[i], class: text.length < 16 && "short" }, breakable(text));
   const head = names.map((name) => el("th", { scope: "col" }, name));
   const body = rows.map((row) => el("tr", {}, row.map(cell)));
-  return el("div", { class: `table of-${Math.min(names.length, 4)}` }, el("table", {}, el("thead", {}, el("tr", {}, head)), el("tbody", {}, body)));
+  return el("table", {}, el("thead", {}, el("tr", {}, head)), el("tbody", {}, body));
 }
 
 /** @param {string} text */

@@ -1,5 +1,5 @@
 import { el, measured, shape } from "berth/dom";
-import { partsOf, workloadName } from "berth/names";
+import { breakable, workloadName } from "berth/names";
 
 /** The time before the first step takes a margin on the left, and that after the last event one on the right. @type {(sheet: PlanSheet, seconds: number) => number} */
 export const across = (sheet, seconds) => (seconds < 0 ? 3 : 6 + (88 * seconds) / (sheet.seconds || 1));
@@ -36,8 +36,13 @@ export function chart(sheet, w, href) {
       { class: "axis", "aria-hidden": "true" },
       sheet.ticks.map((tick) => measured(el("span", {}, tick.label), { at: across(sheet, tick.at) })),
     ),
-    el("p", { class: "faint" }, `${partsOf(w.workload).kind}: ${numbers}`),
-    w.reasons.map((reason) => el("p", { class: "reason" }, reason)),
+    w.badNews &&
+      el(
+        "div",
+        { class: "reasons" },
+        el("p", { class: "faint" }, numbers),
+        w.reasons.map((reason) => el("p", {}, breakable(reason))),
+      ),
   );
   return {
     element,

@@ -1,6 +1,6 @@
 import { el, measured } from "berth/dom";
 import { breakable, count } from "berth/names";
-import { fullTile, isThere, smallTile } from "berth/tile";
+import { fullTile, isThere, markText, smallTile } from "berth/tile";
 
 /** @import {Tile} from "berth/tile" */
 
@@ -45,6 +45,8 @@ function pool(name, members, zones, large, legends) {
   const shared = (/** @type {string} */ taint) => carriers.get(taint)?.length === there.length;
   const heading = [...carriers].filter(([taint]) => large || shared(taint)).sort((a, b) => b[1].length - a[1].length);
   const shown = large ? heading.slice(0, TAINTS_OF_A_LARGE_POOL) : heading;
+  const refuses = members.length > 1 && members.every((t) => t.mark?.kind === "no");
+  const said = (refuses && members[0].mark?.lines?.filter((line) => members.every((t) => t.mark?.lines?.includes(line)))) || [];
 
   /** @param {Tile} t */
   const draw = (t) =>
@@ -53,6 +55,7 @@ function pool(name, members, zones, large, legends) {
       : fullTile(
           t,
           t.state.taints?.filter((taint) => !shared(taint)).map((taint) => legends.taint(taint, t.node)),
+          said,
         );
   const byZone = Map.groupBy(members, (t) => t.node.zone);
   return el(
@@ -65,6 +68,7 @@ function pool(name, members, zones, large, legends) {
       shown.map(([taint, on]) => el("span", {}, legends.taint(taint, on[0].node), !shared(taint) && ` on ${on.length}`)),
       heading.length > shown.length && `and ${count(heading.length - shown.length, "other taint")}`,
     ),
+    said.length > 0 && markText("✕ On every node", said),
     el(
       "div",
       { class: "zones" },

@@ -61,7 +61,7 @@ export function live(start, { header, currency, main }) {
   const tellCurrency = () => {
     const current = status?.live && !status.lost && !cutOff;
     currency.className = current ? "currency live" : "currency";
-    redraw(currency, current && (status?.polled ? "polled, " : "live, "), layout.asOf && `${current ? "last changed" : "as of"} ${layout.asOf}`);
+    redraw(currency, current && (status?.polled ? "polled, " : "live, "), layout.asOf && `${current ? "unchanged since" : "as of"} ${layout.asOf}`);
   };
   layout.addEventListener("change", tellCurrency);
   layout.question.ask("map");

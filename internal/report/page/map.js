@@ -1,7 +1,7 @@
 import { blocks, warnings } from "berth/blocks";
 import { el, measured, redraw } from "berth/dom";
 import { grid } from "berth/grid";
-import { breakable, count, partsOf } from "berth/names";
+import { partsOf, taintName } from "berth/names";
 import { panelFor, reveal } from "berth/picked";
 import { Question } from "berth/question";
 import { link } from "berth/route";
@@ -76,9 +76,9 @@ function markOf(node, tenants, { workload, pod, taint, pool, node: name }, detai
   if (pool) return pool === node.pool ? undefined : { kind: "aside" };
   if (!detail?.blocked) return undefined;
   const own = tenants.find((t) => t.placed.workload === workload)?.pods.filter((name) => !pod || name === pod).length;
-  const here = own ? `Runs ${count(own, "pod")} here.` : "";
-  if (Object.hasOwn(detail.blocked, node.name)) return { kind: "no", label: "✕ Refuses", detail: `${detail.blocked[node.name]}\n${here}`.trim() };
-  return { kind: "yes", label: detail.chosen === node.name ? "✓ Fits best" : "✓ Fits", detail: here };
+  const here = own ? [`has ${own} of its pods`] : [];
+  if (Object.hasOwn(detail.blocked, node.name)) return { kind: "no", label: "✕ Refuses", lines: [...detail.blocked[node.name].split("\n"), ...here] };
+  return { kind: "yes", label: detail.chosen === node.name ? "✓ Fits best" : "✓ Fits", lines: here };
 }
 
 /** A workload keeps its hue, which only helps the eye. @param {string} text */
@@ -105,4 +105,8 @@ const poolHeading = (sheet, name) => [
 
 /** @type {(taint: string, picked: Params) => Child} */
 const taintLink = (taint, picked) =>
-  el("a", { class: `taint ${taint === picked.taint ? "picked" : ""}`, href: link("map", { taint }), "data-key": `taint ${taint}` }, breakable(taint));
+  el(
+    "a",
+    { class: `taint ${taint === picked.taint ? "picked" : ""}`, href: link("map", { taint }), title: taint, "data-key": `taint ${taint}` },
+    taintName(taint),
+  );

@@ -18,5 +18,8 @@ export function workloadName(path) {
   return [el("span", { class: "faint" }, `${namespace}/`), el("wbr"), name];
 }
 
+/** Leaves out the prefix of the taints that Kubernetes sets. @param {string} taint */
+export const taintName = (taint) => breakable(taint.replace(/^node\.kubernetes\.io\//, ""));
+
 /** Makes one word of a runbook's line. @param {string} word */
 export const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);

@@ -13,10 +13,12 @@ const FAILURES_AT_ONCE = 25;
  * @returns {View}
  */
 export function planOf(sheet, linkTo) {
+  const [worst, rest] = sheet.summary.replace(/^(Harmful|Harmless|Unknown)[:.] /, "").split(/(?<=\.) (.*)/s);
   const verdict = el(
     "header",
     { class: `card verdict ${toneOf(sheet.verdict)}` },
-    el("h2", {}, badge(sheet.verdict), sheet.summary.replace(`${sheet.verdict}: `, "")),
+    el("h2", {}, badge(sheet.verdict), worst),
+    el("p", {}, rest),
     command(sheet.command),
     el("small", { class: "faint" }, `The cluster as of ${sheet.asOf}.`),
   );

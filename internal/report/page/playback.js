@@ -1,7 +1,7 @@
 import { across, chart } from "berth/chart";
 import { el, measured, paged, redraw } from "berth/dom";
 import { grid } from "berth/grid";
-import { breakable, count } from "berth/names";
+import { breakable, count, taintName } from "berth/names";
 import { reveal } from "berth/picked";
 import { remember, route } from "berth/route";
 import { search } from "berth/search";
@@ -9,6 +9,7 @@ import { findables, lineage, pick, story } from "berth/story";
 import { timebar } from "berth/timebar";
 
 const CHARTS_AT_ONCE = 12;
+const MOMENTS_AT_ONCE = 8;
 
 /**
  * A plan over time: its workloads and nodes at one moment, and what is picked among them.
@@ -33,7 +34,7 @@ export function playback(sheet, sections) {
     { class: "workloads" },
     sheet.workloads.length > 0 && [el("h2", {}, `Ready pods of ${count(sheet.workloads.length, "workload")}`), figures],
   );
-  const panel = el("aside", { class: "panel", "aria-label": "What happens" }, told, happening);
+  const panel = el("aside", { class: "panel", "aria-label": "What has happened, the latest first" }, told, happening);
   const rest = el("div", { class: "rest" }, sections, el("section", {}, el("h2", {}, "Nodes"), nodes));
   const bar = el(
     "div",
@@ -52,15 +53,7 @@ export function playback(sheet, sections) {
       c.element.querySelector("a")?.setAttribute("href", pick({ workload: sheet.workloads[i].workload }));
       c.element.classList.toggle("picked", sheet.workloads[i].workload === route().params.workload);
     }
-    redraw(
-      happening,
-      el("h2", {}, now.at < 0 ? "Before" : `At ${now.label}`),
-      el(
-        "ul",
-        {},
-        now.lines?.map((line) => el("li", {}, line)),
-      ),
-    );
+    redraw(happening, paged(el("ol"), sheet.moments.filter((m) => m.at <= now.at).reverse(), MOMENTS_AT_ONCE, logged));
     redraw(told, story(sheet, route().params));
     redraw(nodes, grid(tilesAt(sheet, now.at, route().params), { taint: taintChip }));
   }
@@ -76,10 +69,19 @@ export function playback(sheet, sections) {
   };
 }
 
+/** @param {Moment} moment */
+const logged = ({ at, label, lines = [] }) =>
+  el(
+    "li",
+    {},
+    el("h3", {}, at < 0 ? "Before" : `At ${label}`),
+    lines.map((line) => el("p", {}, breakable(line))),
+  );
+
 /** @type {(taint: string, node: NodeSheet) => Child} */
 function taintChip(taint, node) {
   const fresh = node.states[0].atSeconds < 0 && !node.states[0].taints?.includes(taint);
-  return el("span", { class: fresh ? "taint fresh" : "taint" }, breakable(taint), fresh && " (new)");
+  return el("span", { class: fresh ? "taint fresh" : "taint", title: taint }, taintName(taint), fresh && " (new)");
 }
 
 /** Marks the pods that have left and come so far: all, or those of what is picked. @type {(sheet: PlanSheet, now: number, picked: Params) => import("berth/tile").Tile[]} */
@@ -94,13 +96,13 @@ function tilesAt(sheet, now, { workload, pod, node: name }) {
   }
   return sheet.nodes.map((node) => {
     const { leaves = 0, arrives = 0 } = moves.get(node.name) ?? {};
-    const detail = [leaves && `${count(leaves, "pod")} left`, arrives && `${count(arrives, "pod")} came`].filter(Boolean).join(", ");
+    const detail = [leaves && `${count(leaves, "pod")} out`, arrives && `${count(arrives, "pod")} in`].filter(Boolean).join(", ");
     const kind = name === node.name || (detail && (pod ?? workload)) ? "picked" : "moved";
     return {
       node,
       state: node.states.findLast((s) => s.atSeconds <= now) ?? { atSeconds: now, status: "not there yet", pods: 0, cpu: 0, memory: 0 },
       href: pick({ node: node.name }),
-      mark: detail || kind === "picked" ? { kind, detail } : undefined,
+      mark: detail || kind === "picked" ? { kind, lines: detail ? [detail] : [] } : undefined,
     };
   });
 }

@@ -174,5 +174,5 @@ interface Findable {
 interface Mark {
   kind: "yes" | "no" | "picked" | "moved" | "aside";
   label?: string;
-  detail?: string;
+  lines?: string[];
 }

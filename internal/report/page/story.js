@@ -20,7 +20,7 @@ export function lineage({ journeys }, pod) {
 const told = (stops) =>
   list(stops, (stop) => [
     el("a", { class: "when", href: amended({ at: String(stop.at) }), "data-key": `${stop.at} ${stop.text}` }, stop.label),
-    el("span", {}, stop.text),
+    el("span", {}, breakable(stop.text)),
   ]);
 
 /** @type {(sheet: PlanSheet, heading: string, keep: (journey: Journey) => boolean) => Child} */
@@ -35,7 +35,7 @@ function pods(sheet, heading, keep) {
     return el(
       "div",
       {},
-      el("a", { href: pick({ pod: String(i) }) }, `${partsOf(j.workload).namespace}/${j.pod}`),
+      el("a", { href: pick({ pod: String(i) }) }, j.pod),
       el("small", {}, j.stops.find((s) => s.move)?.label, " ", places.join(" → ")),
     );
   };
@@ -57,7 +57,7 @@ export function story(sheet, { workload, pod, node }) {
     const w = sheet.workloads.find((w) => w.workload === workload);
     return [
       title(partsOf(workload).kind, workloadName(workload), pick({})),
-      w && [w.outcome, ...w.reasons].map((text) => el("p", {}, text)),
+      w && [w.outcome, ...w.reasons].map((text) => el("p", {}, breakable(text))),
       pods(sheet, "Follow a pod", (j) => j.workload === workload && j.previous === undefined),
     ];
   }
@@ -77,5 +77,5 @@ export const findables = (sheet) => [
     return { kind, name: `${namespace}/${name}`, href: () => pick({ workload }) };
   }),
   ...sheet.nodes.map(({ name }) => ({ kind: "node", name, href: () => pick({ node: name }) })),
-  ...sheet.journeys.map((j, i) => ({ kind: "pod", name: `${partsOf(j.workload).namespace}/${j.pod}`, href: () => pick({ pod: String(i) }) })),
+  ...sheet.journeys.map((j, i) => ({ kind: "pod", name: j.pod, href: () => pick({ pod: String(i) }) })),
 ];

@@ -18,12 +18,23 @@ const classes = ({ state, mark }) => `${LOOKS[state.status ?? ""] ?? ""} ${mark?
 /** @type {(name: string, percent: number) => Child} */
 const bar = (name, percent) => el("span", { class: "fill" }, `${name} ${percent}%`, measured(el("i"), { fill: Math.min(percent, 100) }));
 
+/** @type {(label: string | undefined, lines: string[]) => Child} */
+export const markText = (label, lines) =>
+  el(
+    "div",
+    { class: "mark" },
+    label && el("b", {}, label),
+    lines.map((line) => el("p", {}, breakable(line))),
+  );
+
 /**
  * @param {Tile} tile
  * @param {Child} taints those that its pool's heading does not show
+ * @param {string[]} said the lines of its mark that the heading shows
  */
-export function fullTile(tile, taints) {
+export function fullTile(tile, taints, said) {
   const { node, state, href, mark } = tile;
+  const lines = mark?.lines?.filter((line) => !said.includes(line)) ?? [];
   return el(
     "li",
     { class: `node tile ${classes(tile)}`, "data-node": node.name },
@@ -34,7 +45,7 @@ export function fullTile(tile, taints) {
       tile.pods?.() ?? el("span", { class: "faint" }, count(state.pods, "pod")),
       taints,
     ],
-    (mark?.label || mark?.detail) && el("p", { class: "mark" }, mark.label && el("b", {}, mark.label), mark.detail),
+    (mark?.label || lines.length > 0) && markText(mark?.label, lines),
   );
 }
 
@@ -45,7 +56,7 @@ export function fullTile(tile, taints) {
 export function smallTile(tile) {
   const { node, state, href, mark } = tile;
   const fill = isThere(state) && `CPU ${state.cpu}%, memory ${state.memory}%, ${count(state.pods, "pod")}`;
-  const title = [node.name, state.status, fill, mark?.label, mark?.detail].filter(Boolean).join("\n");
+  const title = [node.name, state.status, fill, mark?.label, ...(mark?.lines ?? [])].filter(Boolean).join("\n");
   const cell = el("a", { class: `node cell ${classes(tile)}`, href, title, tabindex: -1, "data-node": node.name });
   return measured(cell, { fill: Math.min(Math.max(state.cpu, state.memory), 100) });
 }

@@ -18,6 +18,7 @@ export function troublesView() {
 
   /** @param {TroubleSheet} t */
   function entry(t) {
+    const [subject, predicate] = t.text.split(/( \(.*|: .*)/s);
     const ontoggle = () => {
       if (details.open === open.has(t.id) || !details.isConnected || matchMedia("print").matches) return;
       if (!open.delete(t.id)) open.add(t.id);
@@ -26,7 +27,12 @@ export function troublesView() {
     const details = el(
       "details",
       { class: "card trouble", open: open.has(t.id), ontoggle },
-      el("summary", { "data-key": t.id }, badge(t.severity), el("span", {}, t.text, t.next && el("span", { class: "next" }, t.next))),
+      el(
+        "summary",
+        { "data-key": t.id },
+        badge(t.severity),
+        el("span", {}, el("b", {}, subject), predicate, t.next && el("span", { class: "next" }, t.next)),
+      ),
       blocks(t.blocks),
       !t.workload.includes("/node/") &&
         el("p", { class: "tries" }, el("a", { class: "button", href: link("map", { workload: t.workload }) }, "See it on the map")),

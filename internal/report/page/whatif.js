@@ -18,6 +18,7 @@ export function whatIfView(layout) {
   });
   /** @param {string} steps */
   const play = (steps) => {
+    chosenHere = steps;
     plan.ask();
     location.hash = link("what-if", { steps });
     plan.ask(steps);
@@ -45,9 +46,10 @@ export function whatIfView(layout) {
     ),
   );
   const intro = el("p", { class: "faint" }, "A change is played on a copy, on a virtual clock. The cluster itself is never written to.");
-  const asking = el("details", { class: "card asking", open: true }, el("summary", {}, "Choose a change"), form, typed);
+  const asking = el("details", { class: "card asking", open: true }, el("summary", {}, "Choose a change to try"), form, typed);
   /** @type {string | undefined} */
   let shown;
+  let chosenHere = "";
   return {
     element: el("div", { class: "what-if" }, asking, intro, plan.element),
     changed: plan.changed,
@@ -56,7 +58,7 @@ export function whatIfView(layout) {
       if (params.steps !== shown) {
         runbook.value = params.steps ?? "";
         typed.open ||= runbook.value.includes("\n");
-        asking.open = !params.steps || matchMedia("(min-width: 60rem)").matches;
+        asking.open = !params.steps || (params.steps === chosenHere && matchMedia("(min-width: 60rem)").matches);
       }
       shown = params.steps;
       intro.hidden = Boolean(shown);
