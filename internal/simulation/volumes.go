@@ -71,13 +71,24 @@ func ClaimsOf(r store.Reader, pod *corev1.Pod) (claims []*corev1.PersistentVolum
 
 // UserOf returns a pod that has a node and mounts a claim, or nil.
 func UserOf(r store.Reader, claim *corev1.PersistentVolumeClaim) *corev1.Pod {
-	for _, pod := range store.List[*corev1.Pod](r, claim.Namespace) {
-		if pod.Spec.NodeName != "" && slices.Contains(ClaimsOf(r, pod), claim) {
-			return pod
+	var first *corev1.Pod
+	for obj := range r.Find(byMountedClaim, store.Term{claim.Namespace, claim.Name}) {
+		if first == nil || obj.GetName() < first.Name {
+			first = obj.(*corev1.Pod)
 		}
 	}
-	return nil
+	return first
 }
+
+var byMountedClaim = &store.Index{Kind: kube.Pod, Terms: func(obj kube.Object, terms []store.Term) []store.Term {
+	pod := obj.(*corev1.Pod)
+	for i := range pod.Spec.Volumes {
+		if name, isClaim := kube.ClaimName(pod, &pod.Spec.Volumes[i]); isClaim && pod.Spec.NodeName != "" {
+			terms = append(terms, store.Term{pod.Namespace, name})
+		}
+	}
+	return terms
+}}
 
 // inUse reports whether Kubernetes protects a claim or a volume from being deleted.
 func (c *Cluster) inUse(obj kube.Object) bool {

@@ -83,10 +83,12 @@ func TestReferenceDuties(t *testing.T) {
 
 	c.Kubectl("patch", "clusterrole", "berth:write", "--type=json", "-p", `[{"op": "remove", "path": "/rules/0"}]`)
 	c.Kubectl("patch", "clusterrole", "berth:read", "--type=json", "-p", `[{"op": "replace", "path": "/rules/1/verbs", "value": ["list"]}]`)
+	c.Kubectl("-n", "kube-system", "patch", "role", "berth:lease", "--type=json", "-p", `[{"op": "replace", "path": "/rules/0/verbs", "value": ["get"]}]`)
+	c.shows("^no", "-n", "kube-system", "auth", "can-i", "update", "leases/berth", "--as", account)
 	c.shows("^no", "auth", "can-i", "watch", "replicasets", "--as", account)
 	lacking := exec.Command(berthProgram(), "run", "--kubeconfig", c.kubeconfig)
 	output, _ := lacking.CombinedOutput()
-	if want := "cannot watch replicasets.apps, watch statefulsets.apps, create pods/binding or create events"; lacking.ProcessState.ExitCode() != 2 || !strings.Contains(string(output), want) {
+	if want := "cannot watch replicasets.apps, watch statefulsets.apps, update leases.coordination.k8s.io/berth, create pods/binding or create events"; lacking.ProcessState.ExitCode() != 2 || !strings.Contains(string(output), want) {
 		c.t.Errorf("without its rights it ends with %v, and says:\n%s", lacking.ProcessState, output)
 	}
 }

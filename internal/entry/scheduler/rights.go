@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/berth/berth/internal/base/kube"
@@ -26,6 +27,11 @@ func (r *Replica) neededRights() (rights []authorizationv1.ResourceAttributes) {
 	}
 	if r.Shadow {
 		return rights
+	}
+	if lease := r.Config.Election; lease.Enabled {
+		for _, verb := range []string{"get", "update"} {
+			rights = append(rights, authorizationv1.ResourceAttributes{Verb: verb, Group: coordinationv1.GroupName, Resource: "leases", Namespace: lease.Namespace, Name: lease.Name})
+		}
 	}
 	need("create", kube.Pod, "binding")
 	need("patch", kube.Pod, "status")
@@ -59,12 +65,12 @@ func (r *Replica) checkRights(ctx context.Context) error {
 			sleep(ctx, serverBackoff(err))
 			continue
 		case !review.Status.Allowed:
-			missing = append(missing, right.Verb+" "+words.Joined("/", words.Joined(".", right.Resource, right.Group), right.Subresource))
+			missing = append(missing, right.Verb+" "+words.Joined("/", words.Joined(".", right.Resource, right.Group), right.Subresource, right.Name))
 		}
 		rights = rights[1:]
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("cannot %s: give Berth %s in all namespaces, as the roles in deploy/base do", words.Or(missing), words.Agree(len(missing), "that right", "those rights"))
+		return fmt.Errorf("cannot %s: give Berth %s, as the roles in deploy/base do", words.Or(missing), words.Agree(len(missing), "that right", "those rights"))
 	}
 	return nil
 }

@@ -77,7 +77,12 @@ const briefAbove = 20_000
 
 // maySearch counts a search for fixes, and tells what to do instead once there have been too many.
 func (q *question) maySearch(key kube.Key, notes *[]string) bool {
-	if q.searchesOf[key] >= searchesOfOne || q.searches >= max(minSearches, searchEffort/max(q.view.Count(kube.Node), 1)) {
+	if q.searchesOf[key] >= searchesOfOne {
+		*notes = append(*notes, "Fixes were sought for others of its workload's pods. Ask about this pod by name.")
+		q.skipped.Insert(key)
+		return false
+	}
+	if q.searches >= max(minSearches, searchEffort/max(q.view.Count(kube.Node), 1)) {
 		q.skipSearch(key, notes)
 		return false
 	}

@@ -72,12 +72,15 @@ func (g *garbageCollector) Reconcile(task Task) {
 		return
 	}
 	owner := g.departed.Get(task.Key)
-	g.departed.Delete(task.Key)
 	if task.Kind == kube.Namespace {
 		for _, obj := range slices.Collect(g.Find(byNamespace, store.Term{task.Name})) {
-			g.Delete(kube.KeyOf(obj), nil)
+			if g.Delete(kube.KeyOf(obj), nil); g.Get(kube.KeyOf(obj)) != obj && g.Interrupted() {
+				g.Soon(task)
+				return
+			}
 		}
 	}
+	g.departed.Delete(task.Key)
 	for _, dependent := range slices.Collect(store.Dependents(g, task.Key)) {
 		if left := otherOwners(dependent, owner); len(left) == 0 {
 			g.Delete(kube.KeyOf(dependent), nil)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -14,10 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/handlers/fieldmanager"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
 )
 
@@ -128,6 +131,7 @@ func (st *storage) modify(ctx context.Context, name string, status bool, options
 			return st.replace(ctx, sim, old, next, status, isDryRun(options.DryRun))
 		})
 		if err == nil {
+			warnOfUnownedFields(ctx, old, next)
 			return st.present(next), nil
 		} else if !errors.Is(err, errOvertaken) {
 			return nil, err
@@ -141,10 +145,26 @@ func (st *storage) modify(ctx context.Context, name string, status bool, options
 func (st *storage) withOwners(obj kube.Object) kube.Object {
 	if len(obj.GetManagedFields()) == 0 {
 		obj.SetManagedFields([]metav1.ManagedFieldsEntry{{
-			Manager: "berth", Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: st.GroupVersion().String(), FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1("{}"),
+			Manager: unknownOwners, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: st.GroupVersion().String(),
+			FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:uid":{}}}`), // an entry with no field would be dropped
 		}})
 	}
 	return obj
+}
+
+const unknownOwners = "berth-unknown-owners"
+
+// warnOfUnownedFields tells whoever applies a workload that has lost its owners what a real cluster would do otherwise.
+func warnOfUnownedFields(ctx context.Context, old, next kube.Object) {
+	_, isWorkload := workload.OfAny(next)
+	unowned := slices.ContainsFunc(next.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == unknownOwners })
+	applied := func(obj kube.Object) []metav1.ManagedFieldsEntry {
+		return slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), func(e metav1.ManagedFieldsEntry) bool { return e.Operation != metav1.ManagedFieldsOperationApply })
+	}
+	if isWorkload && unowned && len(applied(next)) > 0 && !equality.Semantic.DeepEqual(applied(old), applied(next)) {
+		warning.AddWarning(ctx, "", "the copy does not know who set the fields of "+next.GetName()+
+			", so a server-side apply keeps those that the manifest leaves out; kubectl replace or patch removes them")
+	}
 }
 
 // succeed gives a new version what a client cannot change.

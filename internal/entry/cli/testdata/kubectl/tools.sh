@@ -41,3 +41,6 @@ berth snapshot >"$tmp/snapshot.json"
 shows '3/3' berth sandbox --from "$tmp/snapshot.json" -- bash -ec "helm upgrade --install -n $ns shop $tmp/chart --set replicaCount=3 --wait --timeout 10s
   kubectl get deployments -n $ns shop-chart"
 shows 'rollout.argoproj.io/canary' berth sandbox --from "$tmp/snapshot.json" -- kubectl apply -n "$ns" -f "$tmp/rollout.yaml"
+kubectl create deployment shop-chart --image=web --dry-run=client -o yaml | kubectl patch --local -f - --type=json -o yaml \
+  -p '[{"op": "remove", "path": "/spec"}]' >"$tmp/bare.yaml"
+shows 'keeps those that the manifest leaves out' berth sandbox --from "$tmp/snapshot.json" -- kubectl apply -n "$ns" --server-side -f "$tmp/bare.yaml"
