@@ -27,8 +27,9 @@ const (
 	// readAgainEvery catches what no watch shows: a new kind, a right that was granted, the cluster autoscaler's status.
 	readAgainEvery = 10 * time.Minute
 	// pollEvery is for a user who may list something, but not watch it.
-	pollEvery  = 30 * time.Second
-	retryAfter = time.Second
+	pollEvery         = 30 * time.Second
+	retryAfter        = time.Second
+	refusalsToBelieve = 3
 )
 
 // Follower is a cluster that watches keep current. It makes GET requests only. Any goroutine may use it.
@@ -75,7 +76,7 @@ func Follow(ctx context.Context, config *rest.Config, namespace string) (f *Foll
 	if f.dynamic, err = dynamic.NewForConfig(patient); err != nil {
 		return nil, err
 	}
-	lists, err := f.readAll(ctx)
+	lists, err := f.readAll(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -112,10 +113,18 @@ func (f *Follower) update(change func()) {
 	f.changed = make(chan struct{})
 }
 
-func (f *Follower) readAll(ctx context.Context) ([]listed, error) {
+var errSeesLess = errors.New("the API server refuses what it allowed before")
+
+// readAll fails if one of the expected lists is not to be had.
+func (f *Follower) readAll(ctx context.Context, expected []listed) ([]listed, error) {
 	inv, lists, err := readLive(ctx, f.config, f.namespace)
 	if err != nil {
 		return nil, err
+	}
+	for _, want := range expected {
+		if !slices.ContainsFunc(lists, func(l listed) bool { return l.kind == want.kind && l.namespace == want.namespace }) {
+			return nil, errSeesLess
+		}
 	}
 	objects := map[kube.Key]kube.Object{}
 	for obj := range inv.All() {
@@ -132,12 +141,27 @@ func (f *Follower) readAll(ctx context.Context) ([]listed, error) {
 func (f *Follower) follow(ctx context.Context, lists []listed) {
 	for ctx.Err() == nil {
 		f.watchAll(ctx, lists)
-		var err error
-		for lists, err = f.readAll(ctx); err != nil && ctx.Err() == nil; lists, err = f.readAll(ctx) {
-			f.lose(err)
-			pause(ctx, retryAfter)
-		}
+		lists = f.readAgain(ctx, lists)
 	}
+}
+
+// readAgain tries until it succeeds. A server that has just started refuses much until it has read its roles and
+// definitions, so it takes several readings to believe that there is less to see.
+func (f *Follower) readAgain(ctx context.Context, expected []listed) []listed {
+	for refusals := 0; ctx.Err() == nil; {
+		lists, err := f.readAll(ctx, expected)
+		if err == nil {
+			return lists
+		}
+		if errors.Is(err, errSeesLess) {
+			if refusals++; refusals == refusalsToBelieve {
+				expected = nil
+			}
+		}
+		f.lose(err)
+		pause(ctx, retryAfter<<refusals)
+	}
+	return nil
 }
 
 func (f *Follower) lose(err error) {

@@ -29,7 +29,7 @@ var (
 	codeSpan    = regexp.MustCompile("`([^`]+)`")
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -17,7 +17,7 @@ export function planOf(sheet, linkTo) {
   const verdict = el(
     "header",
     { class: `card verdict ${toneOf(sheet.verdict)}` },
-    el("h2", {}, badge(sheet.verdict), worst),
+    el("h2", {}, badge(sheet.verdict), " ", worst),
     el("p", {}, rest),
     command(sheet.command),
     el("small", { class: "faint" }, `The cluster as of ${sheet.asOf}.`),
