@@ -86,12 +86,14 @@ func TestReferencePlanPageOfALargeCluster(t *testing.T) {
 		fmt.Fprintf(&dump, `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p%d"}, "spec": {"nodeName": "n0", "containers": [{"name": "c"}]}}`+"\n", i)
 	}
 	p := openPlan(t, dump.String(), "--from", "-", "taint", "nodes", "-l", "pool=p0,topology.kubernetes.io/zone=z0", "heat:NoExecute")
-	p.has(".cell", 5000)
+	p.has(".squares", 10)
 	p.has("figure", 12)
 	p.shows(".pool header", "p0", "on 500")
 	p.click(".workloads .more", "Show more")
 	p.has("figure", 40)
 
+	p.click(".squares", "")
+	p.shows(".story h2", "node", "node\nn3")
 	p.click(".search input", "")
 	p.types("node n0", kb.Enter)
 	p.shows(".story", "n0", "Pods that leave")

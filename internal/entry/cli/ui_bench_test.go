@@ -41,13 +41,13 @@ func BenchmarkUI(b *testing.B) {
 		must(b, err)
 		return milliseconds / 1000
 	}
-	b.ReportMetric(painted(`document.querySelectorAll(".cell").length === 5000`), "map-s")
+	b.ReportMetric(painted(`document.querySelector(".squares")`), "map-s")
 	sheet, err := askPage[report.MapSheet](address, "map")
 	must(b, err)
 	var fits []float64
 	for i := range 15 {
 		p.value(fmt.Sprintf(`(window.began = performance.now(), location.hash = "#/map?workload=%s")`, sheet.Workloads[i*len(sheet.Workloads)/15].Workload))
-		fits = append(fits, painted(`document.querySelector(".cell.yes, .cell.no") && document.querySelector(".answer h3")?.innerText !== (window.last ?? "")`))
+		fits = append(fits, painted(`document.querySelector(".node.yes, .node.no") && document.querySelector(".answer h3")?.innerText !== (window.last ?? "")`))
 		p.value(`window.last = document.querySelector(".answer h3").innerText`)
 	}
 	b.ReportMetric(fits[0], "first-fit-s")

@@ -1,6 +1,7 @@
 import { el, measured } from "berth/dom";
 import { breakable, count } from "berth/names";
-import { fullTile, isThere, markText, smallTile } from "berth/tile";
+import { KEY, squares } from "berth/squares";
+import { fullTile, isThere, markText } from "berth/tile";
 
 /** @import {Tile} from "berth/tile" */
 
@@ -26,19 +27,18 @@ export function grid(tiles, legends) {
   const zones = [...new Set(tiles.map((t) => t.node.zone))].sort(byName);
   const pools = [...Map.groupBy(tiles, (t) => t.node.pool)].sort(([a], [b]) => byName(a, b));
   const large = tiles.length > FULL_TILES_UP_TO;
-  const drawn = pools.map(([name, members]) => pool(name, members, zones, large, legends));
-  const key =
-    large &&
-    el(
-      "p",
-      { class: "faint key" },
-      "A square is a node, filled as far as its CPU or memory is requested. ✕ refuses, ! has failed, – is cordoned, and a dashed one is not there.",
-    );
+  const columns = large ? (tiles.length > 1000 ? 34 : 20) : 0;
+  const drawn = pools.map(([name, members]) => pool(name, members, zones, columns, legends));
+  const key = large && el("p", { class: "faint key" }, KEY);
   return measured(el("div", { class: `grid ${tiles.length > NAMED_PODS_UP_TO ? "dense" : ""}` }, drawn, key), { zones: Math.min(zones.length, 4) });
 }
 
-/** @type {(name: string, members: Tile[], zones: string[], large: boolean, legends: Legends) => Child} */
-function pool(name, members, zones, large, legends) {
+/**
+ * Says once, in its heading, what all of its nodes share. With no columns of squares, it has full tiles.
+ * @type {(name: string, members: Tile[], zones: string[], columns: number, legends: Legends) => Child}
+ */
+function pool(name, members, zones, columns, legends) {
+  const large = columns > 0;
   const there = members.filter((t) => isThere(t.state));
   const carried = there.flatMap(({ node, state }) => state.taints?.map((taint) => ({ taint, node })) ?? []);
   const carriers = Map.groupBy(carried, (c) => c.taint);
@@ -49,13 +49,15 @@ function pool(name, members, zones, large, legends) {
   const said = (refuses && members[0].mark?.lines?.filter((line) => members.every((t) => t.mark?.lines?.includes(line)))) || [];
 
   /** @param {Tile} t */
-  const draw = (t) =>
+  const ownTaints = (t) => t.state.taints?.filter((taint) => !shared(taint)).map((taint) => legends.taint(taint, t.node));
+  /** @param {Tile[]} some */
+  const draw = (some) =>
     large
-      ? smallTile(t)
-      : fullTile(
-          t,
-          t.state.taints?.filter((taint) => !shared(taint)).map((taint) => legends.taint(taint, t.node)),
-          said,
+      ? squares(some, columns)
+      : el(
+          "ul",
+          { class: "tiles" },
+          some.map((t) => fullTile(t, ownTaints(t), said)),
         );
   const byZone = Map.groupBy(members, (t) => t.node.zone);
   return el(
@@ -77,7 +79,7 @@ function pool(name, members, zones, large, legends) {
   );
 }
 
-/** @type {(name: string, members: Tile[], large: boolean, draw: (tile: Tile) => Child) => Child} */
+/** @type {(name: string, members: Tile[], large: boolean, draw: (members: Tile[]) => Child) => Child} */
 function zone(name, members, large, draw) {
   if (members.length === 0) return el("div", { class: "zone empty" });
   const tallies = large ? [(/** @type {Tile} */ t) => t.state.status, (/** @type {Tile} */ t) => t.mark?.label] : [];
@@ -85,10 +87,5 @@ function zone(name, members, large, draw) {
     [...Map.groupBy(members, (t) => keyOf(t) ?? "")].filter(([key]) => key).map(([key, some]) => `${key}: ${some.length}`),
   );
   const about = large && el("span", {}, ` · ${[count(members.length, "node"), ...sums].join(" · ")}`);
-  return el(
-    "div",
-    { class: "zone" },
-    el("h4", {}, breakable(name || "no zone"), about),
-    el(large ? "div" : "ul", { class: large ? "cells" : "tiles" }, members.map(draw)),
-  );
+  return el("div", { class: "zone" }, el("h4", {}, breakable(name || "no zone"), about), draw(members));
 }

@@ -31,7 +31,7 @@ export function mapView(layout) {
     const tiles = sheet.nodes.map((node, i) => ({
       node,
       state: node.states[0],
-      href: link("map", { node: node.name }),
+      href: () => link("map", { node: node.name }),
       mark: markOf(node, layout.tenants[i], picked, detail),
       pods: () => podsOn(layout.tenants[i], picked),
     }));

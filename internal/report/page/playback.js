@@ -101,7 +101,7 @@ function tilesAt(sheet, now, { workload, pod, node: name }) {
     return {
       node,
       state: node.states.findLast((s) => s.atSeconds <= now) ?? { atSeconds: now, status: "not there yet", pods: 0, cpu: 0, memory: 0 },
-      href: pick({ node: node.name }),
+      href: () => pick({ node: node.name }),
       mark: detail || kind === "picked" ? { kind, lines: detail ? [detail] : [] } : undefined,
     };
   });
