@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/question/pools"
 	"github.com/berth/berth/internal/question/why"
 )
@@ -141,12 +142,12 @@ type troubleSheet struct {
 	Blocks   []Block      `json:"blocks"`
 }
 
-// Troubles is for the answer about a whole cluster, which must still be as it was.
-func (s Sheets) Troubles(result *why.Result) TroublesSheet {
+// Troubles is for the answer about a whole cluster.
+func (s Sheets) Troubles(view *cluster.View, result *why.Result) TroublesSheet {
 	entries := triage(result.Troubles)
 	sheet := TroublesSheet{Summary: triageHeadline(entries), Command: s.command("berth why -A"), Entries: []troubleSheet{}, Warnings: safeAll(result.Warnings)}
 	if len(entries) == 0 {
-		sheet.Summary = NothingWrong("", 0)
+		sheet.Summary = NothingWrong(view, "")
 	}
 	for i, e := range entries {
 		t := e.alike[0]

@@ -85,7 +85,7 @@ func (s Sheets) Plan(result *plan.Result) *PlanSheet {
 	}
 	sheet.Journeys, sheet.Stories = journeys(result.Events, prose)
 	warnings := assumptions(result.Warnings)
-	warnings.Title = "Warnings"
+	warnings.Title, warnings.Aside = "Warnings", result.Verdict == harm.Harmful // they matter most where the news is good
 	for _, section := range append(onPage.sections(result), warnings) {
 		if !section.Charted && len(section.Rows)+len(section.Items) > 0 {
 			blocks := blocksOf(Style{NodeNames: s.NodeNames}, func(p *page) { p.section(section, "-o json has them all") })

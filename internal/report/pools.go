@@ -78,7 +78,7 @@ func zonesClause(zones []string) string {
 }
 
 func poolRows(all []*pools.Pool, zones []string) [][]string {
-	s := section{Head: []string{"POOL", "NODES", "BY ZONE", "CPU TAKEN", "FREE", "MEM TAKEN", "FREE", "LARGEST POD", "CAN LOSE A NODE", "A ZONE"}}
+	s := section{Head: []string{"POOL", "NODES", "BY ZONE", "CPU TAKEN", "FREE", "MEM TAKEN", "FREE", "LARGEST POD", "CAN LOSE NODE", "ZONE"}}
 	for _, pool := range all {
 		var byZone []string
 		for _, zone := range zones {
@@ -149,6 +149,8 @@ func canLose(loss *pools.Loss, of int) string {
 		return "unknown"
 	case len(loss.Harmful) == of:
 		return "no"
+	case len(loss.Unknown) > 0:
+		return fmt.Sprintf("not %d-%d of %d", len(loss.Harmful), len(loss.Harmful)+len(loss.Unknown), of)
 	}
 	return fmt.Sprintf("not %d of %d", len(loss.Harmful), of)
 }
@@ -157,7 +159,7 @@ func canLose(loss *pools.Loss, of int) string {
 func (p *page) aboutPool(pool *pools.Pool) []string {
 	most := 2
 	if p.Wide {
-		most = math.MaxInt
+		most = math.MaxInt - 1
 	}
 	var amiss []string
 	if pool.Closed > 0 {
@@ -190,13 +192,16 @@ func poolMakeUp(pool *pools.Pool, most int) string {
 	if pool.Nodes == 0 {
 		machines = "No node now"
 	}
-	all := slices.Clone(pool.Taints)
+	var others []string
 	for _, taint := range slices.Sorted(maps.Keys(pool.OtherTaints)) {
-		all = append(all, taint+" on "+words.Count(pool.OtherTaints[taint], "node"))
+		others = append(others, words.Count(pool.OtherTaints[taint], "node")+words.Agree(pool.OtherTaints[taint], " has ", " have ")+taint)
 	}
-	if len(all) > 0 {
-		taints = "Tainted " + words.Some(all, most)
+	if len(pool.Taints) > 0 {
+		taints = "Tainted " + words.Some(pool.Taints, most)
+	} else if len(others) > 0 {
+		taints = ""
 	}
+	taints = words.Joined(". ", taints, words.Some(others, most))
 	return words.Joined(". ", machines, taints, autoscalerClause(pool.Autoscaler)) + "."
 }
 
@@ -250,10 +255,16 @@ func lossSentence(noun string, loss *pools.Loss, most int) string {
 		return ""
 	case loss.Verdict == harm.Harmless:
 		return "It can lose any one " + noun + "."
-	case loss.Verdict == harm.Unknown:
-		return "For the loss of " + words.Some(loss.Unknown, most) + ", not everything could be judged."
 	}
-	return "Losing " + words.Agree(len(loss.Harmful), "", "any one of ") + words.Some(loss.Harmful, most) + " does harm, to " + cmp.Or(words.Some(loss.Workloads, most), "the control plane") + "."
+	var sentences []string
+	if len(loss.Harmful) > 0 {
+		harmed := cmp.Or(words.Some(loss.Workloads, most), "the control plane")
+		sentences = append(sentences, "Losing "+words.Agree(len(loss.Harmful), "", "any one of ")+words.Some(loss.Harmful, most)+" does harm, to "+harmed+".")
+	}
+	if len(loss.Unknown) > 0 {
+		sentences = append(sentences, "For the loss of "+words.Some(loss.Unknown, most)+", not everything could be judged.")
+	}
+	return strings.Join(sentences, " ")
 }
 
 // pool writes one pool with its nodes and its workloads.

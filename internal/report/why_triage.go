@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/question/why"
 )
 
@@ -163,13 +164,16 @@ func (e *entry) consequences() (text string) {
 	return text
 }
 
-// NothingWrong is the answer for a namespace without troubles, or for the whole cluster if that is empty. lacking counts those elsewhere.
-func NothingWrong(namespace string, lacking int) string {
+// NothingWrong is the answer for a namespace without troubles, or for the whole cluster if that is empty.
+func NothingWrong(view *cluster.View, namespace string) string {
+	if gap, _ := view.Unseen.In(kube.Pod, namespace); gap.Forbidden {
+		return "No trouble was found, but not all pods could be listed, so some may be Pending."
+	}
 	if namespace == "" {
 		return "No pod is Pending, and no workload lacks pods."
 	}
 	text := "No pod is Pending in namespace " + namespace + ", and no workload there lacks pods."
-	if lacking > 0 {
+	if lacking := why.CountLacking(view); lacking > 0 {
 		text += fmt.Sprintf(" Elsewhere, %s %s: see berth why -A.", words.Count(lacking, "workload"), words.Agree(lacking, "does", "do"))
 	}
 	return text

@@ -113,9 +113,13 @@ func excuse(r *recorder, o *Outcome) {
 		anyway[c.Name], byItself[c.Name] = c.Anyway, r.Sized || c.AddedBy != "" || c.RemovedBy != ""
 	}
 	excused, routine := map[string]bool{}, map[string]bool{}
+	scaledDown := map[string]bool{}
+	for _, e := range o.Events {
+		scaledDown[e.Workload] = scaledDown[e.Workload] || e.Type == Deleted && e.Code == ByOwner && !e.Anyway
+	}
 	for key, t := range r.tracks {
 		blamed := slices.DeleteFunc(slices.Clone(t.drainedFrom), func(node string) bool { return anyway[node] })
-		asBefore := !t.struck && !t.rolled && !t.gone && wanted(r, t) == t.before.Wanted && (t.ready == t.before.Ready || key.Kind == kube.Pod)
+		asBefore := !t.struck && !scaledDown[t.name] && !t.rolled && !t.gone && wanted(r, t) == t.before.Wanted && (t.ready == t.before.Ready || key.Kind == kube.Pod)
 		if excused[t.name] = t.disrupted > 0 && t.disrupted == len(t.drainedFrom) && len(blamed) == 0 && asBefore; excused[t.name] {
 			delete(o.doubts, key)
 		}

@@ -249,6 +249,7 @@ func (j *Judge) outcome(r *recorder, detail Detail) *Outcome {
 		}
 	}
 	doubtQuotaRaces(r)
+	doubtWhatWasRefused(r, control)
 	doubtPending(r, o.Pending)
 	if len(o.NodeChanges) > 0 {
 		excuse(r, o)
@@ -265,6 +266,19 @@ func (j *Judge) outcome(r *recorder, detail Detail) *Outcome {
 		}
 	}
 	return o
+}
+
+// doubtWhatWasRefused keeps a change to nodes from seeming harmless only because their pods, or the budgets, could not be listed.
+func doubtWhatWasRefused(r *recorder, control *Outcome) {
+	if !r.Silenced && len(r.NodesBefore) <= len(control.NodesBefore) {
+		return
+	}
+	for kind, what := range map[kube.Kind]string{kube.Pod: "pods", kube.PodDisruptionBudget: "PodDisruptionBudgets"} {
+		if gap, _ := r.Unseen.In(kind, ""); gap.Forbidden {
+			key := kube.Key{Kind: kind}
+			r.doubts[key] = doubt{worse: control.doubts[key].worse + 1, hinge: "the " + what + " that could not be listed"}
+		}
+	}
 }
 
 func verdictOf(o, control *Outcome) Verdict {

@@ -145,7 +145,8 @@ func (s *subject) rebuild(w workload.Workload) []Change {
 
 func (s *subject) placeOf(pod *corev1.Pod) string {
 	if node := s.cluster.Engine().Node(pod.Spec.NodeName); node != nil && s.Each != "node" {
-		return node.Labels[s.step.Label()]
+		part, _ := s.step.PartOf(node)
+		return part
 	}
 	return pod.Spec.NodeName
 }

@@ -190,7 +190,7 @@ func (s *Sweep) Verdict() harm.Verdict {
 
 // Noun names what fails.
 func (s *Sweep) Noun() string {
-	if s.Each == "node" || s.Each == "zone" {
+	if s.Each == "node" || s.Each == "zone" || s.Each == "pool" {
 		return s.Each
 	}
 	return s.Each + " group"

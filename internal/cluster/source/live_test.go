@@ -166,7 +166,7 @@ func TestShippedRoleGrantsExactlyWhatIsListed(t *testing.T) {
 		}
 	}
 	for _, kind := range slices.Concat(kube.Kinds, autoscaling.Kinds) {
-		needed[kind.Resource()+"."+kind.GroupKind().Group] = []string{"list"}
+		needed[kind.Resource()+"."+kind.GroupKind().Group] = []string{"list", "watch"}
 	}
 	if diff := cmp.Diff(needed, granted); diff != "" {
 		t.Errorf("-needed +granted:\n%s", diff)

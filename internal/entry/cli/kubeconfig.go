@@ -109,10 +109,14 @@ func (f *kubeconfigFlags) kubectlFlags() (flags []string) {
 	for _, flag := range [...][2]string{
 		{"--kubeconfig", f.kubeconfig}, {"--context", f.overrides.CurrentContext},
 		{"--cluster", f.overrides.Context.Cluster}, {"--user", f.overrides.Context.AuthInfo}, {"--server", f.overrides.ClusterInfo.Server},
+		{"--as", f.overrides.AuthInfo.Impersonate},
 	} {
 		if flag[1] != "" {
 			flags = append(flags, flag[:]...)
 		}
+	}
+	for _, group := range f.overrides.AuthInfo.ImpersonateGroups {
+		flags = append(flags, "--as-group", group)
 	}
 	return flags
 }

@@ -120,7 +120,7 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 		err = report.WhyJSON(out, result)
 	case len(result.Pods)+len(result.Workloads)+len(result.Nodes)+len(result.Budgets) == 0:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
-		_, err = fmt.Fprintln(out, report.Safe(report.NothingWrong(namespace, why.CountLacking(view))))
+		_, err = fmt.Fprintln(out, report.Safe(report.NothingWrong(view, namespace)))
 	default:
 		report.Warnings(cmd.ErrOrStderr(), result.Warnings)
 		err = report.WhyText(out, result, report.WhyStyle{

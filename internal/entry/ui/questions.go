@@ -82,12 +82,13 @@ func askPool(ctx context.Context, s *state, query url.Values) (any, error) {
 }
 
 func (s *Server) askTroubles(ctx context.Context, state *state, _ url.Values) (any, error) {
-	result, err := why.Everything(ctx, state.newView(), "", labels.Everything(), why.Options{Options: fix.Options{KubectlFlags: s.KubectlFlags}, Brief: true})
+	view := state.newView()
+	result, err := why.Everything(ctx, view, "", labels.Everything(), why.Options{Options: fix.Options{KubectlFlags: s.KubectlFlags}, Brief: true})
 	if err != nil {
 		return nil, err
 	}
 	result.Warnings = s.warnings(state.inv, result.Warnings)
-	return state.sheets.Troubles(result), nil
+	return state.sheets.Troubles(view, result), nil
 }
 
 func (s *Server) askPlan(ctx context.Context, state *state, query url.Values) (any, error) {

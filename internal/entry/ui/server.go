@@ -185,7 +185,11 @@ func (s *Server) workOut(ctx context.Context, req *http.Request, q question) (r 
 	state := s.present()
 	answer, err := q.ask(ctx, state, req.URL.Query())
 	if err != nil {
-		return reply{Error: report.Safe(err.Error()), Version: state.version}
+		lines := strings.Split(err.Error(), "\n")
+		for i := range lines {
+			lines[i] = report.Safe(lines[i])
+		}
+		return reply{Error: strings.Join(lines, "\n"), Version: state.version}
 	}
 	return reply{Answer: answer, Version: state.version, AsOf: state.sheets.AsOf()}
 }

@@ -161,6 +161,15 @@ func TestHorizontalPodAutoscalers(t *testing.T) {
 	}
 }
 
+func TestScalingDownIsNotExcusedByADrainThatComesAnyway(t *testing.T) {
+	const eager = `disruption: {consolidateAfter: 0s, budgets: [{nodes: "100%"}]}`
+	inv := scaledBy(t, running(t, members(ofKarpenter, "main", 3), replicated("web", "3", "1", "")), nodePool("main", "", eager), hpa("web", 3, 12))
+	p := playScaled(t, inv, learnt, "scale deploy/web --replicas=2")
+	if w := p.Workloads[0]; w.Anyway || !strings.Contains(p.Summary, "1 pod is deleted") {
+		t.Errorf("%s %+v", p.Summary, w)
+	}
+}
+
 func TestShrinkKeepsWhatItMust(t *testing.T) {
 	inv := running(t, members(ofEKS, "main", 6), replicated("web", "6", "1", ""))
 	playScaled(t, inv, learnt, "shrink nodes").is(harm.Harmless).changes("-main-1 -main-2 -main-3 -main-4")

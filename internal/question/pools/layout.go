@@ -20,23 +20,23 @@ type Placed struct {
 	Workload string `json:"workload"`
 	Daemon   bool   `json:"daemon,omitempty"`
 	Ready    int    `json:"ready"`
-	// Pods has their names, and On each one's place among the layout's nodes, or -1.
+	// Pods has their names, and On each one's place among the layout's nodes: -1 if it is Pending, and -2 if its node was not seen.
 	Pods []string `json:"pods"`
 	On   []int    `json:"on"`
 }
 
 // LayoutOf returns the cluster as it stands.
 func LayoutOf(view *cluster.View) Layout {
-	l, index := Layout{Pools: gather(view), Nodes: []harm.NodeHistory{}, Workloads: []Placed{}}, map[string]int{}
+	l, index := Layout{Pools: gather(view), Nodes: []harm.NodeHistory{}, Workloads: []Placed{}}, map[string]int{"": 1}
 	for i, node := range view.Engine().Nodes() {
 		history := harm.HistoryOf(node)
 		history.States = []harm.NodeState{harm.StateOf(view.Engine(), node)}
-		l.Nodes, index[node.Name] = append(l.Nodes, history), i+1
+		l.Nodes, index[node.Name] = append(l.Nodes, history), i+2
 	}
 	for _, w := range view.Census() {
 		placed := Placed{Workload: w.Path(), Daemon: w.Specimen != nil && workload.ServesItsNode(view, w.Specimen), Pods: []string{}, On: []int{}}
 		for _, pod := range w.Pods {
-			if placed.Pods, placed.On = append(placed.Pods, pod.Name), append(placed.On, index[pod.Spec.NodeName]-1); kube.Ready(pod) {
+			if placed.Pods, placed.On = append(placed.Pods, pod.Name), append(placed.On, index[pod.Spec.NodeName]-2); kube.Ready(pod) {
 				placed.Ready++
 			}
 		}

@@ -82,6 +82,10 @@ func addLosses(ctx context.Context, view *cluster.View, pools []*Pool, notes *fa
 }
 
 func (p *Pool) noteNodeLoss(failure *resilience.Failure) {
+	if p.lossOf == nil {
+		p.lossOf = map[string]*resilience.Failure{}
+	}
+	p.lossOf[failure.Name] = failure
 	p.NodeLoss = p.NodeLoss.add(failure.Name, failure.Verdict, failure.Harmed)
 	if at := slices.IndexFunc(p.Members, func(m Member) bool { return m.Name == failure.Name }); at >= 0 && failure.BadNews {
 		p.Members[at].Loss = failure.Summary
@@ -104,6 +108,12 @@ func noteZoneLoss(pools []*Pool, failure *resilience.Failure) {
 			verdict = harm.Harmful
 		case failure.CutShort || len(harmed) > 0 || slices.ContainsFunc(failure.Doubted, func(workload string) bool { return runs[workload] }):
 			verdict = harm.Unknown
+		}
+		// To lose more must not seem better, as it can where an autoscaler happens to hide the harm.
+		for _, node := range p.nodes {
+			if lost := p.lossOf[node.Name]; lost != nil && node.Labels[corev1.LabelTopologyZone] == failure.Name {
+				verdict, harmed = verdict.Worse(lost.Verdict), append(harmed, lost.Harmed...)
+			}
 		}
 		p.ZoneLoss = p.ZoneLoss.add(failure.Name, verdict, harmed)
 	}

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/resilience"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
@@ -69,7 +70,8 @@ type Pool struct {
 	// Members are given only for a pool that is asked for by name.
 	Members []Member `json:"members,omitempty"`
 
-	nodes []*corev1.Node
+	nodes  []*corev1.Node
+	lossOf map[string]*resilience.Failure
 }
 
 // Survey describes the pools. It leaves the cluster as it found it.

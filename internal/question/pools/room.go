@@ -49,6 +49,13 @@ func closed(node *corev1.Node) bool {
 		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return engine.Repels(t) && wellknown.AboutTaint(t.Key).Transient() })
 }
 
+// setsApart reports whether a node refuses pods by a taint that not all of its pool have.
+func (p *Pool) setsApart(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return engine.Repels(t) && !slices.Contains(p.Taints, words.Taints([]corev1.Taint{t})[0])
+	})
+}
+
 // freeOn leaves out what is kept for the pods that are nominated for the node.
 func freeOn(e *engine.Engine, node *corev1.Node) amounts {
 	free, nominated := amounts{}, e.NominatedFor(node.Name)
@@ -80,7 +87,7 @@ func (p *Pool) addRoom(e *engine.Engine) {
 		for name := range free {
 			free[name] += left[name]
 		}
-		if size := sizeOf(left, node.Name); left[corev1.ResourcePods] > 0 && size.CPU > 0 && size.Memory > 0 {
+		if size := sizeOf(left, node.Name); left[corev1.ResourcePods] > 0 && !p.setsApart(node) && size.CPU > 0 && size.Memory > 0 {
 			if most := p.LargestPod; most == nil || cmp.Or(cmp.Compare(size.CPU, most.CPU), cmp.Compare(size.Memory, most.Memory)) > 0 {
 				p.LargestPod = size
 			}

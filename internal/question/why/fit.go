@@ -41,7 +41,6 @@ func FitOf(view *cluster.View, path, podName string) (*Fit, error) {
 			return nil, fmt.Errorf("%s has no pod %s", path, podName)
 		}
 		pod = w.Pods[at]
-		fit.Command = detailCommand(&examined{Key: kube.KeyOf(pod)})
 	}
 	if pod == nil {
 		return nil, fmt.Errorf("the API server would refuse the pods of %s: %s says why", path, fit.Command)
@@ -50,7 +49,11 @@ func FitOf(view *cluster.View, path, podName string) (*Fit, error) {
 	defer e.Rollback(e.Checkpoint())
 	var d *diagnose.Diagnosis
 	set, isDaemonSet := view.Get(w.Key).(*appsv1.DaemonSet)
-	switch covers := isDaemonSet && podName == ""; {
+	covers := isDaemonSet && podName == ""
+	if !covers && len(w.Pods) > 0 { // asked about the workload, the command may judge another of its pods
+		fit.Command = detailCommand(&examined{Key: kube.KeyOf(pod)})
+	}
+	switch {
 	case covers:
 		daemons, _ := workload.Of(set)
 		d, fit.Subject = diagnose.Coverage(view, set, diagnose.OwnerOfWorkload(view, daemons)), w.Describe()
@@ -63,7 +66,7 @@ func FitOf(view *cluster.View, path, podName string) (*Fit, error) {
 		d, fit.Subject = diagnose.Pod(view, diagnose.Subject{Pod: pod}), kube.KeyOf(pod).String()
 	}
 	fit.Answer = newAnswer(view, d.Pod, d.Owner)
-	if isDaemonSet && podName == "" {
+	if covers {
 		fit.Answer.Groups, _ = diagnose.Evidence(d)
 		fit.Answer.Verdict = fmt.Sprintf("is for %d of %s", len(d.Feasible), words.Count(len(d.Verdict.Nodes), "node"))
 	} else {

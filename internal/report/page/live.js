@@ -29,11 +29,6 @@ export function live(start, { header, currency, main }) {
     finder,
   );
   header.after(alarm);
-  addEventListener("keydown", (event) => {
-    if (event.key !== "/" || document.activeElement?.matches("input, textarea, select")) return;
-    event.preventDefault();
-    finder.querySelector("input")?.focus();
-  });
 
   // A view that is out of sight learns of a change when it is shown again.
   const catchUp = () => {

@@ -20,6 +20,12 @@ document.body.append(
 if (start.plan) saved(start.plan, start.failures ?? {}, main);
 else live(start, { header, currency, main });
 
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || document.activeElement?.matches("input:not([type=range]), textarea, select")) return;
+  event.preventDefault();
+  [...document.querySelectorAll("input")].find((input) => input.role === "combobox")?.focus();
+});
+
 // Paper cannot be unfolded.
 addEventListener("beforeprint", () => {
   const closed = [...document.querySelectorAll("details")].filter((details) => !details.open);

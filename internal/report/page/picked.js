@@ -7,6 +7,7 @@ import { canScale, EXAMPLE_TAINT, NODE_STEPS, ofNodes, ofPool, scale } from "ber
 /** @import {Layout} from "berth/layout" */
 
 const AT_ONCE = 100;
+const PENDING = -1;
 
 /** @type {(layout: Layout, sheet: MapSheet, picked: Params) => {head: Child, rest?: Child}} */
 export function panelFor(layout, sheet, { workload, pod, node, taint, pool }) {
@@ -32,7 +33,7 @@ export function panelFor(layout, sheet, { workload, pod, node, taint, pool }) {
   }
   if (taint) return { head: title("taint", breakable(taint), link("map")) };
   if (pool) return { head: [title("pool", pool, link("map")), nodeTries(ofPool(sheet, pool))] };
-  const unplaced = (/** @type {Placed} */ w) => w.on.filter((node) => node < 0).length;
+  const unplaced = (/** @type {Placed} */ w) => w.on.filter((node) => node === PENDING).length;
   return {
     head: [
       el("h2", {}, count(sheet.workloads.length, "workload")),
@@ -70,7 +71,13 @@ function podList(sheet, { workload, pods, on }) {
     const node = sheet.nodes[on[i]];
     return [
       el("a", { href: link("map", { workload, pod: pods[i] }), "data-key": pods[i] }, pods[i]),
-      el("small", {}, node ? el("a", { href: link("map", { node: node.name }) }, node.short) : el("span", { class: "bad" }, "Pending")),
+      el(
+        "small",
+        {},
+        node
+          ? el("a", { href: link("map", { node: node.name }) }, node.short)
+          : el("span", { class: "bad" }, on[i] === PENDING ? "Pending" : "its node is not seen"),
+      ),
     ];
   };
   return pods.length > 0 && [el("h3", {}, count(pods.length, "pod")), list([...pods.keys()], row)];

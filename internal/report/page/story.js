@@ -10,7 +10,7 @@ export const pick = (what) => amended({ workload: undefined, pod: undefined, nod
 /** A pod with all that it replaces and is replaced by, in order. @type {(sheet: PlanSheet, pod?: string) => Journey[]} */
 export function lineage({ journeys }, pod) {
   const line = [];
-  let at = /** @type {Journey | undefined} */ (journeys[Number(pod)]);
+  let at = journeys.find((j) => j.pod === pod);
   while (at?.previous !== undefined) at = journeys[at.previous];
   for (; at; at = journeys[at.next ?? -1]) line.push(at);
   return line;
@@ -26,16 +26,15 @@ const told = (stops) =>
 /** @type {(sheet: PlanSheet, heading: string, keep: (journey: Journey) => boolean) => Child} */
 function pods(sheet, heading, keep) {
   const short = new Map(sheet.nodes.map((node) => [node.name, node.short]));
-  const kept = [...sheet.journeys.keys()].filter((i) => keep(sheet.journeys[i]));
-  /** @param {number} i */
-  const row = (i) => {
-    const j = sheet.journeys[i];
+  const kept = sheet.journeys.filter(keep);
+  /** @param {Journey} j */
+  const row = (j) => {
     const heir = j.next === undefined ? undefined : sheet.journeys[j.next];
     const places = [j.from ?? j.to ?? "no node", heir && (heir.to ?? "Pending")].flatMap((name) => (name ? [short.get(name) ?? name] : []));
     return el(
       "div",
       {},
-      el("a", { href: pick({ pod: String(i) }) }, j.pod),
+      el("a", { href: pick({ pod: j.pod }) }, j.pod),
       el("small", {}, j.stops.find((s) => s.move)?.label, " ", places.join(" → ")),
     );
   };
@@ -48,11 +47,12 @@ export function story(sheet, { workload, pod, node }) {
   if (line.length) {
     const of = line[0].workload;
     return [
-      title("pod", sheet.journeys[Number(pod)].pod, pick({})),
+      title("pod", pod, pick({})),
       el("p", {}, "Of ", el("a", { href: pick({ workload: of }) }, workloadName(of))),
       line.map((j, i) => [el("h3", {}, i > 0 && "Replaced by ", j.pod), told(j.stops)]),
     ];
   }
+  if (pod) return [title("pod", pod, pick({})), el("p", {}, "Nothing happens to it in this plan.")];
   if (workload) {
     const w = sheet.workloads.find((w) => w.workload === workload);
     return [
@@ -77,5 +77,5 @@ export const findables = (sheet) => [
     return { kind, name: `${namespace}/${name}`, href: () => pick({ workload }) };
   }),
   ...sheet.nodes.map(({ name }) => ({ kind: "node", name, href: () => pick({ node: name }) })),
-  ...sheet.journeys.map((j, i) => ({ kind: "pod", name: j.pod, href: () => pick({ pod: String(i) }) })),
+  ...[...new Set(sheet.journeys.map((j) => j.pod))].map((pod) => ({ kind: "pod", name: pod, href: () => pick({ pod }) })),
 ];

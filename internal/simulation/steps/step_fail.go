@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,6 +17,7 @@ import (
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/autoscaling"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/wellknown"
@@ -53,7 +56,7 @@ func defineFail(flags *pflag.FlagSet) builder {
 			return f, f.parseNodes(args)
 		}
 		f.all = f.all || f.Selector == "" && len(args) == 1 && !strings.Contains(args[0], "/")
-		return &Sweep{f, *each}, f.parseNodes(args)
+		return &Sweep{fail: f, Each: *each}, f.parseNodes(args)
 	}
 }
 
@@ -87,8 +90,9 @@ func (f *fail) play(p *Player) error {
 // Sweep is "fail nodes --each": a failure that is tried on one part of the cluster after another.
 type Sweep struct {
 	*fail
-	// Each is "node", "zone" or a label's key.
-	Each string
+	// Each is "node", "zone" or a label's key. Where no node has that label, "pool" stands for the cluster's pools.
+	Each   string
+	byPool bool
 }
 
 func (*Sweep) play(*Player) error { return errors.New("fail nodes --each must be the last step") }
@@ -97,6 +101,17 @@ var lossLabels = map[string]string{"node": corev1.LabelHostname, "zone": corev1.
 
 // Label is the one by which nodes fail together.
 func (s *Sweep) Label() string { return cmp.Or(lossLabels[s.Each], s.Each) }
+
+// PartOf names the part that a node belongs to, once [Sweep.Parts] has made them.
+func (s *Sweep) PartOf(node *corev1.Node) (string, bool) {
+	if s.Each == "node" {
+		return node.Name, true
+	} else if s.byPool {
+		return cluster.PoolOf(node).Name, true
+	}
+	value, has := node.Labels[s.Label()]
+	return value, has
+}
 
 // Part is some nodes that a sweep fails together, and the step that does it.
 type Part struct {
@@ -112,10 +127,9 @@ func (s *Sweep) Parts(r store.Reader, warnings *fact.Warnings) ([]Part, error) {
 		return nil, err
 	}
 	label, members, unlabelled := s.Label(), map[string][]kube.Key{}, 0
+	s.byPool = s.Each == "pool" && !store.Any(r, func(node *corev1.Node) bool { return metav1.HasLabel(node.ObjectMeta, label) })
 	for _, node := range nodes {
-		if value, has := node.Labels[label]; s.Each == "node" {
-			members[node.Name] = []kube.Key{kube.KeyOf(node)}
-		} else if has {
+		if value, has := s.PartOf(node); has {
 			members[value] = append(members[value], kube.KeyOf(node))
 		} else {
 			unlabelled++
@@ -129,15 +143,19 @@ func (s *Sweep) Parts(r store.Reader, warnings *fact.Warnings) ([]Part, error) {
 	}
 	var parts []Part
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		parts = append(parts, Part{name, members[name], Step{Args: s.argsFor(name, members[name]), Action: &fail{Selection{Keys: members[name]}, s.failure, s.all && autoscaling.OfZone(autoscaling.Canonical(label))}}})
+		parts = append(parts, Part{name, members[name], Step{Args: s.argsFor(r, name, members[name]), Action: &fail{Selection{Keys: members[name]}, s.failure, s.all && autoscaling.OfZone(autoscaling.Canonical(label))}}})
 	}
 	return parts, nil
 }
 
 // argsFor spells the failure of one part as a step of its own.
-func (s *Sweep) argsFor(part string, nodes []kube.Key) kube.Command {
-	args := kube.Command{"fail", "nodes", "-l", words.Joined(",", s.Selector, s.Label()+"="+part)}
-	if s.Each == "node" || !s.all && s.Selector == "" {
+func (s *Sweep) argsFor(r store.Reader, part string, nodes []kube.Key) kube.Command {
+	label := s.Label()
+	if s.byPool {
+		label = cluster.PoolOf(r.Get(nodes[0]).(*corev1.Node)).Label
+	}
+	args := kube.Command{"fail", "nodes", "-l", words.Joined(",", s.Selector, label+"="+part)}
+	if s.Each == "node" || label == "" || !s.all && s.Selector == "" {
 		args = args[:2]
 		for _, node := range nodes {
 			args = append(args, node.Name)

@@ -115,7 +115,7 @@ func (l *losses) try(p *Player, look func(Part, Trial) bool) error {
 	if l.each == "" {
 		return nil
 	}
-	sweep := &Sweep{&fail{Selection: Selection{Keys: []kube.Key{{Kind: kube.Node}}, all: true}, failure: simulation.Silent}, l.each}
+	sweep := &Sweep{fail: &fail{Selection: Selection{Keys: []kube.Key{{Kind: kube.Node}}, all: true}, failure: simulation.Silent}, Each: l.each}
 	parts, err := sweep.Parts(p, &fact.Warnings{})
 	if at := slices.IndexFunc(parts, func(part Part) bool { return part.Name == l.suspect }); at > 0 {
 		parts[0], parts[at] = parts[at], parts[0]
