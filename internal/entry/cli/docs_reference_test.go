@@ -80,7 +80,7 @@ func settingFor(t *testing.T, page string) string {
 		must(t, err)
 		putOnPath(t, clouds)
 		startSandbox(t, dir)
-	case "docs/sandbox.md":
+	case "docs/sandbox.md", "docs/ui.md":
 		startSandbox(t, dir)
 		must(t, os.WriteFile(filepath.Join(dir, "test-placement.sh"), []byte("#!/bin/sh\nkubectl get node worker-1\n"), 0o755))
 		runLine(t, dir, "berth snapshot --demo prod.json")

@@ -76,7 +76,7 @@ func (p *Pool) addRoom(e *engine.Engine) {
 	for _, node := range p.nodes {
 		for name := range node.Status.Allocatable {
 			if has, left := e.Room(node.Name, name); has > 0 {
-				allocatable[name], requested[name], free[name] = allocatable[name]+has, requested[name]+has-left, free[name]
+				allocatable[name], requested[name] = allocatable[name]+has, requested[name]+has-left
 			}
 		}
 		if closed(node) {
@@ -84,7 +84,7 @@ func (p *Pool) addRoom(e *engine.Engine) {
 			continue
 		}
 		left := freeOn(e, node)
-		for name := range free {
+		for name := range left {
 			free[name] += left[name]
 		}
 		if size := sizeOf(left, node.Name); left[corev1.ResourcePods] > 0 && !p.setsApart(node) && size.CPU > 0 && size.Memory > 0 {
@@ -96,6 +96,7 @@ func (p *Pool) addRoom(e *engine.Engine) {
 			}
 		}
 	}
+	maps.DeleteFunc(free, func(name corev1.ResourceName, _ int64) bool { return allocatable[name] == 0 })
 	p.Allocatable, p.Requested, p.Free = allocatable.inBaseUnits(), requested.inBaseUnits(), free.inBaseUnits()
 }
 
