@@ -96,6 +96,8 @@ func (o *observations) infer(c *Chain, plugin Plugin, pod *corev1.Pod) bool {
 		return false
 	}
 	switch w := o.witness(plugin); {
+	case w.on && !concerned: // too little hangs on it to warn with every answer
+		return true
 	case w.on:
 		o.assume("Assuming that the admission plugin %s is on, because pod %s/%s has what it adds; --disable-admission-plugins=%[1]s says otherwise.",
 			plugin, w.pod.Namespace, w.pod.Name)

@@ -39,7 +39,7 @@ func must(t testing.TB, err error) {
 // manual returns each page's text by its path in the checkout.
 func manual(t *testing.T) map[string]string {
 	pages := map[string]string{}
-	for _, pattern := range []string{"README.md", "docs/*.md", "docs/guides/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/guides/*.md"} {
 		files, _ := filepath.Glob(filepath.Join(checkout, pattern)) // the patterns are well-formed
 		for _, file := range files {
 			text, err := os.ReadFile(file)

@@ -164,6 +164,13 @@ func (f *inputFlags) loadSettings() (*input, map[admission.Plugin]bool, error) {
 		return nil, nil, errors.New("stdin can be read only once, but - is given twice")
 	}
 	plugins, err := f.admissionPlugins()
+	if err == nil && f.demo { // about which nothing has to be assumed
+		for _, plugin := range admission.Plugins {
+			if !plugins[plugin] {
+				plugins[plugin] = false
+			}
+		}
+	}
 	if err == nil {
 		in.settings.Autoscalers, err = f.autoscalerSettings()
 	}

@@ -45,7 +45,7 @@ function pool(name, members, zones, columns, legends) {
   const shared = (/** @type {string} */ taint) => carriers.get(taint)?.length === there.length;
   const heading = [...carriers].filter(([taint]) => large || shared(taint)).sort((a, b) => b[1].length - a[1].length);
   const shown = large ? heading.slice(0, TAINTS_OF_A_LARGE_POOL) : heading;
-  const refuses = members.length > 1 && members.every((t) => t.mark?.kind === "no");
+  const refuses = members.every((t) => t.mark?.kind === "no");
   const said = (refuses && members[0].mark?.lines?.filter((line) => members.every((t) => t.mark?.lines?.includes(line)))) || [];
 
   /** @param {Tile} t */
@@ -70,7 +70,7 @@ function pool(name, members, zones, columns, legends) {
       shown.map(([taint, on]) => el("span", {}, legends.taint(taint, on[0].node), !shared(taint) && ` on ${on.length}`)),
       heading.length > shown.length && `and ${count(heading.length - shown.length, "other taint")}`,
     ),
-    said.length > 0 && markText("✕ On every node", said),
+    said.length > 0 && markText(members.length > 1 ? "✕ On every node" : "✕", said),
     el(
       "div",
       { class: "zones" },
