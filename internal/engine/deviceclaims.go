@@ -168,12 +168,12 @@ func (q *query) advertises(h *nodeInfo, name corev1.ResourceName) bool {
 	return listed && !q.release.Has(kube.NoneAdvertisedIsBacked)
 }
 
-// ExtendedResourcesEntry stands for a pod's name for the claim that a scheduler makes for its extended resources.
-const ExtendedResourcesEntry = "extended-resources"
+// extendedResourcesEntry stands for a pod's name for the claim that a scheduler makes for its extended resources.
+const extendedResourcesEntry = "extended-resources"
 
 // extendedClaim has a request for each container's share of each resource. An init container uses the others' devices.
 func extendedClaim(pod *corev1.Pod, backed []backedResource) (podClaim, []corev1.ContainerExtendedResourceRequest) {
-	claim := kube.ClaimFromTemplate(pod, ExtendedResourcesEntry, &resourcev1.ResourceClaimTemplate{})
+	claim := kube.ClaimFromTemplate(pod, extendedResourcesEntry, &resourcev1.ResourceClaimTemplate{})
 	claim.Annotations = map[string]string{resourcev1.ExtendedResourceClaimAnnotation: "true"}
 	var mappings []corev1.ContainerExtendedResourceRequest
 	for _, r := range backed {
@@ -207,7 +207,7 @@ func extendedClaim(pod *corev1.Pod, backed []backedResource) (podClaim, []corev1
 			}
 		}
 	}
-	return podClaim{claim, ExtendedResourcesEntry, true}, mappings
+	return podClaim{claim, extendedResourcesEntry, true}, mappings
 }
 
 // DeviceChoice is the [Reservation] by which a pod gets one of its resource claims.

@@ -256,8 +256,8 @@ func (x *deviceIndex) selects(rule *resourcev1.DeviceTaintRule, device Device) b
 	return device.Unmet(earlier.Selectors) == ""
 }
 
-// newest returns those of some slices that are of their pool's newest generation.
-func newest(all []*resourcev1.ResourceSlice) []*resourcev1.ResourceSlice {
+// NewestSlices returns those of some slices that are of their pool's newest generation.
+func NewestSlices(all []*resourcev1.ResourceSlice) []*resourcev1.ResourceSlice {
 	generations := map[DeviceID]int64{}
 	for _, slice := range all {
 		generations[poolOf(slice)] = max(generations[poolOf(slice)], slice.Spec.Pool.Generation)
@@ -285,7 +285,7 @@ func (e *Engine) DeviceTaints(id DeviceID) (taints []DeviceTaint) {
 		return nil
 	}
 	device := Device{ID: id, Device: &resourcev1.Device{}}
-	for _, slice := range newest(x.supplied().byPool[id.pool()]) {
+	for _, slice := range NewestSlices(x.supplied().byPool[id.pool()]) {
 		published := x.slices.named(slice.Name).Spec.Devices
 		if at := slices.IndexFunc(published, func(d resourcev1.Device) bool { return d.Name == id.Device }); at >= 0 {
 			device.Device = &published[at]

@@ -150,7 +150,7 @@ type Device struct {
 // DevicesOn returns the devices that a node can use, with their taints.
 func (e *Engine) DevicesOn(node *corev1.Node) (devices []Device) {
 	x := &e.devices
-	all, counts := newest(x.slicesFor(node, nil)), map[DeviceID]int64{}
+	all, counts := NewestSlices(x.slicesFor(node, nil)), map[DeviceID]int64{}
 	for _, slice := range all {
 		counts[poolOf(slice)]++
 	}

@@ -107,9 +107,9 @@ func filterDevices(q *query) filter {
 		return f
 	}
 	// An earlier attempt may have left a claim for its extended resources.
-	if earlier := q.devices.claims[nameIn(q.pod.Namespace, q.pod.Name+"-"+ExtendedResourcesEntry)]; len(f.backed) > 0 && earlier != nil && ownedBy(earlier, q.pod) {
+	if earlier := q.devices.claims[nameIn(q.pod.Namespace, q.pod.Name+"-"+extendedResourcesEntry)]; len(f.backed) > 0 && earlier != nil && ownedBy(earlier, q.pod) {
 		_, f.mappings = extendedClaim(q.pod, f.backed)
-		f.all, f.backed = append(f.all, podClaim{earlier, ExtendedResourcesEntry, false}), nil
+		f.all, f.backed = append(f.all, podClaim{earlier, extendedResourcesEntry, false}), nil
 	}
 	demand := fmt.Append(nil, f.backed)
 	for _, claim := range f.all {
@@ -279,7 +279,7 @@ func (x *deviceIndex) slicesFor(node *corev1.Node, claims []*resourcev1.Resource
 		return all
 	}
 	// Earlier releases know a pool only by what reaches the node, and mind a missing slice only if all devices are wanted.
-	all = newest(slices.DeleteFunc(all, func(slice *resourcev1.ResourceSlice) bool { return !x.reaches(slice, nil, node) }))
+	all = NewestSlices(slices.DeleteFunc(all, func(slice *resourcev1.ResourceSlice) bool { return !x.reaches(slice, nil, node) }))
 	for _, claim := range claims {
 		for _, choice := range kube.ChoicesIn(&claim.Spec) {
 			if choice.AllocationMode == resourcev1.DeviceAllocationModeAll {
@@ -371,7 +371,7 @@ func (f *deviceFilter) reserve(h *nodeInfo, reservations []Reservation) []Reserv
 		reservations = append(reservations, choice)
 	}
 	for _, claim := range f.all {
-		if claim.entry == ExtendedResourcesEntry {
+		if claim.entry == extendedResourcesEntry {
 			choose(claim, f.mappings)
 		} else {
 			choose(claim, nil)

@@ -69,7 +69,7 @@ func (k *kubelets) newAttacher(env controllers.Env) *attacher {
 }
 
 func (a *attacher) volumesOf(pod *corev1.Pod) (names []string) {
-	for _, claim := range ClaimsOf(a, pod) {
+	for _, claim := range claimsOf(a, pod) {
 		if claim.Spec.VolumeName != "" {
 			names = append(names, claim.Spec.VolumeName)
 		}
@@ -98,7 +98,7 @@ func (c *Cluster) WaitsForDisk(pod *corev1.Pod) *DiskWait {
 	if !kube.Placed(pod) || pod.Status.Phase != corev1.PodPending {
 		return nil
 	}
-	for _, claim := range ClaimsOf(c, pod) {
+	for _, claim := range claimsOf(c, pod) {
 		volume, node := store.Get[*corev1.PersistentVolume](c, "", claim.Spec.VolumeName), c.attacher.attachments.Get(claim.Spec.VolumeName).node
 		if volume == nil || node == "" || node == pod.Spec.NodeName {
 			continue

@@ -49,7 +49,7 @@ func (p *provisioner) Observe(change store.Change) {
 			p.Soon(controllers.Task{Key: change.Key})
 		}
 	case kind == kube.Pod && change.New == nil:
-		for _, claim := range ClaimsOf(p, change.Old.(*corev1.Pod)) {
+		for _, claim := range claimsOf(p, change.Old.(*corev1.Pod)) {
 			if claim.DeletionTimestamp != nil {
 				p.Soon(controllers.Task{Key: kube.KeyOf(claim)})
 			}
@@ -57,8 +57,8 @@ func (p *provisioner) Observe(change store.Change) {
 	}
 }
 
-// ClaimsOf returns the claims that a pod mounts, as far as they exist.
-func ClaimsOf(r store.Reader, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+// claimsOf returns the claims that a pod mounts, as far as they exist.
+func claimsOf(r store.Reader, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
 	for i := range pod.Spec.Volumes {
 		if name, isClaim := kube.ClaimName(pod, &pod.Spec.Volumes[i]); isClaim {
 			if claim := store.Get[*corev1.PersistentVolumeClaim](r, pod.Namespace, name); claim != nil {

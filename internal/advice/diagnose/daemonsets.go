@@ -18,8 +18,8 @@ import (
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
-// KeptFrom lists what keeps a DaemonSet's controller from making a pod for a node. It looks before admission does.
-func KeptFrom(set *appsv1.DaemonSet, node *corev1.Node) []engine.Blocker {
+// keptFrom lists what keeps a DaemonSet's controller from making a pod for a node. It looks before admission does.
+func keptFrom(set *appsv1.DaemonSet, node *corev1.Node) []engine.Blocker {
 	return engine.DaemonBlockers(&workload.DaemonPod(set, "", "").Spec, node)
 }
 

@@ -43,7 +43,7 @@ func providerNote(d *Diagnosis, name corev1.ResourceName, node *corev1.Node) str
 	}
 	about := fmt.Sprintf("The DaemonSet %s/%s should provide %s", set.Namespace, set.Name, name)
 	var reasons []string
-	for _, b := range KeptFrom(set, node) {
+	for _, b := range keptFrom(set, node) {
 		reasons = append(reasons, b.String())
 	}
 	if len(reasons) > 0 {
@@ -65,7 +65,7 @@ func (t *trial) runProvider(o shortage) []Change {
 	}
 	var tolerations []corev1.Toleration
 	var names []string
-	for _, b := range KeptFrom(set, t.node) {
+	for _, b := range keptFrom(set, t.node) {
 		taint, isTaint := b.(engine.Untolerated)
 		if !isTaint || wellknown.AboutTaint(taint.Key).Class >= wellknown.Reserved {
 			return nil

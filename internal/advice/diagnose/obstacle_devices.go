@@ -160,16 +160,9 @@ func (o deviceShortage) remedies(t *trial) []Change {
 
 // completePool is for a driver that has published only some of a pool's slices.
 func (t *trial) completePool(driver, pool string) []Change {
-	var newest []*resourcev1.ResourceSlice
-	for _, slice := range store.List[*resourcev1.ResourceSlice](t.View, "") {
-		switch its := slice.Spec.Pool; {
-		case slice.Spec.Driver != driver || its.Name != pool:
-		case len(newest) == 0 || its.Generation > newest[0].Spec.Pool.Generation:
-			newest = []*resourcev1.ResourceSlice{slice}
-		case its.Generation == newest[0].Spec.Pool.Generation:
-			newest = append(newest, slice)
-		}
-	}
+	newest := engine.NewestSlices(store.Where(t.View, func(slice *resourcev1.ResourceSlice) bool {
+		return slice.Spec.Driver == driver && slice.Spec.Pool.Name == pool
+	}))
 	return []Change{{
 		Code: "CompleteDevicePool", Subject: driver + "/" + pool, Summary: "get the driver " + driver + " to publish all of the pool " + pool, Cost: costProvide, Manual: true,
 		Inspect: kube.Command{"get", "resourceslices", "--field-selector", "spec.driver=" + driver},

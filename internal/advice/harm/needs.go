@@ -7,13 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 // Needs is how many ready pods a workload must have to do its work.
@@ -131,9 +130,8 @@ func (w *Workload) Severity() Severity {
 
 // Accepts reports whether a workload's team has accepted the loss of a "node", a "zone" or a label's value.
 func Accepts(r store.Reader, key kube.Key, loss string) bool {
-	same := map[string]string{"node": corev1.LabelHostname, "zone": corev1.LabelTopologyZone, corev1.LabelHostname: "node", corev1.LabelTopologyZone: "zone"}
 	return slices.ContainsFunc(strings.Split(workload.Annotation(r, key, workload.AcceptRiskAnnotation), ","), func(risk string) bool {
-		return slices.Contains([]string{loss, cmp.Or(same[loss], loss), "any", "true"}, strings.TrimSpace(risk))
+		return slices.Contains([]string{steps.LossLabel(loss), "any", "true"}, steps.LossLabel(strings.TrimSpace(risk)))
 	})
 }
 

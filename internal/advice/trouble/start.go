@@ -82,7 +82,7 @@ func notStarted(e Evidence, pod *corev1.Pod, node *corev1.Node) *Trouble {
 	warns := func(reasons ...string) bool {
 		return len(cluster.Events(e, kube.KeyOf(pod), pod.UID, func(event *corev1.Event) bool { return slices.Contains(reasons, event.Reason) })) > 0
 	}
-	since := NotReadySince(pod)
+	since := notReadySince(pod)
 	long := !since.IsZero() && e.ReadAt.Sub(since) > simulation.StartingFor+harm.ProbeDelay(pod)
 	gate := slices.IndexFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
 		c := kube.Condition(pod, gate.ConditionType)
@@ -113,6 +113,6 @@ func notStarted(e Evidence, pod *corev1.Pod, node *corev1.Node) *Trouble {
 // wasReady reports whether a pod's readiness has changed since its containers began to run.
 func wasReady(pod *corev1.Pod) bool {
 	return len(pod.Status.ContainerStatuses) > 0 && !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
-		return s.State.Running == nil || !NotReadySince(pod).After(s.State.Running.StartedAt.Add(time.Second))
+		return s.State.Running == nil || !notReadySince(pod).After(s.State.Running.StartedAt.Add(time.Second))
 	})
 }

@@ -74,7 +74,7 @@ func OfPod(e Evidence, pod *corev1.Pod, owner *diagnose.Owner) *Trouble {
 	}
 	t := cmp.Or(failing(e, pod, owner), heldDisk(e, pod, owner), notStarted(e, pod, node))
 	if t != nil {
-		t.Since = NotReadySince(pod)
+		t.Since = notReadySince(pod)
 		t.Notes = append(t.Notes, diagnose.Relay(e, kube.KeyOf(pod), pod.UID, func(event *corev1.Event) bool {
 			return cluster.IsWarning(event) && event.Reason != kube.FailedScheduling
 		})...)
@@ -82,8 +82,8 @@ func OfPod(e Evidence, pod *corev1.Pod, owner *diagnose.Owner) *Trouble {
 	return t
 }
 
-// NotReadySince is when a pod was last Ready, or else when it was made.
-func NotReadySince(pod *corev1.Pod) time.Time {
+// notReadySince is when a pod was last Ready, or else when it was made.
+func notReadySince(pod *corev1.Pod) time.Time {
 	if c := kube.Condition(pod, corev1.PodReady); c != nil && c.LastTransitionTime.After(pod.CreationTimestamp.Time) {
 		return c.LastTransitionTime.Time
 	}

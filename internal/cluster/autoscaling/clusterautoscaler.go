@@ -108,7 +108,7 @@ func FindClusterAutoscaler(r store.Reader) *ClusterAutoscaler {
 	if status := r.Get(StatusKey); status != nil {
 		var configMap corev1.ConfigMap
 		_ = decode(status, &configMap) // its limits are then not seen
-		a.Groups, shown = ParseStatus(configMap.Data["status"]), true
+		a.Groups, shown = parseStatus(configMap.Data["status"]), true
 	}
 	if len(a.Groups) == 0 {
 		for _, group := range *groups {
@@ -179,8 +179,8 @@ func ReadStatus(text string) (status Status) {
 	return status
 }
 
-// ParseStatus returns the groups that a status lists.
-func ParseStatus(text string) (groups []GroupLimits) {
+// parseStatus returns the groups that a status lists.
+func parseStatus(text string) (groups []GroupLimits) {
 	for _, g := range ReadStatus(text).NodeGroups {
 		limits := GroupLimits{Name: g.Name, Min: g.Health.Min, Max: g.Health.Max, Target: g.Health.Target}
 		if g.ScaleUp.Status == "Backoff" {

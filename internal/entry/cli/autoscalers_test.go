@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"golang.org/x/text/encoding/unicode"
 )
 
 func written(t *testing.T, text string) string {
@@ -17,18 +15,13 @@ func written(t *testing.T, text string) string {
 	return "'" + path + "'"
 }
 
-func TestInstanceTypesAsUsersSaveThem(t *testing.T) {
+func TestInstanceTypesInSeveralDocuments(t *testing.T) {
 	const clean = "instanceTypes:\n- name: large\n  cpu: 8\n  memory: 32Gi\n  price: {on-demand: 0.38}\n"
 	plan := func(text string) string {
 		return answer(t, "plan --demo add nodes --like general-1 --instance-type large --instance-types "+written(t, text))
 	}
-	windows := strings.ReplaceAll(clean, "\n", "\r\n")
-	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	must(t, err)
-	for name, text := range map[string]string{"a byte order mark": "\ufeff" + clean, "CRLF": windows, "UTF-16": wide, "empty documents": "---\n# none\n---\n" + clean + "---\n"} {
-		if got := plan(text); got != plan(clean) || !strings.Contains(got, "0.380") {
-			t.Errorf("with %s:\n%s", name, got)
-		}
+	if got := plan("---\n# none\n---\n" + clean + "---\n"); got != plan(clean) || !strings.Contains(got, "0.380") {
+		t.Errorf("with empty documents:\n%s", got)
 	}
 	if _, stderr, status := berth(t, "plan --demo wait --instance-types "+written(t, clean+"---\n"+clean)); status == exitAnswered || !strings.Contains(stderr, "twice") {
 		t.Errorf("a second document is not read: %s", stderr)

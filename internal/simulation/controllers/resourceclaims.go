@@ -82,8 +82,8 @@ func (c *resourceClaims) Reconcile(task Task) {
 	}
 }
 
-// FailedClaimCreation is the reason of the event about a pod whose claim cannot be made.
-const FailedClaimCreation = "FailedResourceClaimCreation"
+// failedClaimCreation is the reason of the event about a pod whose claim cannot be made.
+const failedClaimCreation = "FailedResourceClaimCreation"
 
 func (c *resourceClaims) makeClaims(pod *corev1.Pod) {
 	pod = new(*pod)
@@ -104,7 +104,7 @@ func (c *resourceClaims) makeClaims(pod *corev1.Pod) {
 			}
 			fault = err.Error()
 		}
-		c.Record(Event{Object: pod, Warning: true, Source: "resource_claim", Reason: FailedClaimCreation, Message: "PodResourceClaim " + entry.Name + ": " + fault})
+		c.Record(Event{Object: pod, Warning: true, Source: "resource_claim", Reason: failedClaimCreation, Message: "PodResourceClaim " + entry.Name + ": " + fault})
 	}
 	if len(statuses) > len(pod.Status.ResourceClaimStatuses) {
 		pod.Status.ResourceClaimStatuses = statuses

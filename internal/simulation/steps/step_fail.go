@@ -97,10 +97,13 @@ type Sweep struct {
 
 func (*Sweep) play(*Player) error { return errors.New("fail nodes --each must be the last step") }
 
-var lossLabels = map[string]string{"node": corev1.LabelHostname, "zone": corev1.LabelTopologyZone}
+// LossLabel returns the label that "node" or "zone" stands for. Anything else is a label already.
+func LossLabel(loss string) string {
+	return cmp.Or(map[string]string{"node": corev1.LabelHostname, "zone": corev1.LabelTopologyZone}[loss], loss)
+}
 
 // Label is the one by which nodes fail together.
-func (s *Sweep) Label() string { return cmp.Or(lossLabels[s.Each], s.Each) }
+func (s *Sweep) Label() string { return LossLabel(s.Each) }
 
 // PartOf names the part that a node belongs to, once [Sweep.Parts] has made them.
 func (s *Sweep) PartOf(node *corev1.Node) (string, bool) {

@@ -14,8 +14,8 @@ const maxBacklog = 30_000
 // mostTaken keeps a slow reader from holding a second backlog of its own.
 const mostTaken = 1000
 
-// ErrTooOld says that changes are no longer known, so that the reader has to list again.
-var ErrTooOld = errors.New("too old resource version")
+// errTooOld says that changes are no longer known, so that the reader has to list again.
+var errTooOld = errors.New("too old resource version")
 
 // Feed is the changes to one kind, queued for one reader.
 type Feed struct {
@@ -88,12 +88,12 @@ func (f *Feed) signal() {
 // Ready receives when there may be something to take.
 func (f *Feed) Ready() <-chan struct{} { return f.ready }
 
-// Take returns waiting changes and the revision that they bring the reader to, or [ErrTooOld].
+// Take returns waiting changes and the revision that they bring the reader to, or [errTooOld].
 func (f *Feed) Take() ([]store.Change, int64, error) {
 	f.cluster.mu.Lock()
 	defer f.cluster.mu.Unlock()
 	if f.overrun {
-		return nil, 0, ErrTooOld
+		return nil, 0, errTooOld
 	}
 	changes := f.backlog
 	if len(changes) <= mostTaken {
