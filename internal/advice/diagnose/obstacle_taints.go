@@ -172,7 +172,7 @@ func (o untolerated) tolerate(t *trial) Change {
 		c.Cost = costForeign
 		c.Effects = []string{"The taint keeps those nodes for other work, which then has less room. Ask whoever owns them."}
 	}
-	if wellknown.IsSpot(t.node) && !DrawnTo(t.Diagnosis, t.pod, t.node) {
+	if selects := len(t.pod.Spec.NodeSelector) > 0 || t.pod.Spec.Affinity != nil; wellknown.IsSpot(t.node) && (!selects || !DrawnTo(t.Diagnosis, t.pod, t.node)) {
 		c.Effects = append(c.Effects, "Those are spot machines, which the cloud may take back at short notice.")
 	}
 	return c

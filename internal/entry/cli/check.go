@@ -86,6 +86,9 @@ func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
 	if done(); err != nil {
 		return err
 	}
+	if cmd.Flags().Changed("namespace") && len(f.files) == 0 {
+		result.Warnings = append(result.Warnings, "-n does not narrow the check of a cluster: it covers every namespace that you may read.")
+	}
 	switch f.output.name {
 	case "json":
 		err = report.JSON(out, result)

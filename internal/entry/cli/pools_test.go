@@ -87,7 +87,7 @@ func TestPoolsAgreeWithTheOtherCommands(t *testing.T) {
 				harmful = append(harmful, failure.Name)
 			}
 		}
-		if loss := pool.NodeLoss; !slices.Equal(loss.Harmful, harmful) || (loss.Verdict == harm.Harmful) != (len(harmful) > 0) {
+		if loss := pool.NodeLoss; loss.Tried != pool.Nodes || !slices.Equal(loss.Harmful, harmful) || (loss.Verdict == harm.Harmful) != (len(harmful) > 0) {
 			t.Errorf("plan finds the loss of %q harmful, but %s has %+v", harmful, pool.Name, loss)
 		}
 		// The loss of one of arm64's nodes only breaks a budget, and that of its zone does no less.

@@ -52,6 +52,9 @@ func runSnapshot(cmd *cobra.Command, flags *inputFlags, path, output string) err
 	if err != nil {
 		return err
 	}
+	if cmd.Flags().Changed("namespace") {
+		in.flagWarnings = append(in.flagWarnings, "-n does not narrow a snapshot: it has every namespace that you may read.")
+	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 	defer stop()
 	objects := 0

@@ -177,3 +177,13 @@ func TestShrinkKeepsWhatItMust(t *testing.T) {
 	playScaled(t, scaledBy(t, inv, autoscalerStatus(nodeGroup{"main", 6, 6, 9})), learnt, "shrink nodes").changes("").says("minimum of 6 nodes")
 	playScaled(t, inv, catalogued(t), "add nodes --like main-1 --instance-type c-16").changes("+main/c-16@0")
 }
+
+func TestASweepTriesTheNodesThatAnAutoscalerWouldRemove(t *testing.T) {
+	const eager = `disruption: {consolidateAfter: 0s, budgets: [{nodes: "100%"}]}`
+	inv := scaledBy(t, running(t, members(ofKarpenter, "main", 3), replicated("web", "3", "1", "")), nodePool("main", "", eager))
+	for steps, want := range map[string]int{"fail nodes --each node": 3, "fail nodes main-1 --each node": 1, "wait; fail nodes --each node": 1} {
+		if tried := len(playScaled(t, inv, learnt, steps).Failures.Ranked); tried != want {
+			t.Errorf("%s tries %d failures, want %d", steps, tried, want)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/fleet"
 	"github.com/berth/berth/internal/simulation/steps"
 )
 
@@ -76,6 +77,9 @@ func newPlanner(ctx context.Context, view *cluster.View, list []steps.Step, opti
 	simulated := options.Simulation()
 	simulated.LastOfTies = options.lastOfTies
 	p := &planner{Cluster: simulation.New(view, simulated), read: view, options: options, steps: list}
+	if p.onlySweeps() {
+		p.Hold(fleet.ScaleDown) // or the nodes that an autoscaler is about to remove would never be tried
+	}
 	return p, p.chooseJudge(ctx)
 }
 
@@ -90,6 +94,14 @@ type planner struct {
 
 // onlyPlaces reports whether the question is just where the pending pods go.
 func (p *planner) onlyPlaces() bool { return len(p.steps) == 0 && p.options.Capacity == nil }
+
+func (p *planner) onlySweeps() bool {
+	if len(p.steps) != 1 {
+		return false
+	}
+	_, sweeps := p.steps[0].Action.(*steps.Sweep)
+	return sweeps
+}
 
 func (p *planner) chooseJudge(ctx context.Context) (err error) {
 	switch {
@@ -143,5 +155,8 @@ func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
 	}
 	result.BadNews = result.Verdict != harm.Harmless
 	result.Assumptions, result.Stats.PlaceSeconds = append(assumptions(o.Assumed, p.options), scalingAssumptions(p.Cluster, o)...), p.TimeInEngine().Seconds()
+	if p.onlySweeps() && p.Autoscaled() {
+		result.Assumptions = append(result.Assumptions, "No autoscaler removes a node meanwhile. The plan of a single failure plays that too, and so can differ.")
+	}
 	return result, o, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/fleet"
 	"github.com/berth/berth/internal/simulation/steps"
 )
 
@@ -43,6 +44,7 @@ func (l *Loss) add(name string, verdict harm.Verdict, harmed []string) *Loss {
 func addLosses(ctx context.Context, view *cluster.View, pools []*Pool, notes *fact.Notes) error {
 	atRest := func(view *cluster.View) (*simulation.Cluster, error) {
 		c := simulation.New(view, harm.Timing{ReadyAfter: harm.DefaultReadyAfter, NodeGracePeriod: view.Release.NodeGracePeriod()}.Simulation())
+		c.Hold(fleet.ScaleDown) // as for plan's sweep
 		judge, err := harm.AgainstDoingNothing(ctx, c)
 		if err == nil {
 			_, err = judge.Play(ctx, nil, harm.Detail{SkipNextDeploy: true})

@@ -190,6 +190,12 @@ func detailCommand(w *examined) string {
 	return shellescape.QuoteCommand(append([]string{"berth", "why"}, kube.Kubectl(w.Namespace, name)...))
 }
 
+// predates reports whether a trouble was there well before a drain began, and so would outlast it.
+func (t *Trouble) predates(drain *Trouble) bool {
+	const sameMoment = 10 // seconds
+	return drain.Key.Kind == kube.Node && drain.SinceSeconds > 0 && t.SinceSeconds > drain.SinceSeconds+sameMoment
+}
+
 // rank links each trouble to the one that it follows from, and puts the worst first. A cause is as bad as its worst victim.
 func rank(troubles []*Trouble) {
 	slices.SortStableFunc(troubles, worstFirst)
@@ -210,7 +216,7 @@ func rank(troubles []*Trouble) {
 	// Drains go first, so that one follows from a pod that it waits for, even if its cordon is what keeps that Pending.
 	for _, drains := range [...]bool{true, false} {
 		for _, t := range troubles {
-			if cause := first[t.root]; cause != nil && drains == (t.Key.Kind == kube.Node) && cause.origin() != t {
+			if cause := first[t.root]; cause != nil && drains == (t.Key.Kind == kube.Node) && cause.origin() != t && !t.predates(cause) {
 				t.Cause, t.CausedBy = cause, cause.Workload
 			}
 		}
