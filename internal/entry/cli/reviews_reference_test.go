@@ -165,13 +165,18 @@ func (o *operator) replace(t *testing.T, nodes []string, surge bool) {
 	for _, node := range nodes {
 		drains.Go(func() {
 			if out, err := o.TryKubectl("", "drain", node, "--ignore-daemonsets", "--delete-emptydir-data", "--timeout=90s"); err != nil {
-				t.Errorf("%v: %s", err, out)
+				why, _, _ := berth(t, "why -A")
+				t.Errorf("%v: %s\n%s", err, out, why)
 			}
 		})
 	}
 	if drains.Wait(); !surge {
 		add()
 	}
+	// A disk that is still in use when its node goes is held for six minutes.
+	o.Await("the disks to be let go", func() bool {
+		return o.Kubectl(append([]string{"get", "nodes", "-o", "jsonpath={..volumesInUse}"}, nodes...)...) == ""
+	})
 	o.Kubectl(append([]string{"delete", "node"}, nodes...)...)
 }
 

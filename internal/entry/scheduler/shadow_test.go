@@ -114,7 +114,7 @@ func TestReferenceShadow(t *testing.T) {
 		t.Errorf("the shadow asked for more than to read:\n%s", log)
 	}
 
-	for kubeconfig, want := range map[string]string{c.kubeconfig: "cannot use the Lease kube-system/berth", c.KubeconfigAs("nobody"): "cannot list"} {
+	for kubeconfig, want := range map[string]string{c.kubeconfig: "cannot get leases.coordination.k8s.io/berth", c.KubeconfigAs("nobody"): "cannot list"} {
 		output, err := exec.Command(berthProgram(), "run", "--kubeconfig", kubeconfig, fmt.Sprint("--shadow=", kubeconfig != c.kubeconfig)).CombinedOutput()
 		if err == nil || !strings.Contains(string(output), "error: "+want) {
 			t.Errorf("without the rights: %v\n%s", err, output)

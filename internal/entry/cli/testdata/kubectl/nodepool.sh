@@ -37,4 +37,4 @@ kubectl set resources deployment web --requests=cpu=1
 kubectl scale deployment web --replicas=1
 kubectl autoscale deployment web --min=3 --max=5
 eventually is 3 kubectl get deployment web -o 'jsonpath={.status.readyReplicas}'
-shows 'web Deployment/web 3 5' kubectl get hpa
+shows 'web Deployment/web <none> 3 5' kubectl get hpa
