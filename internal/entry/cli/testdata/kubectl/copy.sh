@@ -14,9 +14,10 @@ shows 'worker-1=1 worker-2=1 worker-3=1' berth sandbox --from "$tmp/snapshot.jso
 is 'waiting=1 worker-1=1 worker-2=1' layout web
 
 step 'what a copy assumes about admission is said, and can be overruled'
+berth snapshot --demo "$tmp/demo.json"
 pool='kubectl annotate namespace default scheduler.alpha.kubernetes.io/node-selector=team=maps; kubectl run a --image=a -o yaml'
-shows 'warning: Assuming that the admission plugin PodNodeSelector is off' berth sandbox --demo -- bash -ec "$pool"
-shows 'team: maps' berth sandbox --demo --enable-admission-plugins=PodNodeSelector -- bash -ec "$pool"
+shows 'warning: Assuming that the admission plugin PodNodeSelector is off' berth sandbox --from "$tmp/demo.json" -- bash -ec "$pool"
+shows 'team: maps' berth sandbox --from "$tmp/demo.json" --enable-admission-plugins=PodNodeSelector -- bash -ec "$pool"
 lacks 'team: maps' berth sandbox --disable-admission-plugins=PodNodeSelector -- bash -ec "$pool"
 
 step 'all of the demo can be shown'
