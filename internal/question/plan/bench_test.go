@@ -22,7 +22,7 @@ var production = sync.OnceValue(func() *inventory.Inventory {
 })
 
 // BenchmarkProduction plays steps on 5,000 nodes and 50,000 pods, from loaded objects to the whole result.
-// The targets are 5 s for a lost zone and 60 s for each node.
+// The targets are 2 s for a lost zone and 5 s for each node.
 func BenchmarkProduction(b *testing.B) {
 	for _, bench := range [][2]string{
 		{"LostZone", "fail nodes -l topology.kubernetes.io/zone=zone-0"},

@@ -48,6 +48,7 @@ type Cluster struct {
 	Release kube.Release
 
 	clock  atomic.Pointer[clock]
+	waking atomic.Bool
 	warn   func(string)
 	warned int
 
@@ -162,8 +163,12 @@ func (c *Cluster) Write(change func(sim *simulation.Cluster) error) error {
 }
 
 func (c *Cluster) wake() {
+	if c.waking.Swap(true) { // or ever more of these would stand in line before each request
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.waking.Store(false)
 	_ = c.work(ownSlice, func(*simulation.Cluster) error { return nil })
 }
 
