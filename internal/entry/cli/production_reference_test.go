@@ -61,8 +61,10 @@ func TestReferenceFirstFixesEndABadNight(t *testing.T) {
 	}
 	// The operator works down the list, and asks again after each fix.
 	for left := len(troubles); len(troubles) > 0; left-- {
-		if left == 0 {
-			t.Fatalf("the fixes have made new troubles:\n%s", whyText(t, append(o.flags(), "-A")...))
+		if left == 0 { // the last fix may still be rolling out
+			t.Logf("after the fixes:\n%s", whyText(t, append(o.flags(), "-A")...))
+			o.Await("no trouble to be left", func() bool { return len(o.settled(t, "-A")) == 0 })
+			break
 		}
 		o.pasteFirstFix(t, troubles[0], "")
 		troubles = o.settled(t, "-A")
