@@ -42,7 +42,7 @@ func (f folding) nodes(result *plan.Result) section {
 	for _, r := range rows {
 		kind, price, sign := cmp.Or(r.InstanceType, "-"), "?", map[bool]string{true: "+", false: "-"}[r.RemovedAtSeconds == nil]
 		if r.CapacityType != "on-demand" {
-			kind += " (" + r.CapacityType + ")"
+			kind = words.Joined(", ", r.InstanceType, r.CapacityType)
 		}
 		if r.AddedAtSeconds != nil && r.RemovedAtSeconds != nil {
 			price, sign = "0", "±"

@@ -236,7 +236,7 @@ func (f folding) anyway(result *plan.Result) section {
 		}
 	}
 	for _, finding := range result.Findings {
-		if finding.Anyway {
+		if finding.Anyway && (finding.Type != harm.DataLost || f == unfolded) {
 			s.Items = append(s.Items, item{Text: finding.Subject + ": " + finding.Message})
 		}
 	}
@@ -270,7 +270,7 @@ func (f folding) capacity(result *plan.Result) section {
 		}
 	}
 	if c.Reason != "" {
-		s.Items = append(s.Items, item{Text: "The next pod: " + c.Reason})
+		s.Items = append(s.Items, item{Text: "One more would not run. " + c.Reason})
 	}
 	return s
 }

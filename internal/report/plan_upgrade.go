@@ -45,7 +45,7 @@ func (f folding) upgrade(plan *upgrade.Plan) []section {
 	}
 	if unguarded = words.Unique(unguarded); len(unguarded) > 0 {
 		fastest.Items = []item{{Text: fmt.Sprintf("With no PodDisruptionBudget, %s can lose all replicas at once if the scheduler puts them together on the way. That is likelier in larger batches.",
-			words.Some(unguarded, max(f.items, f.rows)))}}
+			words.Some(unguarded, f.items))}}
 	}
 	return []section{stops, rest, pools, fastest}
 }

@@ -78,7 +78,7 @@ func zonesClause(zones []string) string {
 }
 
 func poolRows(all []*pools.Pool, zones []string) [][]string {
-	s := section{Head: []string{"POOL", "NODES", "BY ZONE", "CPU TAKEN", "FREE", "MEM TAKEN", "FREE", "LARGEST POD", "CAN LOSE NODE", "ZONE"}}
+	s := section{Head: []string{"POOL", "NODES", "BY ZONE", "CPU TAKEN", "FREE", "MEM TAKEN", "FREE", "LARGEST POD", "RISKY NODES", "RISKY ZONES"}}
 	for _, pool := range all {
 		var byZone []string
 		for _, zone := range zones {
@@ -91,7 +91,7 @@ func poolRows(all []*pools.Pool, zones []string) [][]string {
 			pool.Name, strconv.Itoa(pool.Nodes), strings.Join(byZone, "+"),
 			taken(pool, corev1.ResourceCPU), amount(corev1.ResourceCPU, pool.Free[corev1.ResourceCPU]),
 			taken(pool, corev1.ResourceMemory), amount(corev1.ResourceMemory, pool.Free[corev1.ResourceMemory]),
-			size(pool.LargestPod), canLose(pool.NodeLoss, pool.Nodes), canLose(pool.ZoneLoss, len(pool.Zones)),
+			size(pool.LargestPod), risky(pool.NodeLoss, pool.Nodes), risky(pool.ZoneLoss, len(pool.Zones)),
 		})
 	}
 	if !slices.ContainsFunc(all, func(pool *pools.Pool) bool { return pool.ZoneLoss != nil }) {
@@ -139,20 +139,21 @@ func size(s *pools.Size) string {
 	return amount(corev1.ResourceCPU, s.CPU) + " CPU, " + amount(corev1.ResourceMemory, s.Memory)
 }
 
-func canLose(loss *pools.Loss, of int) string {
+// risky counts those whose loss does harm.
+func risky(loss *pools.Loss, of int) string {
 	switch {
 	case loss == nil:
 		return "-"
 	case loss.Verdict == harm.Harmless:
-		return "yes"
+		return "none"
 	case loss.Verdict == harm.Unknown:
 		return "unknown"
 	case len(loss.Harmful) == of:
-		return "no"
+		return "all"
 	case len(loss.Unknown) > 0:
-		return fmt.Sprintf("not %d-%d of %d", len(loss.Harmful), len(loss.Harmful)+len(loss.Unknown), of)
+		return fmt.Sprintf("%d to %d of %d", len(loss.Harmful), len(loss.Harmful)+len(loss.Unknown), of)
 	}
-	return fmt.Sprintf("not %d of %d", len(loss.Harmful), of)
+	return fmt.Sprintf("%d of %d", len(loss.Harmful), of)
 }
 
 // aboutPool gives what the table has no room for: what the pool is, who uses it, and what is amiss.
@@ -194,7 +195,7 @@ func poolMakeUp(pool *pools.Pool, most int) string {
 	}
 	var others []string
 	for _, taint := range slices.Sorted(maps.Keys(pool.OtherTaints)) {
-		others = append(others, words.Count(pool.OtherTaints[taint], "node")+words.Agree(pool.OtherTaints[taint], " has ", " have ")+taint)
+		others = append(others, taint+" is on "+words.Count(pool.OtherTaints[taint], "node"))
 	}
 	if len(pool.Taints) > 0 {
 		taints = "Tainted " + words.Some(pool.Taints, most)

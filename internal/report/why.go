@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
 	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/question/why"
 )
@@ -30,6 +33,8 @@ const (
 type whyPage struct {
 	*page
 	oneNode, started bool
+	// lastFixes are those of the pod before.
+	lastFixes []fix.Fix
 }
 
 // WhyText writes the answers for a terminal. Replicas with the same trouble are told once.
@@ -165,7 +170,17 @@ func (p *whyPage) pod(a *why.Answer, others int) {
 	}
 	p.notes(p.notesOn(a))
 	p.inspect(a.Inspect)
-	p.fixes(a.Fixes)
+	if len(a.Fixes) > 0 && !p.Wide && slices.EqualFunc(a.Fixes, p.lastFixes, sameRemedy) {
+		p.notes([]string{"The fixes above serve it too."})
+	} else {
+		p.fixes(a.Fixes)
+	}
+	p.lastFixes = a.Fixes
+}
+
+func sameRemedy(a, b fix.Fix) bool {
+	return a.Recovers && b.Recovers && a.Verdict == harm.Harmless && b.Verdict == harm.Harmless && len(a.Edits)+len(b.Edits) == 0 &&
+		reflect.DeepEqual(a.Changes, b.Changes) && slices.Equal(a.Commands, b.Commands)
 }
 
 func (p *whyPage) notesOn(a *why.Answer) []string {

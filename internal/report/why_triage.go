@@ -6,12 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"al.essio.dev/pkg/shellescape"
 	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/question/why"
 )
 
@@ -125,7 +128,9 @@ func (e *entry) subject() string {
 	case t.Key.Kind == kube.Node:
 		names[0] = "the drain of " + names[0]
 	case len(e.alike) == 1 && t.Pods == t.Wanted-t.Ready:
-		facts = append(facts, fmt.Sprintf("%d/%d ready", t.Ready, t.Wanted))
+		if facts = append(facts, fmt.Sprintf("%d/%d ready", t.Ready, t.Wanted)); t.Ready > 0 && t.Ready < t.Needs {
+			facts = append(facts, fmt.Sprint("needs ", t.Needs))
+		}
 	case len(e.alike) == 1 && t.Severity != why.Waiting:
 		facts = append(facts, fmt.Sprintf("%d/%d ready, %s stuck", t.Ready, t.Wanted, words.Count(pods, "pod")))
 	default:
@@ -173,8 +178,11 @@ func NothingWrong(view *cluster.View, namespace string) string {
 		return "No pod is Pending, and no workload lacks pods."
 	}
 	text := "No pod is Pending in namespace " + namespace + ", and no workload there lacks pods."
+	if view.Unseen.Saw(kube.Namespace) && view.Get(kube.Key{Kind: kube.Namespace, Name: namespace}) == nil && len(store.List[*corev1.Pod](view, namespace)) == 0 {
+		text = "There is no namespace " + namespace + "."
+	}
 	if lacking := why.CountLacking(view); lacking > 0 {
-		text += fmt.Sprintf(" Elsewhere, %s %s: see berth why -A.", words.Count(lacking, "workload"), words.Agree(lacking, "does", "do"))
+		text += fmt.Sprintf(" Elsewhere, %s %s pods: see berth why -A.", words.Count(lacking, "workload"), words.Agree(lacking, "lacks", "lack"))
 	}
 	return text
 }

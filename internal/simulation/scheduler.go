@@ -112,6 +112,9 @@ func (s *scheduler) lastOfTies(pod *corev1.Pod) engine.Decision {
 // Bind puts a pod on a node, and gives its claims the volumes and the devices that were decided on.
 func (c *Cluster) Bind(pod *corev1.Pod, decision engine.Decision) {
 	for _, choice := range engine.Reserved[engine.VolumeChoice](decision) {
+		if choice.Volume == nil {
+			c.doubtProvisioner(pod, choice.Claim)
+		}
 		c.bindClaim(choice.Claim, choice.Volume, c.Engine().Node(decision.Node))
 	}
 	pod = kube.WithConditions(pod, c.now, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})

@@ -8,6 +8,7 @@ package simulation
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,10 +55,11 @@ type Cluster struct {
 	controllers.Set
 	Scalers
 	// Origin is the view that it began as a fork of.
-	Origin  *cluster.View
-	options Options
-	now     time.Time
-	manager *controllers.Manager
+	Origin              *cluster.View
+	stalledProvisioners func() map[string]kube.Key
+	options             Options
+	now                 time.Time
+	manager             *controllers.Manager
 	// issued counts the names that were generated for each owner's pods.
 	issued       undo.Map[kube.Key, int]
 	scheduler    *scheduler
@@ -77,6 +79,7 @@ type Observer interface {
 // the pending pods are in the scheduler's queue, the young ones will start, and the terminating ones will go.
 func New(view *cluster.View, options Options) *Cluster {
 	c := &Cluster{View: view.Fork(), Origin: view, options: options, now: justAfter(view.ReadAt)}
+	c.stalledProvisioners = sync.OnceValue(func() map[string]kube.Key { return stalledProvisioners(view) })
 	c.History, c.issued = options.History, undo.NewMap[kube.Key, int](c.Journal)
 	for _, set := range controllers.ImpliedReplicaSets(c) {
 		c.View.Put(c.stamped(set))

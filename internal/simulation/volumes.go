@@ -13,7 +13,9 @@ import (
 	storagevolume "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/controllers"
@@ -27,6 +29,17 @@ type provisioner struct {
 }
 
 func (c *Cluster) newProvisioner(env controllers.Env) *provisioner { return &provisioner{env, c} }
+
+// Resume goes on with the claims whose volume already names them, for which only the controller's next round is missing.
+func (p *provisioner) Resume() {
+	for claim := range store.Each[*corev1.PersistentVolumeClaim](p) {
+		if claim.Status.Phase == corev1.ClaimPending && p.Now().Sub(claim.CreationTimestamp.Time) < cluster.VolumePatience {
+			if volume := store.Get[*corev1.PersistentVolume](p, "", claim.Spec.VolumeName); volume != nil && storagevolume.IsVolumeBoundToClaim(volume, claim) {
+				p.Soon(controllers.Task{Key: kube.KeyOf(claim)})
+			}
+		}
+	}
+}
 
 func (p *provisioner) Observe(change store.Change) {
 	switch kind := change.Key.Kind; {
@@ -67,6 +80,30 @@ func claimsOf(r store.Reader, pod *corev1.Pod) (claims []*corev1.PersistentVolum
 		}
 	}
 	return claims
+}
+
+// stalledProvisioners finds those that a pod waits for in vain, each with one such claim.
+func stalledProvisioners(view *cluster.View) map[string]kube.Key {
+	stalled := map[string]kube.Key{}
+	for _, pod := range slices.Backward(cluster.Pending(view)) {
+		for _, claim := range claimsOf(view, pod) {
+			if _, is := view.Unprovisioned(pod, claim); is {
+				stalled[cluster.ProvisionerOf(view, claim)] = kube.KeyOf(claim)
+			}
+		}
+	}
+	return stalled
+}
+
+// doubtProvisioner is for a pod whose claim is about to be given a new volume.
+func (c *Cluster) doubtProvisioner(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) {
+	name := cluster.ProvisionerOf(c, claim)
+	if waiting, stalls := c.stalledProvisioners()[name]; stalls {
+		c.Record(controllers.Event{Object: pod, Doubt: &fact.Doubt{
+			Code: fact.ProvisionerStalled, Worse: true, Hinge: "whether the provisioner " + name + " works",
+			Message: "The provisioner " + name + " has made no volume for the claim " + waiting.String() + ". It is played as if it worked.",
+		}})
+	}
 }
 
 // UserOf returns a pod that has a node and mounts a claim, or nil.

@@ -88,6 +88,22 @@ func (o noPartner) elsewhere(d *Diagnosis) string {
 	return partners[0].Namespace
 }
 
+// maker returns another workload of the pod's namespace whose pods would be partners.
+func (o noPartner) maker(d *Diagnosis) (key kube.Key) {
+	selector, err := metav1.LabelSelectorAsSelector(o.Term.LabelSelector)
+	if err != nil || len(o.Term.Namespaces) > 0 || o.Term.NamespaceSelector != nil {
+		return key
+	}
+	for w := range workload.All(d.View) {
+		if w.Namespace == d.Pod.Namespace && w.Replicas > 0 && selector.Matches(labels.Set(w.Template.Labels)) {
+			if its := workload.KeyOf(d.View, w.Object); its != d.Owner.Workload && (key.Name == "" || its.Compare(key) < 0) {
+				key = its
+			}
+		}
+	}
+	return key
+}
+
 func (o noPartner) describe(d *Diagnosis, g *group, _ []obstacle) wording {
 	selector, key := engine.FormatSelector(o.Term.LabelSelector), o.Term.TopologyKey
 	f := wording{
@@ -100,7 +116,7 @@ func (o noPartner) describe(d *Diagnosis, g *group, _ []obstacle) wording {
 	}
 	partners := o.partners(d)
 	unplaced := !slices.ContainsFunc(partners, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
-	switch namespace := o.elsewhere(d); {
+	switch namespace, maker := o.elsewhere(d), o.maker(d); {
 	case !d.someNodeHas(key):
 		f.whole = fmt.Sprintf("its pod affinity goes by the label %s, which no node has", key)
 	case namespace != "" && !d.Discreet:
@@ -108,6 +124,9 @@ func (o noPartner) describe(d *Diagnosis, g *group, _ []obstacle) wording {
 	case len(partners) > 0 && unplaced:
 		f.whole = fmt.Sprintf("its pod affinity needs a pod with %s, and %s has no node yet either", selector, podName(d, partners[0]))
 		f.root = workload.KeyOf(d.View, partners[0])
+	case len(partners) == 0 && maker.Name != "":
+		f.whole = fmt.Sprintf("its pod affinity needs a pod with %s, and %s has made none", selector, maker.TypeAndName())
+		f.root = maker
 	default:
 		f.whole = fmt.Sprintf("its pod affinity needs a pod with %s, and none that qualifies is running", selector)
 		if a := d.Pod.Spec.Affinity.PodAffinity; len(a.RequiredDuringSchedulingIgnoredDuringExecution) > 1 {

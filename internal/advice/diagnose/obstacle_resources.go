@@ -97,6 +97,7 @@ func (o shortage) describe(d *Diagnosis, g *group, all []obstacle) wording {
 		f.Detail = fmt.Sprintf("%s: needs %s, %s%s free of %s", o.Resource, needed, atMost, o.amount(roomiest.Free), o.amount(roomiest.Allocatable))
 		f.predicate = fmt.Sprintf("%s %s%s %s free", has, atMost, o.amount(roomiest.Free), o.name())
 		if roomiest.Free <= 0 {
+			f.Detail = fmt.Sprintf("%s: needs %s, none free of %s", o.Resource, needed, o.amount(roomiest.Allocatable))
 			f.predicate = fmt.Sprintf("%s no %s free", has, o.name())
 		}
 		f.Hint, f.origin = largestHolder(d, g, o.Resource), cmp.Or(resizeOrigin(d, g, o), f.origin)

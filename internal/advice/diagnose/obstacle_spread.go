@@ -144,6 +144,9 @@ func (o tooSkewed) blameEmptiest(d *Diagnosis, emptiest engine.SpreadDomain, f *
 		}
 		f.whole = fmt.Sprintf("its spread over %s (maxSkew %d) lets it go only to %s, but %s %s",
 			o.Constraint.TopologyKey, o.Constraint.MaxSkew, emptiest.Value, node, predicateOf([]wording{in.describe(d, one, []obstacle{in})}))
+		if len(emptiest.Nodes) > 1 {
+			f.whole += ", and no other node there takes it either"
+		}
 		if (is[untolerated](in) || is[cordon](in)) && ptr.Deref(o.Constraint.NodeTaintsPolicy, "") != corev1.NodeInclusionPolicyHonor {
 			f.notes = append(f.notes, "Tainted and cordoned nodes count as domains of a spread unless its nodeTaintsPolicy is Honor.")
 		}

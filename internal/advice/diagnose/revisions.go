@@ -113,10 +113,13 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 	if len(past) == 0 {
 		return nil
 	}
-	var began time.Time
+	var began, newest time.Time
 	for obj := range store.Dependents(view, owner.Key) {
 		if revision, is := obj.(*appsv1.ControllerRevision); is && revision.Revision == present || obj.GetAnnotations()[workload.RevisionAnnotation] == strconv.FormatInt(present, 10) {
 			began = obj.GetCreationTimestamp().Time
+		}
+		if made := obj.GetCreationTimestamp().Time; kube.KindOf(obj) != kube.Pod && made.After(newest) {
+			newest = made
 		}
 	}
 	age := view.ReadAt.Sub(began)
@@ -130,7 +133,7 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 	previous := cmp.Or(servingRevision(view, pods, past), latest)
 	last := &LastChange{Fields: differences(past[previous], owner.Template), Previous: past[previous]}
 	when := ""
-	if age <= recently {
+	if age <= recently && !newest.After(began) { // nothing shows when an older revision was taken up again
 		when = ", " + words.Age(age) + " ago,"
 	}
 	last.Note = "Its last rollout" + when + " changed " + cmp.Or(words.And(last.Fields), "other settings than its image and its placement") + "."

@@ -43,7 +43,8 @@ func StandingOf(r store.Reader, key kube.Key) (s Standing) {
 	}
 	active := s.Ready + s.Unplaced + s.Unready
 	wanted, known := wantedBy(r, key)
-	if s.Wanted = max(wanted-lost, 0); !known || key.Kind == kube.DaemonSet && s.Wanted < s.Ready {
+	// A DaemonSet's status may have left the dead nodes out already.
+	if s.Wanted = max(wanted-lost, min(wanted, active)); !known || key.Kind == kube.DaemonSet && s.Wanted < s.Ready {
 		s.Wanted = active + s.Missing
 	}
 	s.Missing = max(s.Wanted-active, 0)

@@ -196,7 +196,7 @@ func (a *Advisor) complete(ctx context.Context, goal Goal, changes []diagnose.Ch
 			rivals = diagnose.Rivals(d, changes)
 		}
 		if rivals > maxRivals {
-			fix.Effects = append(fix.Effects, fmt.Sprintf("Other workloads have %d Pending pods that fit such nodes too, and some go first. Add nodes for those as well.", rivals))
+			fix.Effects = append(fix.Effects, fmt.Sprintf("Other workloads have %d Pending pods that fit such nodes too, and some go first. The step grow nodes of berth plan counts the nodes for all.", rivals))
 			fix.rank.cost, fix.rank.fallsShort = cost, false
 			return fix, true
 		}

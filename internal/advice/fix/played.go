@@ -18,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation/controllers"
 	"github.com/berth/berth/internal/simulation/fleet"
 	"github.com/berth/berth/internal/simulation/steps"
 )
@@ -135,7 +136,9 @@ const maxNamed = 8
 // tell gives a fix its verdict, and words what comes of it.
 func (p *played) tell(fix *Fix, goal Goal) {
 	own := goal.Owner.Workload
-	fix.Verdict, fix.Recovers, fix.rank = p.Verdict, p.ends && p.lack == 0 && (p.unfinished == "" || goal.Drain != ""), rank{fallsShort: !p.ends, lack: p.lack}
+	finishes := p.unfinished == "" || goal.Drain != ""
+	fix.Verdict, fix.Recovers = p.Verdict, p.ends && p.lack == 0 && finishes
+	fix.rank = rank{fallsShort: !p.ends || !finishes && !controllers.Held(goal.Owner.Object), lack: p.lack}
 	var restarted, helped, daemons []string
 	for _, w := range p.Workloads {
 		if w.BadNews {
@@ -148,6 +151,7 @@ func (p *played) tell(fix *Fix, goal Goal) {
 		case w.Anyway:
 		case w.BadNews:
 			fix.rank.othersDown = fix.rank.othersDown || down
+		case w.Anyway:
 		case w.Key.Kind == kube.DaemonSet && w.ReadyAfter < w.ReadyBefore:
 			daemons = append(daemons, w.Key.String())
 		case w.ReadyAtWorst < w.ReadyBefore:
@@ -213,9 +217,9 @@ func (p *played) result(fix *Fix, goal Goal) string {
 	case p.lack == 0:
 		return fmt.Sprintf("All its %d pods are then ready%s.%s", s.Ready, after, rollout)
 	case s.Unplaced > 0:
-		return fmt.Sprintf("That is not enough: %d of %s are then ready, and %s Pending.", s.Ready, words.Count(s.Wanted, "pod"), words.Count(s.Unplaced, "pod")+words.Agree(s.Unplaced, " stays", " stay"))
+		return fmt.Sprintf("That is not enough: it then has %d of %s ready, and %s Pending.", s.Ready, words.Count(s.Wanted, "pod"), words.Count(s.Unplaced, "pod")+words.Agree(s.Unplaced, " stays", " stay"))
 	case p.ends:
 		return fmt.Sprintf("No pod is then Pending, but only %d of %d are ready, for another reason.", s.Ready, s.Wanted)
 	}
-	return fmt.Sprintf("That is not enough: %d of %s are then ready.", s.Ready, words.Count(s.Wanted, "pod"))
+	return fmt.Sprintf("That is not enough: it then has %d of %s ready.", s.Ready, words.Count(s.Wanted, "pod"))
 }

@@ -2,6 +2,8 @@ package fix
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -32,44 +34,59 @@ const maxOutOfService = 50
 
 // Recover takes the dead nodes out of service that keep harmed workloads from coming back, if that brings any back.
 func Recover(ctx context.Context, c *simulation.Cluster, o *harm.Outcome, opts Options) *Recovery {
-	var nodes []string
-	short := map[kube.Key]bool{}
+	held := map[kube.Key][]string{}
 	for _, w := range o.Workloads {
 		if !w.BadNews || w.ReadyAfter >= w.Wanted {
 			continue
 		}
-		short[w.Key] = true
+		held[w.Key] = nil
 		for _, pod := range workload.Pods(c, w.Key) {
 			node := store.Get[*corev1.Node](c, "", pod.Spec.NodeName)
 			if holdsOn := w.Key.Kind == kube.StatefulSet || kube.NamesClaim(&pod.Spec); holdsOn && !simulation.Alive(node) && !controllers.OutOfService(node) {
-				nodes = append(nodes, node.Name)
+				held[w.Key] = append(held[w.Key], node.Name)
 			}
 		}
 	}
-	if nodes = words.Unique(nodes); len(nodes) == 0 || len(nodes) > maxOutOfService {
+	nodes := words.Unique(slices.Concat(slices.Collect(maps.Values(held))...))
+	if len(nodes) > maxOutOfService {
 		return nil
 	}
-	change := diagnose.OutOfService(nodes)
+	recovery, useful := takeOutOfService(ctx, c, nodes, held, opts)
+	if len(useful) < len(nodes) { // each node that it names is a risk to a disk
+		if fewer, _ := takeOutOfService(ctx, c, useful, held, opts); fewer != nil && len(fewer.Workloads) == len(recovery.Workloads) {
+			return fewer
+		}
+	}
+	return recovery
+}
+
+// takeOutOfService also returns the nodes that held pods of the workloads which gain by it.
+func takeOutOfService(ctx context.Context, c *simulation.Cluster, nodes []string, held map[kube.Key][]string, opts Options) (_ *Recovery, useful []string) {
+	if len(nodes) == 0 {
+		return nil, nil
+	}
+	change := diagnose.OutOfService(slices.Sorted(slices.Values(nodes)))
 	command := change.Commands[0]
 	step, err := steps.Parse(command, steps.Scope{})
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	after, err := harm.AgainstPresent(ctx, c).Try(ctx, []steps.Step{step}, harm.Detail{SkipNextDeploy: true})
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	recovery := &Recovery{
 		Code: change.Code, Commands: []string{command.Line(opts.KubectlFlags)},
 		Summary: words.Capital(change.Summary) + ". On a node that still runs, that can corrupt a disk",
 	}
 	for _, w := range after.Workloads {
-		if short[w.Key] && w.ReadyAfter > w.ReadyBefore {
+		if on, short := held[w.Key]; short && w.ReadyAfter > w.ReadyBefore {
 			recovery.Workloads, recovery.Seconds = append(recovery.Workloads, w.Workload), max(recovery.Seconds, w.Ready[len(w.Ready)-1][0])
+			useful = append(useful, on...)
 		}
 	}
 	if len(recovery.Workloads) == 0 {
-		return nil
+		return nil, nil
 	}
-	return recovery
+	return recovery, words.Unique(useful)
 }

@@ -78,7 +78,7 @@ func blockedStep(r *recorder, block steps.Block) Finding {
 	case len(budgets) != 1:
 	case block.Operator.Name != "":
 		f.hangsOn = append(f.hangsOn, kube.KeyOf(budgets[0]))
-		r.doubt(kube.KeyOf(budgets[0]), steps.OperatorDoubt(block.Operator, "may let "+pod.Name+" go"))
+		r.doubt(kube.KeyOf(budgets[0]), steps.OperatorDoubt(block.Operator, "The operator of %s may let its pod go."))
 		f.Message += " Whether it goes on depends on the operator of " + block.Operator.Describe() +
 			", which may move the pod's work elsewhere and let it go. Do not edit the PodDisruptionBudget by hand."
 	case !kube.Ready(pod) && !controllers.SyncFailed(budgets[0]):

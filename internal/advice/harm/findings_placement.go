@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation/controllers"
@@ -147,13 +148,14 @@ func missedNodes(r *recorder, changed map[string]*corev1.Node) (found []Finding)
 	return found
 }
 
+// whenHealthy takes off the taints of a sick or departing node, which a new one would not have.
 func whenHealthy(node *corev1.Node) *corev1.Node {
-	ofSickness := func(taint corev1.Taint) bool {
-		return controllers.ConditionTaint(taint) || taint.Key == corev1.TaintNodeOutOfService
+	passes := func(taint corev1.Taint) bool {
+		return controllers.ConditionTaint(taint) || taint.Key == corev1.TaintNodeOutOfService || wellknown.AboutTaint(taint.Key).Class == wellknown.Departing
 	}
-	if slices.ContainsFunc(node.Spec.Taints, ofSickness) {
+	if slices.ContainsFunc(node.Spec.Taints, passes) {
 		node = new(*node)
-		node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), ofSickness)
+		node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), passes)
 	}
 	return node
 }

@@ -147,7 +147,7 @@ func disrupt(r *recorder, t *track, pod *corev1.Pod, reason string) {
 		t.standIn = owner
 	}
 	if operator, owned := workload.OperatorOf(r, pod); owned && !t.servesItsNode {
-		r.doubt(t.key, steps.OperatorDoubt(operator, "is assumed to replace a lost pod with a copy"))
+		r.doubt(t.key, steps.OperatorDoubt(operator, "A lost pod of %s is assumed to be replaced by a copy."))
 	}
 	r.assumed.Job = r.assumed.Job || t.isBatch()
 	if t.servesItsNode {

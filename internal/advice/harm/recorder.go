@@ -69,7 +69,7 @@ type doubt struct {
 }
 
 func (r *recorder) doubt(key kube.Key, d fact.Doubt) {
-	r.Notes.Caveat(d.Code, key.Path(), "%s", d.Message)
+	r.Notes.Doubt(key.Path(), d)
 	sum := r.doubts[key]
 	if d.Worse {
 		sum.worse++

@@ -164,7 +164,9 @@ func (w *Workload) judge(t *track, without *Workload) {
 		parts = append(parts, "deleted, but its pods run on")
 	case t.gone:
 		parts = append(parts, "deleted")
-	case t.rolled && len(parts) == 0 && (w.ReadyAfter >= w.ReadyBefore || !t.servesItsNode):
+	case len(parts) == 0 && w.ReadyBefore+w.ReadyAfter == 0:
+		parts = append(parts, "has no ready pod before or after")
+	case t.rolled && len(parts) == 0 && (w.ReadyAfter == w.ReadyBefore || w.ReadyAfter < w.ReadyBefore && !t.servesItsNode):
 		parts = append(parts, "stays available")
 	case len(parts) == 0 && w.ReadyAfter > w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d more ready after %s", w.ReadyAfter-w.ReadyBefore, words.Span(w.Ready[len(w.Ready)-1][0])))

@@ -1,14 +1,11 @@
 package trouble
 
 import (
-	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	storagevolume "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/fact"
@@ -17,26 +14,19 @@ import (
 	"github.com/berth/berth/internal/cluster/store"
 )
 
-// provisionedWithin is how long a provisioner may take before it is suspected.
-const provisionedWithin = 2 * time.Minute
-
 // Unprovisioned is for a pod that fits, and that the scheduler does not bind because its volume is never made.
 func Unprovisioned(e Evidence, pod *corev1.Pod) *Trouble {
 	for i := range pod.Spec.Volumes {
 		name, _ := kube.ClaimName(pod, &pod.Spec.Volumes[i])
 		claim := store.Get[*corev1.PersistentVolumeClaim](e, pod.Namespace, name)
-		if claim == nil || claim.Spec.VolumeName != "" {
+		if claim == nil {
 			continue
 		}
-		node, provisioner := claim.Annotations[storagevolume.AnnSelectedNode], claim.Annotations[storagevolume.AnnStorageProvisioner]
-		if class := store.Get[*storagev1.StorageClass](e, "", storagevolume.GetPersistentVolumeClaimClass(claim)); class != nil {
-			provisioner = cmp.Or(provisioner, class.Provisioner)
-		}
-		since := slices.MaxFunc([]time.Time{pod.CreationTimestamp.Time, claim.CreationTimestamp.Time}, time.Time.Compare)
-		failures := diagnose.Relay(e, kube.KeyOf(claim), claim.UID, cluster.IsWarning)
-		if len(failures) == 0 && (node == "" || since.IsZero() || e.ReadAt.Sub(since) < provisionedWithin) {
+		since, stalls := e.View.Unprovisioned(pod, claim)
+		if !stalls {
 			continue
 		}
+		provisioner, failures := cluster.ProvisionerOf(e, claim), diagnose.Relay(e, kube.KeyOf(claim), claim.UID, cluster.IsWarning)
 		t := &Trouble{Since: since, Notes: failures, Inspect: kube.Kubectl(claim.Namespace, "describe", "pvc", name)}
 		t.Code, t.Data = VolumeNotProvisioned, fact.Data{"provisioner": provisioner}
 		t.Clause = "the provisioner " + provisioner + " has made no volume for its claim " + name

@@ -25,24 +25,25 @@ const (
 	NodePoolUnreadable Code = "NodePoolUnreadable"
 
 	// These bear on what follows from a step.
-	OwnerUnseen       Code = "OwnerUnseen"
-	OwnerUnknown      Code = "OwnerUnknown"
-	BudgetsUnseen     Code = "BudgetsUnseen"
-	Autoscaler        Code = "Autoscaler"
-	CustomResource    Code = "CustomResource"
-	KubeletEviction   Code = "KubeletEviction"
-	NodeUnwell        Code = "NodeUnwell"
-	CutShort          Code = "CutShort"
-	Operator          Code = "Operator"
-	WebhookDown       Code = "WebhookDown"
-	CustomRollout     Code = "CustomRollout"
-	DriverUnseen      Code = "DriverUnseen"
-	MayNotStart       Code = "MayNotStart"
-	HiddenFields      Code = "HiddenFields"
-	NoLastApplied     Code = "NoLastApplied"
-	Tie               Code = "Tie"
-	QuotaRace         Code = "QuotaRace"
-	ControllerBackoff Code = "ControllerBackoff"
+	OwnerUnseen        Code = "OwnerUnseen"
+	OwnerUnknown       Code = "OwnerUnknown"
+	BudgetsUnseen      Code = "BudgetsUnseen"
+	Autoscaler         Code = "Autoscaler"
+	CustomResource     Code = "CustomResource"
+	KubeletEviction    Code = "KubeletEviction"
+	NodeUnwell         Code = "NodeUnwell"
+	CutShort           Code = "CutShort"
+	Operator           Code = "Operator"
+	WebhookDown        Code = "WebhookDown"
+	CustomRollout      Code = "CustomRollout"
+	DriverUnseen       Code = "DriverUnseen"
+	ProvisionerStalled Code = "ProvisionerStalled"
+	MayNotStart        Code = "MayNotStart"
+	HiddenFields       Code = "HiddenFields"
+	NoLastApplied      Code = "NoLastApplied"
+	Tie                Code = "Tie"
+	QuotaRace          Code = "QuotaRace"
+	ControllerBackoff  Code = "ControllerBackoff"
 )
 
 // Caveat is something that was not modelled or not seen, and that bears on an answer.
@@ -58,6 +59,8 @@ type Doubt struct {
 	Code Code
 	// Hinge follows "It depends on", and Message is the caveat's.
 	Hinge, Message string
+	// Name, if set, makes Message a format that takes it, so that one warning can name many.
+	Name string
 	// Worse says that the workload may fare worse than it seems to, and Better the opposite.
 	Worse, Better bool
 }

@@ -23,6 +23,8 @@ type Notes struct {
 	Warnings Warnings
 	caveats  []Caveat
 	told     map[Caveat]bool
+	// several has the names in each warning that stands for many, by its format.
+	several map[string][]string
 }
 
 // maxNamed is how many warnings there may be before further pods that were not judged are left to the caveats.
@@ -34,14 +36,40 @@ func (n *Notes) Caveat(code Code, subject, format string, args ...any) {
 	n.Warnings.Add(format, args...)
 }
 
-// Several adds a caveat for each subject, and one warning for all. The format takes their names.
+// Several adds a caveat for each subject, and one warning for all that ever come with this format, which takes their names.
 func (n *Notes) Several(code Code, subjects []string, format string) {
 	for _, subject := range subjects {
 		n.add(Caveat{code, subject, fmt.Sprintf(format, subject)})
 	}
-	if len(subjects) > 0 {
-		n.Warnings.Add(format, words.Some(subjects, words.Sample))
+	n.warnOfSeveral(format, subjects...)
+}
+
+// Doubt adds the caveat of a doubt about a subject, and warns of it.
+func (n *Notes) Doubt(subject string, d Doubt) {
+	if d.Name == "" {
+		n.Caveat(d.Code, subject, "%s", d.Message)
+	} else if n.add(Caveat{d.Code, subject, fmt.Sprintf(d.Message, d.Name)}) {
+		n.warnOfSeveral(d.Message, d.Name)
 	}
+}
+
+func (n *Notes) warnOfSeveral(format string, names ...string) {
+	if len(names) == 0 {
+		return
+	}
+	if n.several == nil {
+		n.several = map[string][]string{}
+	}
+	at := slices.Index(n.Warnings, n.warningOfSeveral(format))
+	if n.several[format] = words.Unique(slices.Concat(n.several[format], names)); at >= 0 {
+		n.Warnings[at] = n.warningOfSeveral(format)
+	} else {
+		n.Warnings = append(n.Warnings, n.warningOfSeveral(format))
+	}
+}
+
+func (n *Notes) warningOfSeveral(format string) string {
+	return fmt.Sprintf(format, words.Some(n.several[format], words.Sample))
 }
 
 // NotJudged adds a caveat for each thing that was left out for a workload's pod, and warns of it.
@@ -62,8 +90,16 @@ func (n *Notes) Merge(other *Notes) {
 	for _, caveat := range other.caveats {
 		n.add(caveat)
 	}
+	formats := map[string]string{}
+	for format := range other.several {
+		formats[other.warningOfSeveral(format)] = format
+	}
 	for _, warning := range other.Warnings {
-		n.Warnings.Add("%s", warning)
+		if format, ofSeveral := formats[warning]; ofSeveral {
+			n.warnOfSeveral(format, other.several[format]...)
+		} else {
+			n.Warnings.Add("%s", warning)
+		}
 	}
 }
 

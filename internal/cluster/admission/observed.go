@@ -29,22 +29,9 @@ func Infer(cluster, manifests *inventory.Inventory, chosen map[Plugin]bool) *Cha
 func countedQuotas(cluster, manifests *inventory.Inventory) *inventory.Inventory {
 	counted := &inventory.Inventory{}
 	for _, quota := range manifests.ResourceQuotas {
-		if len(quota.Status.Used) > 0 {
-			continue
+		if len(quota.Status.Used) == 0 {
+			counted.ResourceQuotas = append(counted.ResourceQuotas, Recounted(quota, slices.Collect(cluster.All())))
 		}
-		quota = quota.DeepCopy()
-		quota.Status.Used = corev1.ResourceList{}
-		for obj := range cluster.All() {
-			if pod, isPod := obj.(*corev1.Pod); obj.GetNamespace() != quota.Namespace || isPod && kube.Finished(pod) {
-				continue
-			}
-			for name, amount := range QuotaUsage(quota, obj) {
-				total := quota.Status.Used[name]
-				total.Add(amount)
-				quota.Status.Used[name] = total
-			}
-		}
-		counted.ResourceQuotas = append(counted.ResourceQuotas, quota)
 	}
 	return counted
 }
@@ -94,6 +81,9 @@ func (o *observations) infer(c *Chain, plugin Plugin, pod *corev1.Pod) bool {
 	concerned := c.concerns(plugin, pod)
 	if !concerned && plugin != PodTolerationRestriction { // that one also lets most pods tolerate memory pressure
 		return false
+	}
+	if plugin == ExtendedResourceToleration {
+		concerned = !coversAll(pod, resourceTolerations(pod))
 	}
 	switch w := o.witness(plugin); {
 	case w.on && !concerned: // too little hangs on it to warn with every answer
@@ -147,16 +137,11 @@ func (o *observations) shows(plugin Plugin, pod *corev1.Pod) (on, shows bool) {
 		if qosClass(&pod.Spec) != corev1.PodQOSBestEffort {
 			adds = append(adds, memoryPressure)
 		}
-		if slices.ContainsFunc(adds, func(t corev1.Toleration) bool { return !covered(pod.Spec.Tolerations, t) }) {
-			return false, true
-		}
 	case ExtendedResourceToleration:
-		for _, name := range extendedResources(&pod.Spec) {
-			t := corev1.Toleration{Key: name, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
-			if adds = append(adds, t); !covered(pod.Spec.Tolerations, t) {
-				return false, true
-			}
-		}
+		adds = resourceTolerations(pod)
+	}
+	if !coversAll(pod, adds) {
+		return false, true
 	}
 	// The default tolerations are appended just before these plugins run, so all that follows them is admission's.
 	last := slices.IndexFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
@@ -169,6 +154,10 @@ func (o *observations) shows(plugin Plugin, pod *corev1.Pod) (on, shows bool) {
 		return hasToleration(pod.Spec.Tolerations[last+1:], t) && !o.authored(pod, t)
 	})
 	return added, added
+}
+
+func coversAll(pod *corev1.Pod, tolerations []corev1.Toleration) bool {
+	return !slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool { return !covered(pod.Spec.Tolerations, t) })
 }
 
 // authored reports whether the pod's template or its RuntimeClass accounts for a toleration.

@@ -125,6 +125,13 @@ func (c *Chain) namespaceTolerations(pod *corev1.Pod, key string) (tolerations [
 	return tolerations, nil
 }
 
+// resourceTolerations are those that ExtendedResourceToleration would add.
+func resourceTolerations(pod *corev1.Pod) []corev1.Toleration {
+	var added corev1.PodSpec
+	workload.TolerateAlways(&added, corev1.TaintEffectNoSchedule, extendedResources(&pod.Spec)...)
+	return added.Tolerations
+}
+
 // extendedResources lists, sorted, those that the containers request.
 func extendedResources(spec *corev1.PodSpec) []string {
 	var names []string

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/store"
 )
 
 // ParseKeys reads arguments as kubectl does: "TYPE/NAME..." or "TYPE NAME...". As with kubectl logs, a name without a
@@ -43,4 +44,36 @@ func keyIn(kind kube.Kind, namespace, name string) kube.Key {
 		namespace = ""
 	}
 	return kube.Key{Kind: kind, Namespace: namespace, Name: name}
+}
+
+// ParsePrinted is [ParseKeys], and also takes a name as Berth prints it: "shop/deployment/api", or "shop/api".
+func ParsePrinted(r store.Reader, args []string, namespace string, custom ...kube.Kind) (keys []kube.Key, err error) {
+	if len(args) == 0 || !strings.Contains(args[0], "/") {
+		return ParseKeys(args, namespace, custom...)
+	}
+	for _, arg := range args {
+		within := namespace
+		if first, rest, _ := strings.Cut(arg, "/"); strings.Contains(rest, "/") {
+			within, arg = first, rest
+		} else if found := named(r, first, rest, custom); kube.KindNamed(first, custom...) == "" && len(found) > 0 {
+			keys = append(keys, found...)
+			continue
+		}
+		parsed, err := ParseKeys([]string{arg}, within, custom...)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, parsed...)
+	}
+	return keys, nil
+}
+
+// named returns the pods and the workloads of a name, of whatever kind.
+func named(r store.Reader, namespace, name string, custom []kube.Kind) (keys []kube.Key) {
+	for _, kind := range slices.Concat(Kinds, custom, []kube.Kind{kube.Pod}) {
+		if key := (kube.Key{Kind: kind, Namespace: namespace, Name: name}); r.Get(key) != nil || kind.Custom() && len(Pods(r, key)) > 0 {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }

@@ -19,7 +19,6 @@ import (
 
 type checkFlags struct {
 	inputFlags
-	live                      bool
 	output                    format
 	failOn, baseline, explain string
 	disabledRules, base       []string
@@ -33,12 +32,12 @@ func newCheckCommand() *cobra.Command {
 		Long: `Find taint, toleration and affinity mistakes in manifests or in a cluster.
 
 Manifests are checked alone, or against the nodes of --from, --demo or --live. With no
-manifests, the cluster itself is checked. The kubeconfig's cluster is read only with --live.`,
+manifests, the cluster itself is checked. It exits with 1 on an error: see --fail-on.`,
 		Example: `  berth check -f manifests/
   berth check -f manifests/ --from snapshot.json
   berth check -f head/ --base base/ -o markdown   # what a pull request makes worse
   helm template ./chart | berth check -f - -o sarif
-  berth check --live                # the cluster itself
+  berth check                                     # the cluster itself
   berth check --explain all`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -52,9 +51,10 @@ manifests, the cluster itself is checked. The kubeconfig's cluster is read only 
 	f.addManifestFlags(cmd)
 	f.addSchedulerFlag(cmd)
 	addAutoscalerFlags(cmd)
+	addImpliedFlag(cmd, "all-namespaces", "A")
+	addImpliedFlag(cmd, "exit-code", "")
 	f.output.addTo(cmd, "text", "wide", "json", "sarif", "markdown")
 	flags := cmd.Flags()
-	flags.BoolVar(&f.live, "live", false, "read the kubeconfig's cluster")
 	flags.StringVar(&f.failOn, "fail-on", string(check.Error), "exit with 1 on a finding of this `severity` or graver: error, warning, note or never; with --base the default is warning")
 	flags.StringSliceVar(&f.base, "base", nil, "report only what -f adds or makes worse, against the manifests of this `file` or directory (repeatable)")
 	flags.StringSliceVar(&f.disabledRules, "disable", nil, "`rules` to leave out")
@@ -71,6 +71,10 @@ func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
 	if len(f.base) > 0 && !cmd.Flags().Changed("fail-on") {
 		f.failOn = string(check.Warning)
 	}
+	if exitCode, _ := cmd.Flags().GetBool("exit-code"); !exitCode {
+		f.failOn = "never"
+	}
+	f.live = f.live || !f.readsDump() && !cmd.Flags().Changed("filename")
 	if err := f.validate(); err != nil {
 		return err
 	}
@@ -116,16 +120,14 @@ func (f *checkFlags) validate() error {
 			return fmt.Errorf("there is no rule %q: see berth check --explain all", name)
 		}
 	}
-	switch dump := f.demo || len(f.from) > 0; {
+	switch {
 	case f.failOn != "never" && !slices.Contains(check.Severities, check.Severity(f.failOn)):
 		return fmt.Errorf("unknown severity %q: choose error, warning, note or never", f.failOn)
 	case len(f.base) > 0 && len(f.files) == 0:
 		return errors.New("--base needs the changed manifests, with -f")
 	case slices.Contains(f.base, "-") && slices.Contains(slices.Concat(f.files, f.from), "-"):
 		return errors.New("stdin can be read only once, but - is given twice")
-	case f.live && dump:
-		return errors.New("give only one of --live, --from and --demo")
-	case !f.live && !dump && len(f.files) == 0 && f.explain == "":
+	case !f.live && !f.readsDump() && len(f.files) == 0 && f.explain == "":
 		return errors.New("nothing to check: give manifests with -f, or a cluster with --live, --from FILE or --demo")
 	}
 	return f.output.validate()
@@ -141,11 +143,13 @@ func (f *checkFlags) read(cmd *cobra.Command) (check.Input, error) {
 	if checked.Baseline, err = readBaseline(f.baseline); err != nil {
 		return checked, fmt.Errorf("--baseline %s: %w", f.baseline, err)
 	}
-	if f.live || f.demo || len(f.from) > 0 {
+	if f.live || f.readsDump() {
 		if err := f.loadCluster(cmd, in); err != nil {
 			return checked, err
 		}
 		checked.Cluster = in.cluster
+	} else if flags := f.kubectlFlags(); len(flags) > 0 {
+		in.flagWarnings.Add("%s has no effect here: manifests are held against the kubeconfig's cluster only with --live.", flags[0])
 	}
 	if len(f.files) > 0 {
 		checked.Manifests, err = f.loadManifests(cmd, in, f.files)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spf13/cobra"
@@ -27,7 +29,7 @@ import (
 // inputFlags are the flags that say what a command works on.
 type inputFlags struct {
 	from          []string
-	demo          bool
+	demo, live    bool
 	now           string
 	files         []string
 	allNamespaces bool
@@ -55,6 +57,17 @@ func (in *input) view() *cluster.View { return cluster.New(in.cluster, in.settin
 
 func (in *input) nodeNames() kube.ShortNames { return kube.ShortNamesOf(in.cluster.Nodes) }
 
+// ownerKinds returns the custom kinds whose objects control something.
+func (in *input) ownerKinds() []kube.Kind {
+	kinds := sets.New[kube.Kind]()
+	for obj := range in.cluster.All() {
+		if owner, owned := kube.ControllerOf(obj); owned && owner.Kind.Custom() {
+			kinds.Insert(owner.Kind)
+		}
+	}
+	return sets.List(kinds)
+}
+
 // namespaceFlag repeats a namespace that another command might not have.
 func (in *input) namespaceFlag() []string {
 	if in.namespace == metav1.NamespaceDefault {
@@ -62,6 +75,8 @@ func (in *input) namespaceFlag() []string {
 	}
 	return []string{"-n", in.namespace}
 }
+
+func (f *inputFlags) readsDump() bool { return f.demo || len(f.from) > 0 }
 
 // sourceFlags lead another command to the same cluster.
 func (f *inputFlags) sourceFlags() (flags []string) {
@@ -103,6 +118,7 @@ func (f *inputFlags) addClusterFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.StringArrayVar(&f.from, "from", nil, "read the cluster from a dump: a `file`, a directory or - (repeatable)")
 	flags.BoolVar(&f.demo, "demo", false, "use the built-in example cluster")
+	flags.BoolVar(&f.live, "live", false, "read the kubeconfig's cluster, as is the default everywhere but in check -f")
 	flags.StringVar(&f.now, "now", "", "the present `time`, as in 2026-01-02T15:04:05Z (default: a dump's newest timestamp)")
 	flags.StringSliceVar(&f.enabled, "enable-admission-plugins", nil,
 		fmt.Sprintf("optional admission `plugins` that the cluster has on, of %s (default: inferred from its pods)", words.And(admission.Plugins)))
@@ -135,19 +151,19 @@ func (f *inputFlags) around(cmd *cobra.Command, run func() error) error {
 // addManifestFlags adds -f to cmd.
 func (f *inputFlags) addManifestFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&f.files, "filename", "f", nil, "manifests that are not applied yet: a `file`, a directory or - (repeatable)")
-	cmd.Flags().BoolP("recursive", "R", true, "as in kubectl, but directories are always read in depth")
-	cmd.Flags().Lookup("recursive").Hidden = true
+	addImpliedFlag(cmd, "recursive", "R")
+}
+
+// addImpliedFlag accepts a flag that other commands or kubectl need, for what cmd does in any case.
+func addImpliedFlag(cmd *cobra.Command, name, shorthand string) {
+	cmd.Flags().BoolP(name, shorthand, true, "")
+	cmd.Flags().Lookup(name).Hidden = true
 }
 
 // addSchedulerFlag adds --scheduler-config, and the flags on the release, to cmd and its subcommands.
 func (f *inputFlags) addSchedulerFlag(cmd *cobra.Command) {
 	f.addReleaseFlags(cmd)
 	cmd.PersistentFlags().StringVar(&f.schedulerConfig, "scheduler-config", "", "judge as a scheduler with this KubeSchedulerConfiguration `file` would")
-}
-
-// addAllNamespacesFlag adds -A to cmd.
-func (f *inputFlags) addAllNamespacesFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 }
 
 // loadSettings reads what the flags say about the input, before any object is read.
@@ -220,6 +236,8 @@ func (f *inputFlags) loadCluster(cmd *cobra.Command, in *input) error {
 		return fmt.Errorf("--now %q is not a time such as 2026-01-02T15:04:05Z", f.now)
 	case f.demo && len(f.from) > 0:
 		return errors.New("give either --demo or --from, not both")
+	case f.live && f.readsDump():
+		return errors.New("give only one of --live, --from and --demo")
 	case f.demo:
 		in.cluster, err = source.Demo()
 	case len(f.from) > 0:

@@ -67,14 +67,15 @@ pods that are Pending. Nothing is ever written to the cluster.`,
 		},
 	}
 	cmd.Flags().StringSliceVarP(&manifests, "filename", "f", nil, "short for the step apply -f `file`")
-	cmd.Flags().BoolP("all-namespaces", "A", true, "a plan always covers them all")
+	addImpliedFlag(cmd, "all-namespaces", "A")
+	addImpliedFlag(cmd, "recursive", "R")
 	f.addClusterFlags(cmd)
 	f.addSchedulerFlag(cmd)
 	addAutoscalerFlags(cmd)
 	f.output.addTo(cmd, "text", "wide", "json", "markdown", "html")
 	flags := cmd.PersistentFlags()
 	flags.BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if the verdict is harmful or unknown")
-	flags.StringVar(&f.failOn, "fail-on", "unknown", "the mildest `verdict` that exits with 1: unknown, or harmful; implies --exit-code")
+	flags.StringVar(&f.failOn, "fail-on", "unknown", "the mildest `verdict` that exits with 1: unknown, harmful or never; implies --exit-code")
 	flags.StringVar(&f.steps, "steps", "", "play the steps of a `file`, one a line, before any on the command line")
 	flags.StringVar(&f.capacity, "capacity", "", "tell how many more replicas of `TYPE/NAME` fit, after the steps")
 	flags.DurationVar(&f.options.ReadyAfter, "ready-after", harm.DefaultReadyAfter, "how long a pod takes from being placed to being Ready")
@@ -111,20 +112,20 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 	if err != nil {
 		return err
 	}
-	options := f.options
+	options, view := f.options, in.view()
 	options.KubectlFlags, options.TrackNodes, options.OpenFailures = f.kubectlFlags(), f.output.name == "html", f.output.name == "html"
 	if cmd.Flags().Changed("stop-after") {
 		options.StopAfter = &f.stopAfter
 	}
 	if f.capacity != "" {
-		refs, err := workload.ParseKeys([]string{f.capacity}, in.namespace)
-		if err != nil || refs[0].Name == "" {
+		refs, err := workload.ParsePrinted(view, []string{f.capacity}, in.namespace)
+		if err != nil || len(refs) > 1 || refs[0].Name == "" {
 			return errors.Join(fmt.Errorf("--capacity takes TYPE/NAME, as in deploy/api, not %q", f.capacity), err)
 		}
 		options.Capacity = &refs[0]
 	}
 	ctx, done := showProgress(cmd.Context(), cmd.ErrOrStderr(), "Playing")
-	result, err := plan.Run(ctx, in.view(), list, options)
+	result, err := plan.Run(ctx, view, list, options)
 	if done(); err != nil {
 		report.Warnings(cmd.ErrOrStderr(), in.warnings(nil)) // what was not read is often why a step finds nothing
 		return err
@@ -133,7 +134,7 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 	if err := f.write(cmd, in, result); err != nil {
 		return err
 	}
-	if gated := f.exitCode || cmd.Flags().Changed("fail-on"); gated && result.BadNews && (f.failOn == "unknown" || result.Verdict == harm.Harmful) {
+	if gated := f.exitCode || cmd.Flags().Changed("fail-on"); gated && result.BadNews && (f.failOn == "unknown" || f.failOn == "harmful" && result.Verdict == harm.Harmful) {
 		return errBadNews
 	}
 	return nil
@@ -147,8 +148,8 @@ func (f *planFlags) validate(cmd *cobra.Command) error {
 	if !cmd.Flags().Changed("node-monitor-grace-period") {
 		o.NodeGracePeriod = 0 // the release decides
 	}
-	if f.failOn = strings.ToLower(f.failOn); f.failOn != "unknown" && f.failOn != "harmful" {
-		return fmt.Errorf("--fail-on takes harmful or unknown, not %q", f.failOn)
+	if f.failOn = strings.ToLower(f.failOn); !slices.Contains([]string{"unknown", "harmful", "never"}, f.failOn) {
+		return fmt.Errorf("--fail-on takes unknown, harmful or never, not %q", f.failOn)
 	}
 	return f.output.validate()
 }

@@ -27,6 +27,7 @@ whether it can lose a node or a zone. Given a name, list that pool's nodes and w
 		RunE: f.run,
 	}
 	f.addClusterFlags(cmd)
+	addImpliedFlag(cmd, "all-namespaces", "A")
 	f.addSchedulerFlag(cmd)
 	addAutoscalerFlags(cmd)
 	f.output.addTo(cmd, "text", "wide", "json")
@@ -53,6 +54,9 @@ func (f *poolsFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	out := cmd.OutOrStdout()
+	if cmd.Flags().Changed("namespace") {
+		result.Warnings = append(result.Warnings, "-n does not narrow the pools: they hold every namespace that you may read.")
+	}
 	if result.Warnings = in.warnings(result.Warnings); f.output.name == "json" {
 		return report.JSON(out, result)
 	}

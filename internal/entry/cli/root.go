@@ -44,14 +44,6 @@ func Main() int {
 	return execute(context.Background(), root, args, os.Stdin, os.Stdout, os.Stderr)
 }
 
-// asPlugin makes the examples read as they are typed.
-func asPlugin(cmd *cobra.Command) {
-	cmd.Example = strings.NewReplacer("  berth ", "  kubectl berth ", "| berth ", "| kubectl berth ").Replace(cmd.Example)
-	for _, child := range cmd.Commands() {
-		asPlugin(child)
-	}
-}
-
 func execute(ctx context.Context, root *cobra.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetIn(stdin)
@@ -103,17 +95,6 @@ func newRootCommand() *cobra.Command {
 		newVersionCommand(),
 	)
 	addBuiltInExamples(root)
+	listSharedFlagsLast(root)
 	return root
-}
-
-// addBuiltInExamples is for the commands that cobra adds itself.
-func addBuiltInExamples(root *cobra.Command) {
-	root.InitDefaultHelpCmd()
-	root.InitDefaultCompletionCmd()
-	help, _, _ := root.Find([]string{"help"}) // both were just added
-	completion, _, _ := root.Find([]string{"completion"})
-	help.Example, completion.Example = "  berth help plan drain", "  source <(berth completion bash)"
-	for _, shell := range completion.Commands() {
-		shell.Example = "  berth completion " + shell.Name()
-	}
 }

@@ -35,6 +35,7 @@ func newSnapshotCommand() *cobra.Command {
 		},
 	}
 	in.addClusterFlags(cmd)
+	addImpliedFlag(cmd, "all-namespaces", "A")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "`format`: json or yaml (default: by FILE's ending, else json)")
 	return cmd
 }

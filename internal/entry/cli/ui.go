@@ -37,6 +37,7 @@ A live cluster is kept current by watches, and is only ever read. The page is se
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.addClusterFlags(cmd)
+	addImpliedFlag(cmd, "all-namespaces", "A")
 	f.addSchedulerFlag(cmd)
 	addAutoscalerFlags(cmd)
 	cmd.Flags().IntVar(&f.port, "port", 0, "the port to listen on, at 127.0.0.1 (default: any that is free)")

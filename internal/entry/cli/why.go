@@ -46,7 +46,7 @@ Every fix has been played to its end on a copy of the cluster. Nothing is writte
 	}
 	f.addClusterFlags(cmd)
 	f.addManifestFlags(cmd)
-	f.addAllNamespacesFlag(cmd)
+	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	f.addSchedulerFlag(cmd)
 	addAutoscalerFlags(cmd)
 	f.output.addTo(cmd, "text", "wide", "json")
@@ -80,12 +80,11 @@ func (f *whyFlags) run(cmd *cobra.Command, args []string) error {
 	if f.looksEverywhere() {
 		namespace = ""
 	}
-	refs, err := workload.ParseKeys(args, namespace)
+	view, names := in.view(), in.nodeNames()
+	refs, err := workload.ParsePrinted(view, args, namespace, in.ownerKinds()...)
 	if err != nil {
 		return err
 	}
-
-	view, names := in.view(), in.nodeNames()
 	for i, ref := range refs {
 		if ref.Kind == kube.Node {
 			refs[i].Name = names.Full(ref.Name)

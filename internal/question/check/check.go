@@ -255,6 +255,9 @@ func (c *checker) finish() {
 		return known[key] >= 0
 	})
 	slices.SortStableFunc(c.result.Findings, func(a, b Finding) int {
+		if c.Manifests == nil { // nobody works through a dump line by line
+			return cmp.Or(cmp.Compare(slices.Index(Severities, a.Severity), slices.Index(Severities, b.Severity)), cmp.Compare(a.Object, b.Object))
+		}
 		return cmp.Or(cmp.Compare(cmp.Or(a.RenderedIn, a.File), cmp.Or(b.RenderedIn, b.File)), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Object, b.Object))
 	})
 }

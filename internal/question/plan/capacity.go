@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
@@ -36,8 +37,8 @@ type Capacity struct {
 
 	key     kube.Key
 	verdict harm.Verdict
-	// autoscaled says that a node would come for the next replica.
-	autoscaled bool
+	// autoscaled says that a node would come for the next replica, and preempts that it could take others' room.
+	autoscaled, preempts bool
 }
 
 // Limit is something that runs out, and on how many of the nodes that are open to the pod.
@@ -71,6 +72,9 @@ func capacityOf(ctx context.Context, sim *simulation.Cluster, key kube.Key, note
 	}
 	if c.autoscaled {
 		c.Summary += " That is on the nodes that are there: an autoscaler would add more, as a step that scales it shows."
+	}
+	if c.preempts {
+		c.Summary += " More would run by preempting others."
 	}
 	return c, nil
 }
@@ -125,7 +129,9 @@ func (c *Capacity) fill(ctx context.Context, sim *simulation.Cluster, next func(
 	c.verdict = harm.Harmful
 	for ; c.More < workload.MaxReplicas && progress.Report(ctx, "replicas placed", c.More, 0) == nil; c.More++ {
 		pod, err := next(c.More)
+		var policy *corev1.PreemptionPolicy
 		if err == nil {
+			policy = pod.Spec.PreemptionPolicy
 			// Its owner would take it for one too many.
 			pod.Spec.PreemptionPolicy, pod.Spec.SchedulingGates = new(corev1.PreemptNever), nil
 			if owner, owned := kube.ControllerOf(pod); owned {
@@ -145,6 +151,9 @@ func (c *Capacity) fill(ctx context.Context, sim *simulation.Cluster, next func(
 		}
 		if !fits {
 			c.Reason, c.Limits = (&harm.Reasons{View: sim.View}).For(pod).Message, limitsOf(sim.Engine().Explain(sim.Judgeable(pod)))
+			own := *sim.Judgeable(pod)
+			own.Spec.PreemptionPolicy = policy
+			c.preempts = diagnose.Pod(sim.View, diagnose.Subject{Pod: &own}).Preempts()
 			c.autoscaled = slices.ContainsFunc(simulation.Outlooks(sim.View, sim.Now(), pod)[kube.KeyOf(pod)], func(o fleet.Outlook) bool { return o.Coming != nil })
 			return
 		}

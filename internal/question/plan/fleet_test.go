@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/autoscaling"
 	"github.com/berth/berth/internal/cluster/inventory"
@@ -163,4 +164,30 @@ func TestPlansAgreeWithKarpenter(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCapacityCountsTheNodesThatAnAutoscalerWouldRemove(t *testing.T) {
+	inv := scaledBy(t, running(t, members(ofKarpenter, "general", 3), replicated("web", "1", "1", "")), nodePool("general", "", ""))
+	options := defaults
+	options.Capacity = &kube.Key{Kind: kube.Deployment, Namespace: "default", Name: "web"}
+	if p := playWith(t, inv, options, "").changes(""); p.Capacity.More != 11 {
+		t.Errorf("three nodes have room for 11 more: %s", p.Summary)
+	}
+}
+
+func TestCapacityTellsOfPreemption(t *testing.T) {
+	inv := running(t, workers("a"), priorityClass("high", 10), replicated("low", "1", "3", ""), replicated("web", "1", "1", "priorityClassName: high"))
+	options := defaults
+	for name, preempts := range map[string]bool{"web": true, "low": false} {
+		options.Capacity = &kube.Key{Kind: kube.Deployment, Namespace: "default", Name: name}
+		if p := playWith(t, inv, options, ""); strings.Contains(p.Summary, "by preempting") != preempts {
+			t.Errorf("%s: %s", name, p.Summary)
+		}
+	}
+}
+
+func TestADaemonSetDoesNotMissANodeThatIsGoing(t *testing.T) {
+	inv := running(t, workers("a", "b"), owner("DaemonSet", "agent", "", "0", ""))
+	play(t, inv, "taint node n1 karpenter.sh/disrupted:NoSchedule").finds("")
+	play(t, inv, "taint node n1 team:NoSchedule").finds("DaemonSetMisses:agent")
 }

@@ -76,9 +76,14 @@ func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Opt
 func newPlanner(ctx context.Context, view *cluster.View, list []steps.Step, options Options) (*planner, error) {
 	simulated := options.Simulation()
 	simulated.LastOfTies = options.lastOfTies
-	p := &planner{Cluster: simulation.New(view, simulated), read: view, options: options, steps: list}
-	if p.onlySweeps() {
-		p.Hold(fleet.ScaleDown) // or the nodes that an autoscaler is about to remove would never be tried
+	p := &planner{Cluster: simulation.New(view, simulated), read: view, options: options, steps: list, played: list}
+	if last := len(list) - 1; last >= 0 {
+		if p.sweep, _ = list[last].Action.(*steps.Sweep); p.sweep != nil {
+			p.played = list[:last]
+		}
+	}
+	if p.asksOfThePresent() {
+		p.Hold(fleet.ScaleDown) // or the nodes that an autoscaler is about to remove would not count
 	}
 	return p, p.chooseJudge(ctx)
 }
@@ -89,19 +94,17 @@ type planner struct {
 	read    *cluster.View
 	options Options
 	steps   []steps.Step
-	judge   *harm.Judge
+	// played has the steps without the sweep that may end them.
+	played []steps.Step
+	sweep  *steps.Sweep
+	judge  *harm.Judge
 }
 
 // onlyPlaces reports whether the question is just where the pending pods go.
 func (p *planner) onlyPlaces() bool { return len(p.steps) == 0 && p.options.Capacity == nil }
 
-func (p *planner) onlySweeps() bool {
-	if len(p.steps) != 1 {
-		return false
-	}
-	_, sweeps := p.steps[0].Action.(*steps.Sweep)
-	return sweeps
-}
+// asksOfThePresent reports whether a sweep or the capacity is asked for with no step before it.
+func (p *planner) asksOfThePresent() bool { return len(p.played) == 0 && !p.onlyPlaces() }
 
 func (p *planner) chooseJudge(ctx context.Context) (err error) {
 	switch {
@@ -118,14 +121,7 @@ func (p *planner) chooseJudge(ctx context.Context) (err error) {
 
 // play has the steps judged, and asks all that is to be asked of the cluster as they leave it.
 func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
-	played := p.steps
-	var sweep *steps.Sweep
-	if last := len(played) - 1; last >= 0 {
-		if sweep, _ = played[last].Action.(*steps.Sweep); sweep != nil {
-			played = played[:last]
-		}
-	}
-	o, err := p.judge.Play(ctx, played, harm.Detail{Reasons: true, NodeHistories: p.options.TrackNodes})
+	o, err := p.judge.Play(ctx, p.played, harm.Detail{Reasons: true, NodeHistories: p.options.TrackNodes})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -136,8 +132,8 @@ func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
 		NodeChanges: o.NodeChanges, Cost: costOf(o.NodeChanges),
 	}
 	result.Pending = explainPending(ctx, p.Cluster, o, p.options)
-	if sweep != nil {
-		if err := p.addSweep(ctx, sweep, p.steps[len(played)].Command(), o, result); err != nil {
+	if p.sweep != nil {
+		if err := p.addSweep(ctx, o, result); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -155,8 +151,8 @@ func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
 	}
 	result.BadNews = result.Verdict != harm.Harmless
 	result.Assumptions, result.Stats.PlaceSeconds = append(assumptions(o.Assumed, p.options), scalingAssumptions(p.Cluster, o)...), p.TimeInEngine().Seconds()
-	if p.onlySweeps() && p.Autoscaled() {
-		result.Assumptions = append(result.Assumptions, "No autoscaler removes a node meanwhile. The plan of a single failure plays that too, and so can differ.")
+	if p.asksOfThePresent() && p.Autoscaled() {
+		result.Assumptions = append(result.Assumptions, "No autoscaler removes a node meanwhile. A plan with a step plays that too, and so can differ.")
 	}
 	return result, o, nil
 }

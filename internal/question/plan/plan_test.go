@@ -173,7 +173,7 @@ func TestOwnersThatAreNotInTheDump(t *testing.T) {
 
 	inv = running(t, workers("a", "b"), pod("p", prefers("n1")))
 	inv.Pods[0].OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Herd", Name: "sheep", Controller: new(true)}}
-	play(t, inv, "drain n1").fares("sheep:1/0/1").says("operator of Herd default/sheep")
+	play(t, inv, "drain n1").fares("sheep:1/0/1").says("A lost pod of Herd default/sheep")
 }
 
 func TestADumpIsAtRest(t *testing.T) {

@@ -16,7 +16,8 @@ import (
 )
 
 // addSweep tries each failure on the cluster as the steps before it have left it.
-func (p *planner) addSweep(ctx context.Context, step *steps.Sweep, command string, before *harm.Outcome, result *Result) error {
+func (p *planner) addSweep(ctx context.Context, before *harm.Outcome, result *Result) error {
+	step, command := p.sweep, p.steps[len(p.played)].Command()
 	if slices.ContainsFunc(before.Steps, func(s steps.Result) bool { return s.Status != steps.Done }) {
 		result.Steps = append(result.Steps, steps.Result{Command: command, Status: steps.NotReached})
 		return nil
@@ -45,7 +46,7 @@ func (p *planner) addSweep(ctx context.Context, step *steps.Sweep, command strin
 func (p *planner) twin(ctx context.Context) (*simulation.Cluster, error) {
 	twin, err := newPlanner(ctx, p.read.Fork(), p.steps, p.options)
 	if err == nil {
-		_, err = twin.judge.Play(ctx, p.steps[:len(p.steps)-1], harm.Detail{SkipNextDeploy: true})
+		_, err = twin.judge.Play(ctx, p.played, harm.Detail{SkipNextDeploy: true})
 	}
 	return twin.Cluster, err
 }
@@ -61,7 +62,7 @@ func (p *planner) worstFailures(ctx context.Context, result *Result) (map[string
 		if err != nil { // a name that no API server would take
 			continue
 		}
-		if plans[failure.Step], err = Run(ctx, p.read, slices.Concat(p.steps[:len(p.steps)-1], alone), p.options); err != nil {
+		if plans[failure.Step], err = Run(ctx, p.read, slices.Concat(p.played, alone), p.options); err != nil {
 			return nil, err
 		}
 	}

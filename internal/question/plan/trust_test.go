@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+	storagevolume "k8s.io/component-helpers/storage/volume"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -283,4 +286,57 @@ func TestAPlanThatIsCutShortIsUnknown(t *testing.T) {
 	options.JobDuration = 200 * 24 * time.Hour
 	job := owner("Job", "endless", "completions: 2000000000", "0", on("n2"))
 	playWith(t, inv, options, "apply -f 0; drain n1; uncordon n1", job).is(harm.Unknown).says("cut short").finds("").ends("Done Blocked NotReached")
+}
+
+func TestACustomWorkloadKeepsAReplicaSetWithoutItsLabels(t *testing.T) {
+	rollout := func(replicas int) string {
+		return strings.Replace(owner("Rollout", "web", fmt.Sprint("replicas: ", replicas), "1", ""), "apps/v1", "argoproj.io/v1alpha1", 1)
+	}
+	inv := after(t, running(t, workers("a", "b")), "apply -f 0", rollout(2))
+	written, _ := manifestsOf(rollout(2), "default")
+	inv.Others, inv.ReplicaSets[0].Labels = written.Others, nil
+	play(t, inv, "apply -f 0", rollout(3)).fares("web:2/2/3").is(harm.Harmless)
+}
+
+func TestAStaleQuotaIsCountedAgainOnceAPodEnds(t *testing.T) {
+	inv := running(t, workers("a", "b"), deployment("web", 2, ""), object("v1", "ResourceQuota", "q", "spec: {hard: {pods: 2}}"))
+	inv.ResourceQuotas[0].Status.Used[corev1.ResourcePods] = resource.MustParse("1")
+	play(t, inv, "rollout restart deploy/web").has(harm.Ready, "web@10").finds("StuckRollout:web")
+}
+
+func TestAStalledProvisionerLeavesNewVolumesInDoubt(t *testing.T) {
+	inv := withPending(t, running(t, workers("a", "b"), dataClaim), pod("p", mountsData))
+	another := strings.ReplaceAll(dataClaim+deployment("app", 1, mountsData), "data,", "more,")
+	another = strings.ReplaceAll(another, "claimName: data", "claimName: more")
+	play(t, inv, "apply -f 0", another).is(harm.Harmless)
+	metav1.SetMetaDataAnnotation(&inv.PersistentVolumeClaims[0].ObjectMeta, storagevolume.AnnSelectedNode, "n1")
+	inv.Now = inv.Now.Add(time.Hour)
+	play(t, inv, "apply -f 0", another).is(harm.Unknown).says("has made no volume for the claim default/data")
+}
+
+func TestTheWayOutNamesOnlyTheNodesThatItNeeds(t *testing.T) {
+	inv := running(t, workers("a", "b", "c"), owner("StatefulSet", "free", "", "0", prefers("n1")), owner("StatefulSet", "tied", "", "0", on("n2")))
+	if way := play(t, inv, "fail nodes n1 n2").Recovery; way == nil || !strings.Contains(way.Commands[0], "nodes n1 node.") {
+		t.Errorf("only n1 helps: %+v", way)
+	}
+}
+
+func TestARunbookCanStartACronJobsRun(t *testing.T) {
+	inv := running(t, workers("a"), object("batch/v1", "CronJob", "nightly", "spec: {schedule: '0 3 * * *', jobTemplate: {spec: {template: {spec: "+podSpec("9", "restartPolicy: Never")+"}}}}"))
+	play(t, inv, "kubectl create job again --from=cronjob/nightly").is(harm.Harmful).says("again-")
+	if _, err := steps.ParseRunbook("create deployment web", "steps", steps.Scope{}); err == nil || !strings.Contains(err.Error(), "apply -f") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOneWarningNamesEveryOperator(t *testing.T) {
+	inv := running(t, workers("a", "b"), pod("p", prefers("n1")), pod("q", prefers("n1")))
+	for i, name := range []string{"goats", "sheep"} {
+		inv.Pods[i].OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Herd", Name: name, Controller: new(true)}}
+	}
+	for _, runbook := range []string{"drain n1", "fail nodes --each node"} {
+		if p := play(t, inv, runbook); len(p.Warnings) != 1 || len(p.Caveats) != 2 || !strings.Contains(p.Warnings[0], "Herd default/goats and Herd default/sheep") {
+			t.Errorf("%s: %q, %v", runbook, p.Warnings, p.Caveats)
+		}
+	}
 }

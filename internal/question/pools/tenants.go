@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	resourcehelper "k8s.io/component-helpers/resource"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/base/kube"
@@ -26,9 +28,9 @@ func addTenants(view *cluster.View, pools []*Pool) {
 		if w.Specimen == nil || workload.ServesItsNode(view, w.Specimen) {
 			continue
 		}
-		tenants := map[*Pool]*Tenant{}
+		tenants, requests := map[*Pool]*Tenant{}, resourcehelper.PodRequests(w.Specimen, resourcehelper.PodResourcesOptions{})
 		for node := range e.Selected(w.Specimen) {
-			if p := poolOf[node.Name]; p != nil && tenants[p] == nil && cluster.PassesLastingTaints(w.Specimen.Spec.Tolerations, node) {
+			if p := poolOf[node.Name]; p != nil && tenants[p] == nil && cluster.PassesLastingTaints(w.Specimen.Spec.Tolerations, node) && largeEnough(node, requests) {
 				tenants[p] = &Tenant{Workload: w.Path(), MayRun: true}
 			}
 		}
@@ -48,6 +50,15 @@ func addTenants(view *cluster.View, pools []*Pool) {
 	for _, p := range pools {
 		slices.SortStableFunc(p.Workloads, func(a, b Tenant) int { return cmp.Compare(b.Pods, a.Pods) })
 	}
+}
+
+func largeEnough(node *corev1.Node, requests corev1.ResourceList) bool {
+	for name, amount := range requests {
+		if amount.Cmp(node.Status.Allocatable[name]) > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func noteKeptOff(view *cluster.View, w cluster.Counted, poolOf map[string]*Pool) {

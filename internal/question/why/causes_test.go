@@ -175,3 +175,56 @@ func TestAManifestsReplicasCountAgainstTheQuota(t *testing.T) {
 		t.Error("want bad news")
 	}
 }
+
+func TestAnUndoThatNeverFinishesIsNoFix(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), deployment("app", 2, ""), quota("pods: 3"))
+	c.Play(`set image deploy/app main=app:2; patch quota q -p '{"spec":{"hard":{"pods":"2"}}}'`)
+	c.Wait(5 * time.Minute)
+	askAboutDump(t, c.Dump()).says("raise the ResourceQuota").neverSays("rollout undo")
+}
+
+func TestARevisionThatIsTakenUpAgainHasNoAge(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), requesting("cpu: 40", deployment("app", 1, "")))
+	c.Wait(time.Minute)
+	c.Play("set resources deploy/app --requests=cpu=50; wait 1m; rollout undo deploy/app")
+	askAbout(t, c).says("Its last rollout changed resources")
+}
+
+func TestALostMajorityIsDown(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), requesting("cpu: 3", manifest.Workload(kube.StatefulSet, "db", "replicas: 3", "")))
+	askAbout(t, c).says(`"severity":"Down"`, `"ready":1,"wanted":3,"needs":2`)
+}
+
+func TestADeadNodeIsLeftOutOfADaemonSetsCountOnce(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("aaa"), requesting("cpu: 4", manifest.Pod("big", "nodeName: n1")), requesting("cpu: 1", manifest.Workload(kube.DaemonSet, "agent", "", "")))
+	c.Play("fail node n3")
+	askAbout(t, c).says(`"ready":1,"wanted":2`)
+}
+
+func TestAPodThatLacksItsPartnerFollowsFromThePartnersTrouble(t *testing.T) {
+	near := "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: api}}}]}}"
+	c := manifest.Running(t, manifest.Nodes("a"), deployment("cache", 1, near), deployment("api", 1, "priorityClassName: missing"))
+	askAbout(t, c).says("deployment/api has made none", `"causedBy":"default/deployment/api"`)
+}
+
+func TestAClaimThatItsVolumeNamesOnlyHasToWait(t *testing.T) {
+	const size = "accessModes: [ReadWriteOnce], storageClassName: ''"
+	dump := func(made string) *cluster.View {
+		inv := manifest.Read(t, manifest.Nodes("a"), manifest.Pod("p", "volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]"),
+			manifest.Object(kube.PersistentVolumeClaim, "data", "spec: {volumeName: disk, resources: {requests: {storage: 1Gi}}, "+size+"}, status: {phase: Pending}"),
+			manifest.Object(kube.PersistentVolume, "disk", "spec: {claimRef: {namespace: default, name: data}, capacity: {storage: 1Gi}, hostPath: {path: /d}, "+size+"}"))
+		age, _ := time.ParseDuration(made)
+		inv.Now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+		inv.PersistentVolumeClaims[0].CreationTimestamp.Time = inv.Now.Add(-age)
+		return cluster.New(inv, cluster.Settings{})
+	}
+	askAboutDump(t, dump("5s")).says("passes by itself")
+	askAboutDump(t, dump("1h")).neverSays("passes by itself")
+}
+
+func TestASpreadSaysThatTheWholeDomainRefuses(t *testing.T) {
+	spread := "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: app}}}]"
+	c := manifest.Running(t, manifest.Nodes("abb"), requesting("cpu: 4", manifest.Pod("big", "nodeName: n2")), deployment("app", 0, spread))
+	c.Play("cordon n3; set resources deploy/app --requests=cpu=1; scale deploy/app --replicas=2")
+	askAbout(t, c).says("and no other node there takes it either")
+}

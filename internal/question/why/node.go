@@ -49,7 +49,7 @@ func ExplainNode(view *cluster.View, node *corev1.Node) *NodeAnswer {
 				reasons = append(reasons, b.String())
 			}
 		}
-		return words.Some(reasons, 2), len(reasons) > 0
+		return words.Some(words.Unique(reasons), 2), len(reasons) > 0
 	})
 
 	a.Verdict = "runs " + words.Count(len(pods), "pod")

@@ -33,6 +33,8 @@ type Trouble struct {
 	Pods   int `json:"pods"`
 	Ready  int `json:"ready"`
 	Wanted int `json:"wanted"`
+	// Needs is how many ready pods it takes to work, if that is more than one: see [harm.Needs].
+	Needs int `json:"needs,omitempty"`
 	// SinceSeconds is 0 if it is not known.
 	SinceSeconds float64 `json:"sinceSeconds"`
 	// Message is the cause, and Fix the best fix that takes no other workload down. Neither names the workload.
@@ -92,7 +94,7 @@ type Severity string
 
 // The severities, the worst first.
 const (
-	// Down is for a service with no ready pod, and Degraded for one with too few.
+	// Down is for a service with no ready pod, or fewer than it needs, and Degraded for any other that lacks some.
 	Down     Severity = "Down"
 	Degraded Severity = "Degraded"
 	// Stuck is for a rollout, a Job, a DaemonSet or a drain.
@@ -125,6 +127,8 @@ type examined struct {
 	pods     []*corev1.Pod
 	severity Severity
 	priority int32
+	// needs is set for a service that lacks pods.
+	needs int
 }
 
 func examine(r store.Reader, key kube.Key) *examined {
@@ -136,7 +140,7 @@ func examine(r store.Reader, key kube.Key) *examined {
 		serves = serves && !workload.ServesItsNode(r, pod) && pod.Spec.RestartPolicy != corev1.RestartPolicyNever && pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure
 	}
 	if serves && w.Ready < w.Wanted {
-		if w.severity = Degraded; w.Ready == 0 {
+		if w.severity, w.needs = Degraded, harm.NeedsOf(r, key, w.Wanted, new(fact.Warnings)).Least; w.Ready < w.needs {
 			w.severity = Down
 		}
 	}
@@ -152,6 +156,9 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 			Code: f.Code, Data: f.Data, Workload: w.Path(), Key: w.Key, Severity: Waiting, Ready: w.Ready, Wanted: w.Wanted,
 			Message: f.Clause, Command: detailCommand(w), root: f.Root, nearest: f.nearest, priority: w.priority,
 			Unsought: len(fixes) == 0 && q.skipped.Has(w.Key),
+		}
+		if w.needs > 1 {
+			t.Needs = w.needs
 		}
 		if len(fixes) > 0 && !fixes[0].LastResort && !f.waits {
 			if t.Fix, t.fix = fixes[0].Summary, fixes[0].Code; !fixes[0].Recovers {

@@ -189,7 +189,7 @@ func CountLacking(view *cluster.View) int {
 func Objects(ctx context.Context, view *cluster.View, keys []kube.Key, selector labels.Selector, options Options) (*Result, error) {
 	q := ask(ctx, view, options)
 	for _, key := range keys {
-		if !hasPlacement(key.Kind) {
+		if !hasPlacement(key.Kind) && !key.Kind.Custom() {
 			return nil, fmt.Errorf("a %s has no placement to explain: name a pod, a workload, a node or a PodDisruptionBudget", key.Kind.Name())
 		}
 		var pods []*corev1.Pod

@@ -169,7 +169,10 @@ func (d *deployments) Reconcile(task Task) {
 
 func (d *deployments) survey(task Task, deployment *appsv1.Deployment) *rollout {
 	w, _ := workload.OfAny(d.Get(task.Key))
-	sets := claim[*appsv1.ReplicaSet](d, w)
+	sets := Controlled[*appsv1.ReplicaSet](d, w.Object)
+	if w.Kind == kube.Deployment { // whether a custom controller adopts and releases by labels is not known
+		sets = claim[*appsv1.ReplicaSet](d, w)
+	}
 	slices.SortFunc(sets, byAge)
 	r := &rollout{Deployment: deployment, object: w.Object}
 	for _, set := range sets {

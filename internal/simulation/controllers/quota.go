@@ -1,8 +1,9 @@
 package controllers
 
 import (
-	"maps"
 	"slices"
+
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,12 +21,17 @@ type quotas struct {
 	ended undo.Map[string, []kube.Object]
 	// overdue has the pods that stopped counting when their grace period ran out, as on a dead node.
 	overdue undo.Map[kube.Key, bool]
+	// counted has the quotas whose status no longer rests on that which was read. uncounted has what that lacked, which
+	// no what-if changes.
+	counted   undo.Map[kube.Key, bool]
+	uncounted map[kube.Key]corev1.ResourceList
 }
 
 func newQuotas(env Env) *quotas {
-	q := &quotas{env, undo.NewMap[string, []kube.Object](env.Journal), undo.NewMap[kube.Key, bool](env.Journal)}
+	q := &quotas{env, undo.NewMap[string, []kube.Object](env.Journal), undo.NewMap[kube.Key, bool](env.Journal), undo.NewMap[kube.Key, bool](env.Journal), map[kube.Key]corev1.ResourceList{}}
 	for _, quota := range store.List[*corev1.ResourceQuota](env, "") {
 		if quota.Status.Used == nil {
+			q.counted.Set(kube.KeyOf(quota), true)
 			q.Soon(Task{Key: kube.KeyOf(quota)})
 		}
 	}
@@ -43,7 +49,7 @@ func newQuotas(env Env) *quotas {
 // ChargeQuotas adds a new object to its namespace's quotas, as admission does.
 func ChargeQuotas(api API, obj kube.Object) {
 	for _, quota := range quotasCounting(api, obj) {
-		adjust(api, quota, (*resource.Quantity).Add, obj)
+		api.Put(admission.Adjusted(quota, (*resource.Quantity).Add, obj))
 	}
 }
 
@@ -56,29 +62,9 @@ func quotasCounting(r store.Reader, obj kube.Object) []*corev1.ResourceQuota {
 	})
 }
 
-func adjust(api API, quota *corev1.ResourceQuota, by func(*resource.Quantity, resource.Quantity), objects ...kube.Object) {
-	quota = new(*quota)
-	quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: maps.Clone(quota.Status.Used)}
-	if quota.Status.Used == nil {
-		quota.Status.Used = corev1.ResourceList{}
-		for name := range quota.Spec.Hard {
-			quota.Status.Used[name] = resource.Quantity{}
-		}
-	}
-	for _, obj := range objects {
-		for name, amount := range admission.QuotaUsage(quota, obj) {
-			used := quota.Status.Used[name].DeepCopy()
-			if by(&used, amount); used.Sign() < 0 {
-				used = resource.Quantity{}
-			}
-			quota.Status.Used[name] = used
-		}
-	}
-	api.Put(quota)
-}
-
 func (q *quotas) Observe(change store.Change) {
 	if change.Key.Kind == kube.ResourceQuota && specChanged(change) {
+		q.counted.Set(change.Key, true)
 		q.Soon(Task{Key: change.Key})
 	}
 	if change.Key.Kind != kube.Pod && change.New == nil && len(quotasCounting(q, change.Old)) > 0 {
@@ -114,15 +100,30 @@ func (q *quotas) Reconcile(task Task) {
 	if ended := q.ended.Get(task.Namespace); len(ended) > 0 {
 		q.ended.Delete(task.Namespace)
 		for _, quota := range store.List[*corev1.ResourceQuota](q, task.Namespace) {
-			adjust(q, quota, (*resource.Quantity).Sub, ended...)
+			q.Put(q.caughtUp(admission.Adjusted(quota, (*resource.Quantity).Sub, ended...)))
 		}
 	}
 	if quota, is := q.Get(task.Key).(*corev1.ResourceQuota); is {
-		quota = new(*quota)
-		quota.Status.Used = nil
-		adjust(q, quota, (*resource.Quantity).Add, slices.DeleteFunc(slices.Collect(q.Find(byNamespace, store.Term{quota.Namespace})), func(obj kube.Object) bool {
-			pod, isPod := obj.(*corev1.Pod)
-			return isPod && (kube.Finished(pod) || q.overdue.Get(kube.KeyOf(pod)))
-		})...)
+		q.Put(q.recounted(quota))
 	}
+}
+
+func (q *quotas) recounted(quota *corev1.ResourceQuota) *corev1.ResourceQuota {
+	return admission.Recounted(quota, slices.DeleteFunc(slices.Collect(q.Find(byNamespace, store.Term{quota.Namespace})), func(obj kube.Object) bool {
+		return q.overdue.Get(kube.KeyOf(obj))
+	}))
+}
+
+// caughtUp adds what a stale status lacked, as the controller counts afresh whenever something has ended. A status that is
+// higher than the count stands, since not all objects may have been read.
+func (q *quotas) caughtUp(quota *corev1.ResourceQuota) *corev1.ResourceQuota {
+	key := kube.KeyOf(quota)
+	if q.counted.Get(key) {
+		return quota
+	}
+	if q.counted.Set(key, true); q.uncounted[key] == nil {
+		q.uncounted[key] = quotav1.SubtractWithNonNegativeResult(q.recounted(quota).Status.Used, quota.Status.Used)
+	}
+	quota.Status.Used = quotav1.Add(quota.Status.Used, q.uncounted[key])
+	return quota
 }

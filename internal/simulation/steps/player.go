@@ -118,15 +118,15 @@ func (p *Player) doubt(obj kube.Object, doubt fact.Doubt) {
 // doubtOperator is for a step that changes an object which an operator may change back.
 func (p *Player) doubtOperator(obj kube.Object) {
 	if operator, owned := workload.OperatorOf(p, obj); owned && kube.KindOf(obj) != kube.Pod {
-		p.doubt(obj, OperatorDoubt(operator, "may undo the change to "+kube.KeyOf(obj).Path()))
+		p.doubt(obj, OperatorDoubt(operator, "The operator of %s may undo the change."))
 	}
 }
 
-// OperatorDoubt is about what the operator of a custom resource may do.
-func OperatorDoubt(owner kube.Key, may string) fact.Doubt {
+// OperatorDoubt is about what the operator of a custom resource may do. The format takes its name.
+func OperatorDoubt(owner kube.Key, format string) fact.Doubt {
 	return fact.Doubt{
 		Code: fact.Operator, Worse: true, Better: true, Hinge: "the operator of " + owner.Describe(),
-		Message: "The operator of " + owner.Describe() + " " + may + ". What operators do is not modelled.",
+		Name: owner.Describe(), Message: format + " What operators do is not modelled.",
 	}
 }
 

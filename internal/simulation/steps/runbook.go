@@ -84,11 +84,12 @@ func Parse(args kube.Command, scope Scope) (Step, error) {
 	if name == "sleep" {
 		name = "wait"
 	}
-	known := slices.IndexFunc(Verbs, func(v Verb) bool { return v.name() == name })
+	verbs := append(slices.Clip(Verbs), createJob)
+	known := slices.IndexFunc(verbs, func(v Verb) bool { return v.name() == name })
 	if known < 0 {
 		return Step{}, UnknownStep(name)
 	}
-	flags, build := Verbs[known].Flags()
+	flags, build := verbs[known].Flags()
 	flags.StringVarP(&scope.Namespace, "namespace", "n", scope.Namespace, "")
 	if err := flags.Parse(slices.Concat(args[:at], args[at+1:])); err != nil {
 		return Step{}, err

@@ -73,7 +73,7 @@ func (a *apply) doubtEffect(p *Player, custom *unstructured.Unstructured) bool {
 	if !workload.MakesPods(custom) && len(workload.PodsBelow(p, key)) == 0 {
 		return false
 	}
-	doubt := OperatorDoubt(key, "may add, change or remove pods for this manifest")
+	doubt := OperatorDoubt(key, "The operator of %s may add, change or remove pods for the manifest.")
 	doubt.Better = false
 	p.doubt(custom, doubt)
 	return true

@@ -3,12 +3,10 @@ package steps
 import (
 	"slices"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster/inventory"
-	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
 
@@ -67,20 +65,6 @@ func Recreation(key kube.Key, jsonPatch string) (Step, error) {
 		return p.Create(withoutStatus(obj))
 	})
 	return step, nil
-}
-
-// JobFrom is "create job NAME --from=cronjob/...".
-func JobFrom(cronJob kube.Key, name string) Step {
-	return Step{Args: kube.Kubectl(cronJob.Namespace, "create", "job", name, "--from="+cronJob.TypeAndName()), Action: actionFunc(func(p *Player) error {
-		obj, err := LookUp(p, cronJob)
-		if err != nil {
-			return err
-		}
-		template := obj.(*batchv1.CronJob).Spec.JobTemplate.DeepCopy()
-		job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		job.Namespace, job.Name, job.OwnerReferences = cronJob.Namespace, name, workload.ControlledBy(obj)
-		return p.Create(job)
-	})}
 }
 
 // Applied is "apply" for manifests that have been admitted. Each replaces the object of its name.

@@ -156,12 +156,13 @@ const unknownOwners = "berth-unknown-owners"
 
 // warnOfUnownedFields tells whoever applies a workload that has lost its owners what a real cluster would do otherwise.
 func warnOfUnownedFields(ctx context.Context, old, next kube.Object) {
-	_, isWorkload := workload.OfAny(next)
-	unowned := slices.ContainsFunc(next.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == unknownOwners })
+	if !slices.ContainsFunc(next.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == unknownOwners }) {
+		return
+	}
 	applied := func(obj kube.Object) []metav1.ManagedFieldsEntry {
 		return slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), func(e metav1.ManagedFieldsEntry) bool { return e.Operation != metav1.ManagedFieldsOperationApply })
 	}
-	if isWorkload && unowned && len(applied(next)) > 0 && !equality.Semantic.DeepEqual(applied(old), applied(next)) {
+	if _, isWorkload := workload.OfAny(next); isWorkload && len(applied(next)) > 0 && !equality.Semantic.DeepEqual(applied(old), applied(next)) {
 		warning.AddWarning(ctx, "", "the copy does not know who set the fields of "+next.GetName()+
 			", so a server-side apply keeps those that the manifest leaves out; kubectl replace or patch removes them")
 	}
