@@ -48,3 +48,11 @@ func (p *page) recordTable(rows [][]string) bool {
 	}
 	return p.record(Block{Kind: "table", Rows: shown})
 }
+
+// wideOutput says where all is shown.
+func (p *page) wideOutput() string {
+	if p.blocks != nil {
+		return "the command with -o wide"
+	}
+	return "-o wide"
+}

@@ -61,7 +61,9 @@ func checkSummary(result *check.Result) string {
 	if len(tally) > 0 {
 		summary = words.And(tally)
 	}
-	if summary += " in " + words.Count(result.Checked, "workload"); result.Read.Nodes > 0 {
+	if result.Checked == 0 && result.Read.Nodes > 0 {
+		summary += " in " + words.Count(result.Read.Nodes, "node") + ", with no workload"
+	} else if summary += " in " + words.Count(result.Checked, "workload"); result.Read.Nodes > 0 {
 		summary += ", against " + words.Count(result.Read.Nodes, "node")
 	} else {
 		summary += ", with no nodes to hold them against"

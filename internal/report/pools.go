@@ -195,14 +195,11 @@ func poolMakeUp(pool *pools.Pool, most int) string {
 	}
 	var others []string
 	for _, taint := range slices.Sorted(maps.Keys(pool.OtherTaints)) {
-		others = append(others, taint+" is on "+words.Count(pool.OtherTaints[taint], "node"))
+		others = append(others, taint+" on "+words.Count(pool.OtherTaints[taint], "node"))
 	}
-	if len(pool.Taints) > 0 {
-		taints = "Tainted " + words.Some(pool.Taints, most)
-	} else if len(others) > 0 {
-		taints = ""
+	if len(pool.Taints)+len(others) > 0 {
+		taints = "Tainted " + words.Joined(", and ", words.Some(pool.Taints, most), words.Some(others, most))
 	}
-	taints = words.Joined(". ", taints, words.Some(others, most))
 	return words.Joined(". ", machines, taints, autoscalerClause(pool.Autoscaler)) + "."
 }
 
@@ -323,6 +320,6 @@ func (p *page) foldedTable(rows [][]string, omitted string) {
 		p.table("  ", rows)
 	}
 	if omitted != "" {
-		p.paragraph("  ", omitted+" (-o wide shows all).")
+		p.paragraph("  ", omitted+" ("+p.wideOutput()+" shows all).")
 	}
 }

@@ -208,7 +208,7 @@ func (p *whyPage) groups(groups []diagnose.Group, heading string) {
 			for _, g := range groups[i:] {
 				rest += g.Count
 			}
-			rows = append(rows, []string{fmt.Sprintf("%5d", rest), "others", "more than these: see -o wide"})
+			rows = append(rows, []string{fmt.Sprintf("%5d", rest), "others", "more than these: see " + p.wideOutput()})
 			break
 		}
 		first := len(rows)

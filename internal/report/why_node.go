@@ -54,7 +54,7 @@ func (p *whyPage) tenants(heading string, tenants []why.NodeTenant) {
 	rows := [][]string{{heading, "PODS", ""}}
 	for i, t := range tenants {
 		if i == tenantsShown && !p.Wide {
-			rows = append(rows, []string{fmt.Sprintf("%d more: see -o wide", len(tenants)-i), "", ""})
+			rows = append(rows, []string{fmt.Sprintf("%d more: see %s", len(tenants)-i, p.wideOutput()), "", ""})
 			break
 		}
 		rows = append(rows, []string{t.Workload + " in " + t.Namespace, strconv.Itoa(t.Pods), t.Detail})

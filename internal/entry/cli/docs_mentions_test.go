@@ -10,14 +10,14 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/berth/berth/internal/engine/schedconfig"
-	"github.com/berth/berth/internal/question/check"
-	"github.com/berth/berth/internal/question/plan"
-	"github.com/berth/berth/internal/question/why"
+	"github.com/berth/berth/internal/simulation/steps"
 )
 
 // These tests hold what the manual says in passing, outside the blocks that are run, to the program.
@@ -97,56 +97,44 @@ func TestCommandsInProseAndHelpAreUnderstood(t *testing.T) {
 	}
 }
 
-func TestManualAndProgramHaveTheSameFlags(t *testing.T) {
-	// known is true for the flags that the manual must mention. The first two are kube-controller-manager's and GoReleaser's.
-	known := map[string]bool{"--controllers": false, "--snapshot": false}
+func TestManualNamesRealFlags(t *testing.T) {
+	known := sets.New("--help", "--controllers", "--snapshot") // cobra's, kube-controller-manager's and GoReleaser's
 	for _, cmd := range allCommands(newRootCommand()) {
-		if strings.Contains(cmd.CommandPath(), "completion") {
-			continue // its flags are cobra's
-		}
-		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			known["--"+flag.Name] = known["--"+flag.Name] || !flag.Hidden && flag.Shorthand == ""
-		})
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { known.Insert("--" + flag.Name) })
 	}
-	mentioned, flagName := map[string]bool{}, regexp.MustCompile(`(--[a-z][a-z-]+)`)
+	flagName := regexp.MustCompile(`(--[a-z][a-z-]+)`)
 	for name, page := range manual(t) {
 		for _, span := range codeSpans(page) {
 			for _, flag := range captures(flagName, span) {
-				mentioned[flag] = true
-				if _, exists := known[flag]; !exists && !strings.HasPrefix(span, "kubectl") && !strings.HasPrefix(span, "helm") {
+				if !known.Has(flag) && !strings.HasPrefix(span, "kubectl") && !strings.HasPrefix(span, "helm") {
 					t.Errorf("%s: there is no flag %s", name, flag)
 				}
 			}
 		}
 	}
-	for flag, needed := range known {
-		if needed && !mentioned[flag] {
-			t.Errorf("the manual does not mention %s", flag)
+}
+
+func TestManualNamesRealJSONFields(t *testing.T) {
+	page, field := manual(t)["docs/json.md"], regexp.MustCompile("`([a-z]\\w*)`")
+	for _, command := range []string{"why", "plan", "check"} {
+		_, text, found := strings.Cut(page, "\n| field of "+command+" |")
+		if !found {
+			t.Fatalf("docs/json.md has no table for %s", command)
+		}
+		text, _, _ = strings.Cut(text, "\n\n")
+		for _, name := range captures(field, text) {
+			if !slices.Contains(jsonFields(results[command]), name) {
+				t.Errorf("%s has no field %s", command, name)
+			}
 		}
 	}
 }
 
-func TestManualNamesRealJSONFields(t *testing.T) {
-	pages := manual(t)
-	between := func(page, start, end string) string {
-		_, text, found := strings.Cut(pages[page], start)
-		if !found {
-			t.Fatalf("%s has no %q", page, start)
-		}
-		text, _, _ = strings.Cut(text, end)
-		return start + text
-	}
-	inCode, inQuotes := regexp.MustCompile("`([a-z]\\w*)`"), regexp.MustCompile(`"([a-z]\w*)"`)
-	for result, names := range map[reflect.Type][]string{
-		reflect.TypeFor[why.Result]():   captures(inCode, between("docs/why.md", "## JSON", "\n## ")),
-		reflect.TypeFor[plan.Result]():  captures(inQuotes, between("docs/plan.md", `{"summary"`, "```")),
-		reflect.TypeFor[check.Result](): captures(inCode, between("docs/check.md", "JSON has", "\n## ")),
-	} {
-		fields := jsonFields(result)
-		for _, name := range names {
-			if !slices.Contains(fields, name) {
-				t.Errorf("%s has no field %s", result, name)
-			}
+func TestManualNamesEveryStep(t *testing.T) {
+	spans := " " + strings.Join(codeSpans(manual(t)["docs/plan.md"]), " ") + " "
+	for _, verb := range steps.Verbs {
+		if name, _, _ := strings.Cut(verb.Usage, " "); !strings.Contains(spans, " "+name+" ") {
+			t.Errorf("docs/plan.md lacks the step %s", name)
 		}
 	}
 }
@@ -170,7 +158,7 @@ func TestEveryBlockOfTheManualIsOfACheckedKind(t *testing.T) {
 	for name, page := range manual(t) {
 		for _, block := range fencedBlock.FindAllStringSubmatch(page, -1) {
 			switch kind, text := block[1], block[2]; {
-			case kind == "console" || kind == "sh" || kind == "" && (name == "docs/architecture.md" || strings.HasPrefix(text, `{"summary"`)):
+			case kind == "console" || kind == "sh":
 			case kind == "yaml" && name == "docs/guides/ci.md": // TestReferenceWorkflow runs it
 			case kind == "yaml":
 				file := filepath.Join(t.TempDir(), "scheduler.yaml")

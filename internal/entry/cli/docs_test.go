@@ -21,7 +21,7 @@ var (
 	showFile = regexp.MustCompile(`^cat ([\w.-]+)$`)
 )
 
-// TestDocs runs the console blocks of the README and docs/, each page in an empty folder of its own, and requires the
+// TestDocs runs the console blocks of the README and docs/, each page in a folder of its own with the examples, and requires the
 // output that they show: stdout and stderr together, in which a line "..." stands for any lines.
 //
 // "$ cat NAME" of a file that is not there creates it with the text shown. Commands that need a cluster or another
@@ -35,7 +35,9 @@ func TestDocs(t *testing.T) {
 	for _, path := range slices.Concat(readme, docs) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
-			replayPage(t, t.TempDir(), path)
+			dir := t.TempDir()
+			must(t, os.CopyFS(filepath.Join(dir, "examples"), os.DirFS(checkout+"/examples")))
+			replayPage(t, dir, path)
 		})
 	}
 }
