@@ -51,8 +51,13 @@ func (f folding) timeline(result *plan.Result) section {
 	if f != unfolded {
 		// All that autoscalers do by themselves would bury the rest.
 		autoscaled := slices.ContainsFunc(result.NodeChanges, func(c harm.NodeChange) bool { return c.Anyway })
+		harmed := map[string]bool{}
+		for _, w := range result.Workloads {
+			harmed[w.Workload] = w.BadNews
+		}
 		events = slices.DeleteFunc(slices.Clone(events), func(e harm.Event) bool {
-			return e.Type == harm.Created || e.Type == harm.Gone || e.Routine || e.Anyway && autoscaled
+			explainsHarm := e.Type == harm.Evicted && harmed[e.Workload]
+			return e.Type == harm.Created || e.Type == harm.Gone || e.Routine || e.Anyway && autoscaled && !explainsHarm
 		})
 		if len(result.Steps) > 0 {
 			levels = levels[1:]

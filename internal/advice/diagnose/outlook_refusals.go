@@ -55,7 +55,7 @@ func (r *outlookReader) tellWhyNot() {
 		r.Pools = append(r.Pools, verdict)
 	}
 	// A pool of another processor is none to point at.
-	pools = slices.DeleteFunc(pools, func(p pooled) bool { return p.Node != nil && Stranger(r.Diagnosis, p.Node) != "" })
+	pools = slices.DeleteFunc(pools, func(p pooled) bool { return p.Node != nil && stranger(r.Diagnosis, p.Node) != "" })
 	if len(pools) == 0 || r.promising {
 		return
 	}

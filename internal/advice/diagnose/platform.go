@@ -15,9 +15,9 @@ import (
 	"github.com/berth/berth/internal/engine"
 )
 
-// Stranger returns the operating system or the architecture of a node if nothing suggests that the pod can run on it.
+// stranger returns the operating system or the architecture of a node if nothing suggests that the pod can run on it.
 // What does is that the pod asks for it, that its replicas run there, or that most of the nodes which it selects have it.
-func Stranger(d *Diagnosis, node *corev1.Node) string {
+func stranger(d *Diagnosis, node *corev1.Node) string {
 	if d.platforms == nil {
 		d.platforms = knownPlatforms(d)
 	}
@@ -68,15 +68,15 @@ func (d *Diagnosis) withoutStrangers(g *group) *group {
 	if d.Node != "" {
 		return g
 	}
-	return g.only(func(node *corev1.Node) bool { return Stranger(d, node) == "" })
+	return g.only(func(node *corev1.Node) bool { return stranger(d, node) == "" })
 }
 
 // StrangerRisk is a sentence about those of some nodes that the pod's images may not be built for, or empty.
 func StrangerRisk(d *Diagnosis, nodes []string) string {
 	var platforms []string
 	for _, name := range nodes {
-		if node := d.engine.Node(name); node != nil && Stranger(d, node) != "" {
-			platforms = append(platforms, Stranger(d, node))
+		if node := d.engine.Node(name); node != nil && stranger(d, node) != "" {
+			platforms = append(platforms, stranger(d, node))
 		}
 	}
 	if len(platforms) == 0 {

@@ -29,7 +29,7 @@ func nodePools(d *Diagnosis) (prospects []fleet.Prospect) {
 			prospects = []fleet.Prospect{{Pool: c.Pool, Node: c.Node}}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(prospects), func(p fleet.Prospect) bool { return p.Node != nil && Stranger(d, p.Node) != "" })
+	return slices.DeleteFunc(slices.Clone(prospects), func(p fleet.Prospect) bool { return p.Node != nil && stranger(d, p.Node) != "" })
 }
 
 func poolChange(pool string, remedy *fleet.Remedy) Change {

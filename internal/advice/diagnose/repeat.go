@@ -76,7 +76,7 @@ func (r *repeater) further(first *Diagnosis, pod *corev1.Pod) []Change {
 			if g.remoteness() != d.groups[0].remoteness() || r.trials >= maxRepeatTrials {
 				break
 			}
-			if d.View.Get(kube.KeyOf(n.Node)) == nil || Stranger(d, n.Node) != "" {
+			if d.View.Get(kube.KeyOf(n.Node)) == nil || stranger(d, n.Node) != "" {
 				continue
 			}
 			if more := r.open(d, n.Node.Name); more != nil {

@@ -151,7 +151,6 @@ func (p *played) tell(fix *Fix, goal Goal) {
 		case w.Anyway:
 		case w.BadNews:
 			fix.rank.othersDown = fix.rank.othersDown || down
-		case w.Anyway:
 		case w.Key.Kind == kube.DaemonSet && w.ReadyAfter < w.ReadyBefore:
 			daemons = append(daemons, w.Key.String())
 		case w.ReadyAtWorst < w.ReadyBefore:

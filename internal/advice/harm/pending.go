@@ -55,8 +55,8 @@ func leftPending(r store.Reader, control []Pending) []Pending {
 	return pending
 }
 
-// NotDiagnosed is the cause of a pod that [Reasons] has no effort left for.
-const NotDiagnosed fact.Code = "NotDiagnosed"
+// notDiagnosed is the cause of a pod that [Reasons] has no effort left for.
+const notDiagnosed fact.Code = "NotDiagnosed"
 
 // diagnosisEffort bounds the nodes that one run looks at, since a diagnosis looks at all.
 const diagnosisEffort = 25_000
@@ -80,10 +80,10 @@ func (r *Reasons) For(pod *corev1.Pod) Reason {
 	case len(gates) > 0:
 		return Reason{diagnose.SchedulingGated, fact.Data{"gates": gates}, "It waits for its scheduling gates: " + strings.Join(gates, ", ") + "."}
 	case r == nil:
-		return Reason{Code: NotDiagnosed}
+		return Reason{Code: notDiagnosed}
 	}
 	if r.asked++; r.asked > max(5, diagnosisEffort/max(1, r.View.Count(kube.Node))) {
-		return Reason{Code: NotDiagnosed, Message: r.View.Engine().Message(r.View.Judgeable(pod))}
+		return Reason{Code: notDiagnosed, Message: r.View.Engine().Message(r.View.Judgeable(pod))}
 	}
 	d := diagnose.Pod(r.View, diagnose.Subject{Pod: pod})
 	reason := Reason{Code: d.Cause().Code, Data: d.Cause().Data}

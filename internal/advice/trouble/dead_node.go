@@ -72,7 +72,7 @@ func (t *Trouble) freeFrom(e Evidence, pod *corev1.Pod, dead ...*corev1.Node) {
 	t.offer(repairs...)
 }
 
-func stuckTerminating(e Evidence, pod *corev1.Pod) *Trouble {
+func stuckTerminating(e Evidence, pod *corev1.Pod, owner *diagnose.Owner) *Trouble {
 	if !simulation.Overdue(pod, e.ReadAt) {
 		return nil
 	}
@@ -83,11 +83,29 @@ func stuckTerminating(e Evidence, pod *corev1.Pod) *Trouble {
 	if len(pod.Finalizers) > 0 {
 		t.Clause, t.Data["finalizers"] = pod.Name+" stays Terminating for its finalizer "+words.And(pod.Finalizers), pod.Finalizers
 		t.Notes = append(t.Notes, "A finalizer is removed by the controller that added it. See whether that one runs.")
-		t.offer(diagnose.Change{
-			Code: "RemoveFinalizers", Summary: "if that controller is gone for good, remove the finalizer by hand", Cost: diagnose.CostRisky, Assumed: true,
-			Commands: []kube.Command{kube.Kubectl(pod.Namespace, "patch", "pod", pod.Name, "--type=json", "-p", `[{"op":"remove","path":"/metadata/finalizers"}]`)},
-			Cluster:  func(e *diagnose.Draft) { e.Stop(pod) }, Effects: []string{"Whatever that controller was to clean up or to save is then left undone."},
+		held := slices.DeleteFunc(workload.Pods(e, owner.Workload), func(other *corev1.Pod) bool {
+			return other.Name == pod.Name || other.DeletionTimestamp == nil || !slices.Equal(other.Finalizers, pod.Finalizers)
 		})
+		t.offer(removeFinalizers(append([]*corev1.Pod{pod}, held...)))
 	}
 	return t
+}
+
+func removeFinalizers(pods []*corev1.Pod) diagnose.Change {
+	var names []string
+	for _, pod := range pods {
+		names = append(names, pod.Name)
+	}
+	slices.Sort(names)
+	patch := slices.Concat([]string{"patch", "pod"}, names, []string{"--type=json", "-p", `[{"op":"remove","path":"/metadata/finalizers"}]`})
+	return diagnose.Change{
+		Code: "RemoveFinalizers", Summary: "if that controller is gone for good, remove the finalizer by hand", Cost: diagnose.CostRisky, Assumed: true,
+		Commands: []kube.Command{kube.Kubectl(pods[0].Namespace, patch...)},
+		Effects:  []string{"Whatever that controller was to clean up or to save is then left undone."},
+		Cluster: func(e *diagnose.Draft) {
+			for _, pod := range pods {
+				e.Stop(pod)
+			}
+		},
+	}
 }

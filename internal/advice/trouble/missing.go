@@ -37,11 +37,14 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 		return nil
 	}
 	if at := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return kube.Finished(pod) && pod.DeletionTimestamp != nil }); at >= 0 && w.Kind == kube.StatefulSet {
-		return stuckTerminating(e, pods[at]) // it has stopped, and still holds its name
+		return stuckTerminating(e, pods[at], owner) // it has stopped, and still holds its name
 	}
 	inOrder := w.Kind == kube.StatefulSet && standing.Unplaced+standing.Unready > 0
-	if recorded == "" && (inOrder || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !kube.Finished(pod) })) {
+	stopping := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil || kube.Finished(pod) })
+	if recorded == "" && inOrder {
 		return nil
+	} else if recorded == "" && len(stopping) > 0 {
+		return awaitsOldPods(e, owner, stopping)
 	}
 
 	t := &Trouble{Since: since, Inspect: kube.Kubectl(w.Namespace, "describe", w.Type(), w.Name)}
@@ -71,6 +74,16 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 	if t.Code != PodsMissing && t.Code != WebhookDown {
 		t.blame(diagnose.LastChangeOf(e.View, owner, nil))
 	}
+	return t
+}
+
+// awaitsOldPods is nil if one of them has a trouble of its own.
+func awaitsOldPods(e Evidence, owner *diagnose.Owner, stopping []*corev1.Pod) *Trouble {
+	if slices.ContainsFunc(stopping, func(pod *corev1.Pod) bool { return OfPod(e, pod, owner) != nil }) {
+		return nil
+	}
+	t := &Trouble{Since: kube.DeletedAt(stopping[0]), Waits: true}
+	t.Code, t.Clause = PodsMissing, "it makes new pods once "+words.Count(len(stopping), "old one")+words.Agree(len(stopping), " has", " have")+" stopped"
 	return t
 }
 

@@ -22,7 +22,7 @@ func Unprovisioned(e Evidence, pod *corev1.Pod) *Trouble {
 		if claim == nil {
 			continue
 		}
-		since, stalls := e.View.Unprovisioned(pod, claim)
+		since, stalls := e.Unprovisioned(pod, claim)
 		if !stalls {
 			continue
 		}

@@ -48,6 +48,8 @@ type Trouble struct {
 	Inspect kube.Command
 	// MayPass says that all that could end it by itself is simulated.
 	MayPass bool
+	// Waits says that nothing is wrong yet.
+	Waits bool
 }
 
 // Evidence is where troubles are looked for.
@@ -66,7 +68,7 @@ func OfPod(e Evidence, pod *corev1.Pod, owner *diagnose.Owner) *Trouble {
 	case !simulation.Alive(node):
 		return onDeadNode(e, pod, owner, node)
 	case pod.DeletionTimestamp != nil:
-		return stuckTerminating(e, pod)
+		return stuckTerminating(e, pod, owner)
 	case kube.Ready(pod):
 		return nil
 	case node == nil && pod.Status.Phase == corev1.PodPending && e.Unseen.Saw(kube.Node) && owner.Template.Spec.NodeName != "":

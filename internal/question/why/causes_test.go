@@ -1,9 +1,13 @@
 package why
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -227,4 +231,35 @@ func TestASpreadSaysThatTheWholeDomainRefuses(t *testing.T) {
 	c := manifest.Running(t, manifest.Nodes("abb"), requesting("cpu: 4", manifest.Pod("big", "nodeName: n2")), deployment("app", 0, spread))
 	c.Play("cordon n3; set resources deploy/app --requests=cpu=1; scale deploy/app --replicas=2")
 	askAbout(t, c).says("and no other node there takes it either")
+}
+
+func TestAWorkloadThatWaitsForItsOldPodsIsTold(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), manifest.Workload(kube.Deployment, "app", "replicas: 2, strategy: {type: Recreate}", ""))
+	c.Wait(time.Minute)
+	inv := manifest.DumpOf(c.Cluster)
+	inv.Deployments[0].Spec.Template.Spec.Containers[0].Image, inv.ReplicaSets[0].Spec.Replicas = "app:2", new(int32(0))
+	inv.Deployments[0].Status = appsv1.DeploymentStatus{}
+	for _, pod := range inv.Pods {
+		pod.DeletionTimestamp = &metav1.Time{Time: inv.Now.Add(30 * time.Second)}
+	}
+	if a := askAboutDump(t, cluster.New(inv, cluster.Settings{})).says(`"severity":"Waiting"`, "once 2 old ones have stopped"); a.BadNews() {
+		t.Error("nothing is wrong yet")
+	}
+
+	inv.Now = inv.Now.Add(time.Hour)
+	for _, pod := range inv.Pods {
+		pod.Finalizers = []string{"example.com/hold"}
+	}
+	names := []string{inv.Pods[0].Name, inv.Pods[1].Name}
+	slices.Sort(names)
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("patch pod " + strings.Join(names, " ")).neverSays("have stopped")
+}
+
+func TestNodesThatHaveOnlyTheTaintOfALabelAreMeant(t *testing.T) {
+	const blue = "taints: [{key: team, value: blue, effect: NoSchedule}]"
+	c := manifest.Running(t, node("n1", "eks.amazonaws.com/nodegroup: a", ""), node("n2", "eks.amazonaws.com/nodegroup: b", blue), node("n3", "eks.amazonaws.com/nodegroup: b", blue),
+		deployment("app", 1, "nodeSelector: {team: blue}, tolerations: [{key: team, operator: Exists}]"))
+	if fixes := askAbout(t, c).says("n2 and n3 have it only as a taint").fixes(); len(fixes) == 0 || !slices.Equal(fixes[0].Commands, []string{"kubectl label nodes n2 n3 team=blue"}) {
+		t.Errorf("want both labelled first: %s", kube.JSON(fixes))
+	}
 }
