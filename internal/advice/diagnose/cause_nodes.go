@@ -49,7 +49,7 @@ func NodesCause(d *Diagnosis) Cause {
 	cause.Clause = sentences(subject+" "+predicateOf(deciding), deciding[0].origin)
 	if len(rest) > 0 {
 		next, _ := mostAlike(d, rest)
-		cause.Clause += ". " + subjectOf(d, next, "") + " " + predicateOf(decidingWordings(d, next)[:1])
+		cause.Clause += ". " + subjectOf(d, next, "") + " " + predicateOf(decidingWordings(d, next))
 	}
 	return cause
 }

@@ -31,7 +31,7 @@ func (t *trial) addNode() []Change {
 	if karpenter.Owns(t.View, like) {
 		return nil // the NodePool is tried in its own right
 	}
-	if zone, _ := downZone(t.Diagnosis, like); zone != "" {
+	if zone, _ := DownZone(t.View, like); zone != "" {
 		return nil
 	}
 	node := simulation.Healthy(like, t.View.ReadAt).DeepCopy()

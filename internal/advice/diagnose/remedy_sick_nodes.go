@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/simulation"
 )
 
@@ -33,6 +34,9 @@ func (o untolerated) await(t *trial, remover string) []Change {
 	}}
 }
 
+// AwaitZone is the change that has a whole zone come back.
+const AwaitZone fact.Code = "AwaitZone"
+
 // repair makes a sick node well. Nobody repairs one node of a zone that is down.
 func (o untolerated) repair(t *trial) []Change {
 	if t.fresh {
@@ -47,9 +51,9 @@ func (o untolerated) repair(t *trial) []Change {
 			}
 		}
 	}
-	if zone, nodes := downZone(t.Diagnosis, t.node); zone != "" {
+	if zone, nodes := DownZone(t.View, t.node); zone != "" {
 		return []Change{{
-			Code: "AwaitZone", Subject: zone, Summary: "wait for " + zone + " to come back", Cost: costAwaitZone, Manual: true, Cluster: heal(nodes...),
+			Code: AwaitZone, Subject: zone, Summary: "wait for " + zone + " to come back", Cost: costAwaitZone, Manual: true, Cluster: heal(nodes...),
 			Effects: []string{"All its nodes are down."},
 		}}
 	}
@@ -59,23 +63,27 @@ func (o untolerated) repair(t *trial) []Change {
 	}, "repair ", "")}
 }
 
-// downZone returns a node's zone with all its nodes, if they are several and none of them answers.
-func downZone(d *Diagnosis, node *corev1.Node) (zone string, nodes []string) {
+// DownZone returns a node's zone with all its nodes by name, if they are several and none of them answers.
+func DownZone(view *cluster.View, node *corev1.Node) (zone string, nodes []string) {
 	if zone = node.Labels[corev1.LabelTopologyZone]; zone == "" || simulation.Alive(node) {
 		return "", nil
 	}
-	for _, n := range d.Verdict.Nodes {
-		if n.Node.Labels[corev1.LabelTopologyZone] == zone {
-			if nodes = append(nodes, n.Node.Name); simulation.Alive(n.Node) {
-				return "", nil
+	if nodes = cluster.Remembered(view, deadZone(zone), func() (nodes []string) {
+		for other := range store.Each[*corev1.Node](view) {
+			if other.Labels[corev1.LabelTopologyZone] == zone {
+				if nodes = append(nodes, other.Name); simulation.Alive(other) {
+					return nil
+				}
 			}
 		}
-	}
-	if len(nodes) < 2 {
+		return slices.Sorted(slices.Values(nodes))
+	}); len(nodes) < 2 {
 		return "", nil
 	}
 	return zone, nodes
 }
+
+type deadZone string
 
 // ForSickNode returns the change that makes a pod's node well, and the one that adds a node like it.
 func ForSickNode(view *cluster.View, pod *corev1.Pod, node *corev1.Node) (repair, add []Change) {

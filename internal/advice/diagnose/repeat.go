@@ -107,10 +107,10 @@ func (r *repeater) open(d *Diagnosis, node string) (more []Change) {
 	return nil
 }
 
-// Rivals counts the other workloads' Pending pods that would fit the nodes which some changes add.
-func Rivals(d *Diagnosis, changes []Change) (count int) {
+// Rivals counts those of some Pending pods that are other workloads', and would fit the nodes which some changes add.
+func Rivals(d *Diagnosis, changes []Change, pending []*corev1.Pod) (count int) {
 	Try(d, changes, 0, func(*corev1.Pod) {
-		for _, alike := range cluster.Alike(cluster.Pending(d.View)) {
+		for _, alike := range cluster.Alike(pending) {
 			if workload.KeyOf(d.View, alike[0]) != d.Owner.Workload && slices.ContainsFunc(changes, func(c Change) bool {
 				return c.Adds != "" && len(d.engine.Blockers(d.View.Judgeable(alike[0]), c.Adds)) == 0
 			}) {

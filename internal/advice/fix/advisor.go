@@ -172,6 +172,8 @@ const (
 	maxRivals  = 20
 )
 
+const countAll = "The step grow nodes of berth plan counts the nodes for all."
+
 // complete repeats the changes for all pods that wait, and plays them. If other pods take the new room first, or the
 // rollout finds none, it adds to the changes and plays them again.
 func (a *Advisor) complete(ctx context.Context, goal Goal, changes []diagnose.Change) (best Fix, helps bool) {
@@ -192,11 +194,15 @@ func (a *Advisor) complete(ctx context.Context, goal Goal, changes []diagnose.Ch
 		}
 		p.tell(&fix, goal)
 		rivals, addsNodes := 0, slices.ContainsFunc(changes, func(c diagnose.Change) bool { return c.Like != "" })
-		if addsNodes && d != nil && p.standing.Unplaced > 0 && retry == 0 {
-			rivals = diagnose.Rivals(d, changes)
+		switch {
+		case !addsNodes || d == nil:
+		case p.standing.Unplaced > 0 && retry == 0:
+			rivals = diagnose.Rivals(d, changes, cluster.Pending(d.View))
+		case p.standing.Unplaced == 0 && diagnose.Rivals(d, changes, p.leftOfRank(d.Pod)) > 0:
+			fix.Effects = append(fix.Effects, "Other Pending pods fit such a node too, and may get there first. "+countAll)
 		}
 		if rivals > maxRivals {
-			fix.Effects = append(fix.Effects, fmt.Sprintf("Other workloads have %d Pending pods that fit such nodes too, and some go first. The step grow nodes of berth plan counts the nodes for all.", rivals))
+			fix.Effects = append(fix.Effects, fmt.Sprintf("Other workloads have %d Pending pods that fit such nodes too, and some go first. %s", rivals, countAll))
 			fix.rank.cost, fix.rank.fallsShort = cost, false
 			return fix, true
 		}

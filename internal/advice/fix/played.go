@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -97,6 +99,16 @@ func whyUnfinished(view *cluster.View, key kube.Key) string {
 		return "the API server refuses its next pod: " + words.Clause(admission.CauseOf(refusal).Error())
 	}
 	return "it cannot replace its old pods"
+}
+
+// leftOfRank returns the pods that stay Pending, and that only the order of the scheduler's queue has put behind this one.
+func (p *played) leftOfRank(pod *corev1.Pod) (left []*corev1.Pod) {
+	for _, other := range p.Pending {
+		if corev1helpers.PodPriority(other.Pod) >= corev1helpers.PodPriority(pod) {
+			left = append(left, other.Pod)
+		}
+	}
+	return left
 }
 
 func (p *played) holds(key kube.Key, finding fact.Code) bool {

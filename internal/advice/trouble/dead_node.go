@@ -2,6 +2,7 @@ package trouble
 
 import (
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -28,6 +29,9 @@ func onDeadNode(e Evidence, pod *corev1.Pod, owner *diagnose.Owner, node *corev1
 		}
 	}
 	t.Clause = "its node " + node.Name + " does not answer"
+	if zone, nodes := diagnose.DownZone(e.View, node); zone != "" { // its first node stands for it, so that all is one trouble
+		t.Clause, t.Root = t.Clause+", nor does any other of the "+strconv.Itoa(len(nodes))+" in "+zone, kube.NodeKey(nodes[0])
+	}
 	_, evicted := engine.Eviction(pod.Spec.Tolerations, []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}})
 	switch {
 	case pod.DeletionTimestamp != nil:

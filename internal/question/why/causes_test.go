@@ -263,3 +263,36 @@ func TestNodesThatHaveOnlyTheTaintOfALabelAreMeant(t *testing.T) {
 		t.Errorf("want both labelled first: %s", kube.JSON(fixes))
 	}
 }
+
+func TestADeadZoneIsOneTrouble(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("aabbb"), deployment("one", 1, "nodeSelector: {name: n1}"), deployment("two", 1, "nodeSelector: {name: n2}"))
+	c.Play("fail nodes n1 n2")
+	inv := manifest.DumpOf(c.Cluster)
+	inv.Pods = slices.DeleteFunc(inv.Pods, kube.Unplaced)
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("nor does any other of the 2 in a", `"causedBy":"default/deployment/one"`)
+}
+
+func TestANewNodeMayGoToARival(t *testing.T) {
+	large := func(name string) string { return requesting("cpu: 3", deployment(name, 1, "")) }
+	const warning = "may get there first"
+	askAbout(t, manifest.Running(t, manifest.Nodes("a"), large("a"), large("b"))).neverSays(warning)
+	askAbout(t, manifest.Running(t, manifest.Nodes("a"), large("a"), large("b"), large("c"))).says(warning)
+}
+
+func TestAShortageDoesNotHideWhatMoreRoomWouldNotCure(t *testing.T) {
+	spread := "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: app}}}]"
+	c := manifest.Running(t, manifest.Nodes("abb"), requesting("cpu: 3", manifest.Pod("big", "nodeName: n3")), requesting("cpu: 3", deployment("app", 0, spread)))
+	c.Play("taint node n1 node.kubernetes.io/out-of-service:NoExecute; scale deploy/app --replicas=2")
+	if troubles := askAbout(t, c).Troubles; len(troubles) != 1 || !strings.Contains(troubles[0].Message, "spread") {
+		t.Errorf("the spread is not named: %s", kube.JSON(troubles))
+	}
+}
+
+func TestADeadZoneHidesNoFix(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("aabbb"), deployment("bound", 1, "nodeSelector: {name: n1}"),
+		manifest.Workload(kube.StatefulSet, "db", "", "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, preference: {matchExpressions: [{key: name, operator: In, values: [n2]}]}}]}}"))
+	c.Play("fail nodes n1 n2")
+	inv := manifest.DumpOf(c.Cluster)
+	inv.Pods = slices.DeleteFunc(inv.Pods, kube.Unplaced)
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("take it out of service").neverSays(`"causedBy":"default/deployment/bound"`)
+}

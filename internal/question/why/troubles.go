@@ -203,6 +203,11 @@ func (t *Trouble) predates(drain *Trouble) bool {
 	return drain.Key.Kind == kube.Node && drain.SinceSeconds > 0 && t.SinceSeconds > drain.SinceSeconds+sameMoment
 }
 
+// hasBetterFix keeps what can be done for one workload from being hidden behind the wait for a zone.
+func (t *Trouble) hasBetterFix(cause *Trouble) bool {
+	return cause.fix == diagnose.AwaitZone && !slices.Contains([]fact.Code{"", fix.Wait, diagnose.AwaitZone}, t.fix)
+}
+
 // rank links each trouble to the one that it follows from, and puts the worst first. A cause is as bad as its worst victim.
 func rank(troubles []*Trouble) {
 	slices.SortStableFunc(troubles, worstFirst)
@@ -223,7 +228,7 @@ func rank(troubles []*Trouble) {
 	// Drains go first, so that one follows from a pod that it waits for, even if its cordon is what keeps that Pending.
 	for _, drains := range [...]bool{true, false} {
 		for _, t := range troubles {
-			if cause := first[t.root]; cause != nil && drains == (t.Key.Kind == kube.Node) && cause.origin() != t && !t.predates(cause) {
+			if cause := first[t.root]; cause != nil && drains == (t.Key.Kind == kube.Node) && cause.origin() != t && !t.predates(cause) && !t.hasBetterFix(cause) {
 				t.Cause, t.CausedBy = cause, cause.Workload
 			}
 		}
