@@ -13,32 +13,10 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/steps"
 )
-
-// Verdict sums up an outcome.
-type Verdict string
-
-// The verdicts. One is Unknown if something that Berth does not model or did not see could change it.
-const (
-	Harmless Verdict = "Harmless"
-	Harmful  Verdict = "Harmful"
-	Unknown  Verdict = "Unknown"
-)
-
-// Worse returns the verdict on two things together.
-func (v Verdict) Worse(other Verdict) Verdict {
-	if v == Harmless || other == Harmful {
-		return other
-	}
-	return v
-}
 
 // Judge holds steps against a baseline, which decides what is old news.
 type Judge struct {
@@ -93,90 +71,6 @@ type Detail struct {
 	// Loss names the failure that the steps are, so that a workload can accept it: see [Accepts].
 	Loss string
 }
-
-// Outcome is what becomes of a cluster.
-type Outcome struct {
-	Verdict Verdict
-	Harm    Harm
-	Steps   []steps.Result
-	// Seconds is when the last thing happens.
-	Seconds   float64
-	Workloads []Workload
-	Findings  []Finding
-	Pending   []Pending
-	Events    []Event
-	Nodes     []NodeHistory
-	// NodeChanges has the nodes that come and go. Sized says that a step has worked out which.
-	NodeChanges   []NodeChange
-	Sized         bool
-	ReplacedPools []steps.ReplacedPool
-	// Placed counts the pods that were given a node.
-	Placed  int
-	Assumed Assumed
-	Notes   *fact.Notes
-	// Reasons is for the pods that are left Pending, while the cluster stays as the steps have left it.
-	Reasons *Reasons
-
-	// Disrupted has the workloads from which pods were taken, and OverBudget those whose budget was broken or blocks a drain.
-	Disrupted  []Disruption
-	OverBudget []kube.Key
-	// Accepted has the workloads whose harm is no bad news, as they accept the loss.
-	Accepted []kube.Key
-	// GuardUnready has the budgets that block a drain for a pod which is not Ready.
-	GuardUnready []kube.Key
-	// MayRoll has the workloads that a snapshot's hidden fields may have given a new template.
-	MayRoll []kube.Key
-	// Hinges has what an Unknown verdict depends on, as far as that can be named.
-	Hinges   []string
-	CutShort bool
-	// NodesBefore has each node that changed, as it was.
-	NodesBefore map[string]*corev1.Node
-
-	doubts map[kube.Key]doubt
-}
-
-// Harmed returns the paths of all for which it is bad news, and of the workloads whose fate hangs on what could not be judged.
-func (o *Outcome) Harmed() (harmed, doubted []string) {
-	for _, w := range o.Workloads {
-		if w.BadNews {
-			harmed = append(harmed, w.Workload)
-		}
-	}
-	for _, f := range o.Findings {
-		if f.BadNews {
-			for _, key := range f.concerns() {
-				harmed = append(harmed, key.Path())
-			}
-		}
-	}
-	for _, p := range o.Pending {
-		if !p.Anyway {
-			harmed = append(harmed, p.Workload.Path())
-		}
-	}
-	harmed = words.Unique(harmed)
-	for key, d := range o.doubts {
-		if isHarmed := slices.Contains(harmed, key.Path()); isHarmed && d.better > 0 && !o.fails(key) || !isHarmed && d.worse > 0 {
-			doubted = append(doubted, key.Path())
-		}
-	}
-	return harmed, doubted
-}
-
-// fails is true of an outage that no operator could undo.
-func (o *Outcome) fails(key kube.Key) bool {
-	return key.Kind.Custom() && slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.Key == key && w.BadNews && w.Fails() })
-}
-
-// Disruption is a workload from which pods were taken.
-type Disruption struct {
-	Workload kube.Key
-	// StandIn is the controller of its pods, if that was not read or is not known, so that a stand-in replaced them.
-	StandIn kube.Key
-}
-
-// Assumed says which of the simulation's assumptions have come to matter.
-type Assumed struct{ Start, Stop, Silence, Job, Disk, Fault, Notice bool }
 
 // Try is [Judge.Play] on a what-if, which it takes back.
 func (j *Judge) Try(ctx context.Context, list []steps.Step, detail Detail) (o *Outcome, err error) {
@@ -266,40 +160,4 @@ func (j *Judge) outcome(r *recorder, detail Detail) *Outcome {
 		}
 	}
 	return o
-}
-
-// doubtWhatWasRefused keeps a change to nodes from seeming harmless only because their pods, or the budgets, could not be listed.
-func doubtWhatWasRefused(r *recorder, control *Outcome) {
-	if !r.Silenced && len(r.NodesBefore) <= len(control.NodesBefore) {
-		return
-	}
-	for kind, what := range map[kube.Kind]string{kube.Pod: "pods", kube.PodDisruptionBudget: "PodDisruptionBudgets"} {
-		if gap, _ := r.Unseen.In(kind, ""); gap.Forbidden {
-			key := kube.Key{Kind: kind}
-			r.doubts[key] = doubt{worse: control.doubts[key].worse + 1, hinge: "the " + what + " that could not be listed"}
-		}
-	}
-}
-
-func verdictOf(o, control *Outcome) Verdict {
-	if o.CutShort {
-		return Unknown
-	}
-	// Harm is certain unless the workload that it is done to may fare better than it seems to. No operator undoes an outage.
-	doubtful := func(key kube.Key) bool { return o.doubts[key].better > 0 }
-	certain := func(keys ...kube.Key) bool { return !slices.ContainsFunc(keys, doubtful) }
-	if slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.BadNews && (certain(w.Key) || o.fails(w.Key)) }) ||
-		slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.BadNews && certain(f.Key) && certain(f.hangsOn...) }) ||
-		slices.ContainsFunc(o.Pending, func(w Pending) bool { return !w.Anyway && certain(w.Workload) }) {
-		return Harmful
-	}
-	for key, d := range o.doubts {
-		if d.worse > control.doubts[key].worse {
-			return Unknown
-		}
-	}
-	if !o.Harm.None() {
-		return Unknown
-	}
-	return Harmless
 }
