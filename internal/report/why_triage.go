@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"al.essio.dev/pkg/shellescape"
 	"github.com/mitchellh/go-wordwrap"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"

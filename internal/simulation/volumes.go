@@ -5,9 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	resourcev1 "k8s.io/api/resource/v1"
-
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	storagevolume "k8s.io/component-helpers/storage/volume"

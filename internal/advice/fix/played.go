@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/harm"

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	resourcehelper "k8s.io/component-helpers/resource"
-
 	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"

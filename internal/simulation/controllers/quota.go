@@ -3,10 +3,9 @@ package controllers
 import (
 	"slices"
 
-	quotav1 "k8s.io/apiserver/pkg/quota/v1"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"

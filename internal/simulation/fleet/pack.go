@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	resourcev1 "k8s.io/api/resource/v1"
-
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"

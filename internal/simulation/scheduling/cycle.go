@@ -5,9 +5,8 @@ package scheduling
 import (
 	"slices"
 
-	resourcev1 "k8s.io/api/resource/v1"
-
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth/berth/internal/base/fact"
