@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/controllers"
 )
 
 // maxLeavers bounds the old pods whose going is tried, one at a time.
@@ -60,9 +61,8 @@ func rolloutOf(d *Diagnosis) *rollout {
 
 // outdated reports whether a ReplicaSet is not of its Deployment's present template.
 func outdated(set workload.Workload, deployment *appsv1.Deployment) bool {
-	theirs, present := set.Object.GetAnnotations()[workload.RevisionAnnotation], deployment.Annotations[workload.RevisionAnnotation]
-	if theirs != "" && present != "" {
-		return theirs != present
+	if theirs, present := controllers.RevisionOf(set.Object), controllers.RevisionOf(deployment); theirs > 0 && present > 0 {
+		return theirs < present // a Deployment gets its new revision a moment after the ReplicaSet
 	}
 	return kube.JSON(set.Template.Spec) != kube.JSON(deployment.Spec.Template.Spec)
 }

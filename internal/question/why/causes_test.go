@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/testkit/manifest"
 )
 
@@ -294,4 +295,12 @@ func TestADeadZoneHidesNoFix(t *testing.T) {
 	inv := manifest.DumpOf(c.Cluster)
 	inv.Pods = slices.DeleteFunc(inv.Pods, kube.Unplaced)
 	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("take it out of service").neverSays(`"causedBy":"default/deployment/bound"`)
+}
+
+func TestADeploymentMayLagItsNewReplicaSet(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), requesting("cpu: 3", deployment("app", 1, "")))
+	c.Play("set image deploy/app main=app:2")
+	inv := manifest.DumpOf(c.Cluster)
+	metav1.SetMetaDataAnnotation(&inv.Deployments[0].ObjectMeta, workload.RevisionAnnotation, "1")
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("RolloutDeadlock")
 }

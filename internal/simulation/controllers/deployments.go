@@ -220,7 +220,7 @@ func (r *rollout) findLatest(touched bool) *generation {
 		return nil
 	}
 	return slices.MaxFunc(candidates, func(a, b *generation) int {
-		return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), cmp.Compare(min(a.wanted, 1), min(b.wanted, 1)),
+		return cmp.Or(cmp.Compare(RevisionOf(a), RevisionOf(b)), cmp.Compare(min(a.wanted, 1), min(b.wanted, 1)),
 			cmp.Compare(oneIf(SameTemplate(r.Deployment, a.ReplicaSet)), oneIf(SameTemplate(r.Deployment, b.ReplicaSet))), byAge(a, b))
 	})
 }
@@ -250,16 +250,17 @@ func SameTemplate(deployment *appsv1.Deployment, set *appsv1.ReplicaSet) bool {
 	return equality.Semantic.DeepEqual(&ours, &theirs)
 }
 
-func revisionOf(set kube.Object) int {
+// RevisionOf returns the revision of a Deployment or a ReplicaSet.
+func RevisionOf(set kube.Object) int {
 	revision, _ := strconv.Atoi(set.GetAnnotations()[workload.RevisionAnnotation]) // 0 if there is none
 	return revision
 }
 
 // annotate gives the latest ReplicaSet the next revision, and the Deployment's annotations.
 func (r *rollout) annotate(set *appsv1.ReplicaSet) {
-	revision := max(1, revisionOf(set))
+	revision := max(1, RevisionOf(set))
 	for _, g := range r.old() {
-		revision = max(revision, revisionOf(g)+1)
+		revision = max(revision, RevisionOf(g)+1)
 	}
 	annotations := map[string]string{}
 	maps.Copy(annotations, set.Annotations)
@@ -314,7 +315,7 @@ func (d *deployments) resize(r *rollout, g *generation, replicas int32) {
 
 func (d *deployments) dropHistory(r *rollout) {
 	old := r.old()
-	slices.SortStableFunc(old, func(a, b *generation) int { return cmp.Compare(revisionOf(a), revisionOf(b)) })
+	slices.SortStableFunc(old, func(a, b *generation) int { return cmp.Compare(RevisionOf(a), RevisionOf(b)) })
 	for _, g := range old[:max(0, len(old)-max(0, int(ptr.Deref(r.Spec.RevisionHistoryLimit, math.MaxInt32))))] {
 		if g.wanted == 0 && g.active == 0 {
 			d.Delete(kube.KeyOf(g.ReplicaSet), nil)

@@ -134,7 +134,7 @@ func RevisionNumber(r store.Reader, pod *corev1.Pod) int64 {
 	key, _ := kube.ControllerOf(pod)
 	switch owner := r.Get(key).(type) {
 	case *appsv1.ReplicaSet:
-		return int64(revisionOf(owner))
+		return int64(RevisionOf(owner))
 	case *appsv1.StatefulSet, *appsv1.DaemonSet:
 		if revision := revisionNamed(r, owner, revisionOfPod(pod)); revision != nil {
 			return revision.Revision
@@ -216,7 +216,7 @@ func PastTemplates(r store.Reader, obj kube.Object) (past map[int64]*corev1.PodT
 		for _, set := range Controlled[*appsv1.ReplicaSet](r, obj) {
 			template := set.Spec.Template.DeepCopy()
 			delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-			past[int64(revisionOf(set))], present = template, max(present, int64(revisionOf(set)))
+			past[int64(RevisionOf(set))], present = template, max(present, int64(RevisionOf(set)))
 		}
 		delete(past, present)
 		return past, present
