@@ -42,6 +42,8 @@ type View struct {
 	// SnapshotVersion is 0 unless the objects come from a snapshot.
 	SnapshotVersion int
 
+	// listed says that the objects were listed from an API server, and not picked by hand.
+	listed bool
 	// unreadClaims are those that pods are known to have, but that were not read.
 	unreadClaims map[kube.Key]bool
 	// claimsUnread says that pods hold devices, though no ResourceClaim was read.
@@ -64,7 +66,8 @@ type View struct {
 func New(inv *inventory.Inventory, settings Settings) *View {
 	var caveats []fact.Caveat
 	settings.Release, caveats = ReleaseOf(inv, settings.Release)
-	v := &View{Caveats: caveats, Store: store.New(inv.All()), Settings: settings, Unseen: inv.Unseen, ReadAt: inv.Now, SnapshotVersion: inv.SnapshotVersion, unreadClaims: unreadClaims(inv)}
+	v := &View{Caveats: caveats, Store: store.New(inv.All()), Settings: settings, Unseen: inv.Unseen, ReadAt: inv.Now, SnapshotVersion: inv.SnapshotVersion,
+		listed: inv.ServerVersion != "", unreadClaims: unreadClaims(inv)}
 	v.claimsUnread = len(inv.ResourceClaims) == 0 && slices.ContainsFunc(inv.Pods, func(pod *corev1.Pod) bool { return kube.Placed(pod) && len(pod.Spec.ResourceClaims) > 0 })
 	v.schedulersRead = schedulersOf(slices.Values(inv.Pods))
 	nodes, others := inv.Nodes, inv.Others
@@ -76,10 +79,17 @@ func New(inv *inventory.Inventory, settings Settings) *View {
 	return v
 }
 
+// HasAllPods reports whether a namespace is sure to have no pods but those that were read.
+func (v *View) HasAllPods(namespace string) bool {
+	_, missing := v.Unseen.In(kube.Pod, namespace)
+	return v.listed && !missing
+}
+
 // Fork returns a view of the same objects that can be changed, or be used by another goroutine, without this one
 // knowing. Several goroutines may fork a view at once, while none uses it otherwise.
 func (v *View) Fork() *View {
-	fork := &View{Caveats: v.Caveats, Store: v.Clone(), Settings: v.Settings, Unseen: v.Unseen, ReadAt: v.ReadAt, SnapshotVersion: v.SnapshotVersion, unreadClaims: v.unreadClaims}
+	fork := &View{Caveats: v.Caveats, Store: v.Clone(), Settings: v.Settings, Unseen: v.Unseen, ReadAt: v.ReadAt, SnapshotVersion: v.SnapshotVersion,
+		listed: v.listed, unreadClaims: v.unreadClaims}
 	fork.claimsUnread = v.claimsUnread
 	fork.Admission, fork.schedulersRead, fork.catalogue = v.Admission.Fork(fork.Store), v.schedulersRead, v.catalogue
 	return fork

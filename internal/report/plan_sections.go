@@ -270,7 +270,7 @@ func (f folding) capacity(result *plan.Result) section {
 		}
 	}
 	if c.Reason != "" {
-		s.Items = append(s.Items, item{Text: "One more would not run. " + c.Reason})
+		s.Items = append(s.Items, item{Text: "One more has no room. " + c.Reason})
 	}
 	return s
 }

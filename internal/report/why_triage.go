@@ -127,13 +127,14 @@ func (e *entry) subject() string {
 	case t.Key.Kind == kube.Node:
 		names[0] = "the drain of " + names[0]
 	case len(e.alike) == 1 && t.Pods == t.Wanted-t.Ready:
-		if facts = append(facts, fmt.Sprintf("%d/%d ready", t.Ready, t.Wanted)); t.Ready > 0 && t.Ready < t.Needs {
-			facts = append(facts, fmt.Sprint("needs ", t.Needs))
-		}
+		facts = append(facts, fmt.Sprintf("%d/%d ready", t.Ready, t.Wanted))
 	case len(e.alike) == 1 && t.Severity != why.Waiting:
 		facts = append(facts, fmt.Sprintf("%d/%d ready, %s stuck", t.Ready, t.Wanted, words.Count(pods, "pod")))
 	default:
 		facts = append(facts, words.Count(pods, "pod"))
+	}
+	if t := e.alike[0]; len(e.alike) == 1 && t.Ready > 0 && t.Ready < t.Needs {
+		facts = append(facts, fmt.Sprint("needs ", t.Needs))
 	}
 	if since > 0 {
 		facts = append(facts, "for "+words.Age(kube.Seconds(int64(since))))

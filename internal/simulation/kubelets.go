@@ -6,9 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
+	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation/controllers"
@@ -38,6 +40,16 @@ func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
 // Overdue reports whether a pod should have been gone for so long that it must be stuck on something.
 func Overdue(pod *corev1.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) >= time.Minute
+}
+
+func stuckFinalizers(view *cluster.View) sets.Set[string] {
+	stuck := sets.New[string]()
+	for pod := range store.Each[*corev1.Pod](view) {
+		if Overdue(pod, view.ReadAt) && Alive(store.Get[*corev1.Node](view, "", pod.Spec.NodeName)) {
+			stuck.Insert(pod.Finalizers...)
+		}
+	}
+	return stuck
 }
 
 // resume lets a pod that was Terminating from the start go in its time.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
@@ -55,7 +56,9 @@ type Cluster struct {
 	controllers.Set
 	Scalers
 	// Origin is the view that it began as a fork of.
-	Origin              *cluster.View
+	Origin *cluster.View
+	// StuckFinalizers are those of the pods that should have been gone long before the start, from nodes that are alive.
+	StuckFinalizers     func() sets.Set[string]
 	stalledProvisioners func() map[string]kube.Key
 	options             Options
 	now                 time.Time
@@ -79,6 +82,7 @@ type Observer interface {
 // the pending pods are in the scheduler's queue, the young ones will start, and the terminating ones will go.
 func New(view *cluster.View, options Options) *Cluster {
 	c := &Cluster{View: view.Fork(), Origin: view, options: options, now: justAfter(view.ReadAt)}
+	c.StuckFinalizers = sync.OnceValue(func() sets.Set[string] { return stuckFinalizers(view) })
 	c.stalledProvisioners = sync.OnceValue(func() map[string]kube.Key { return stalledProvisioners(view) })
 	c.History, c.issued = options.History, undo.NewMap[kube.Key, int](c.Journal)
 	for _, set := range controllers.ImpliedReplicaSets(c) {
@@ -92,7 +96,9 @@ func New(view *cluster.View, options Options) *Cluster {
 	c.manager = controllers.NewManager(c, c.Journal)
 	kubelets := controllers.Add(c.manager, c.newKubelets)
 	c.attacher = controllers.Add(c.manager, kubelets.newAttacher)
-	c.Set = controllers.Start(c.manager, controllers.Settings{Release: c.Release, Engine: c.Engine(), NodeGracePeriod: options.NodeGracePeriod, JobDeadlines: options.JobsRunFor > 0})
+	c.Set = controllers.Start(c.manager, controllers.Settings{
+		Release: c.Release, Engine: c.Engine(), HasAllPods: c.HasAllPods, NodeGracePeriod: options.NodeGracePeriod, JobDeadlines: options.JobsRunFor > 0,
+	})
 	c.StandIns.Adopt()
 	controllers.Add(c.manager, c.newProvisioner)
 	c.scheduler = controllers.Add(c.manager, c.newScheduler)

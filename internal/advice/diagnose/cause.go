@@ -22,7 +22,7 @@ type Cause struct {
 	Clause string
 	// Others is a sentence about the nodes that the clause leaves out, for where no table shows them.
 	Others string
-	// Root is the workload or the node whose trouble this may follow from.
+	// Root is the workload, the node or the zone whose trouble this may follow from.
 	Root kube.Key
 }
 

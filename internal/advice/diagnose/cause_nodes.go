@@ -51,7 +51,24 @@ func NodesCause(d *Diagnosis) Cause {
 		next, _ := mostAlike(d, rest)
 		cause.Clause += ". " + subjectOf(d, next, "") + " " + predicateOf(decidingWordings(d, next))
 	}
+	cause.Clause = sentences(cause.Clause, downZoneClause(d, d.groups[:far]))
 	return cause
+}
+
+// downZoneClause is for a pod that has lost, with their whole zone, some nodes that are large enough for it.
+func downZoneClause(d *Diagnosis, usable []*group) string {
+	for _, g := range usable {
+		tooSmall := slices.ContainsFunc(g.obstacles, func(all []obstacle) bool {
+			short, is := all[0].(shortage)
+			return is && short.way() != full
+		})
+		for _, n := range g.nodes {
+			if zone, _ := DownZone(d.View, n.Node); zone != "" && !tooSmall {
+				return "all of " + zone + " is down"
+			}
+		}
+	}
+	return ""
 }
 
 // mostAlike joins the nearest group with all that share its most widespread obstacle.

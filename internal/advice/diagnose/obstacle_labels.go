@@ -29,7 +29,7 @@ type demand struct {
 	// unmet is set if no node meets it. If it is also a slip, nearKey and nearValue are the label that this node has instead.
 	unmet              bool
 	nearKey, nearValue string
-	// setAside says that no node has the label, and that this one has a taint just like it.
+	// setAside says that the node lacks the label, and has a taint just like it.
 	setAside bool
 	// alternatives counts the other terms, which the node does not match either.
 	alternatives int
@@ -72,8 +72,8 @@ func newDemand(d *Diagnosis, blocker engine.Blocker, r engine.Requirement, sourc
 		if misnamed(node, r.Key, r.Values) {
 			o.nearKey, o.nearValue = r.Key, node.Labels[r.Key]
 		}
-		o.setAside = o.nearKey == "" && o.onlyTainted(node)
 	}
+	o.setAside = o.nearKey == "" && !r.Field && o.onlyTainted(node)
 	return o
 }
 
@@ -162,7 +162,9 @@ func (o *demand) describe(d *Diagnosis, g *group, all []obstacle) wording {
 		f.whole = fmt.Sprintf("its %s asks for %s, which no node has. %s %s %s", o.source, o.String(), subjectOf(d, g, o.nearKey), g.verb("has", "have"), near)
 	case o.setAside:
 		f.Hint = g.verb("the node has", "these nodes have") + " such a taint, but not the label"
-		f.whole = fmt.Sprintf("its %s asks for %s, which no node has. %s %s it only as a taint", o.source, o.String(), subjectOf(d, g, ""), g.verb("has", "have"))
+		if f.predicate = g.verb("has ", "have ") + o.String() + " only as a taint, where its " + o.source + " asks for the label"; o.unmet {
+			f.whole = fmt.Sprintf("its %s asks for %s, which no node has. %s %s it only as a taint", o.source, o.String(), subjectOf(d, g, ""), g.verb("has", "have"))
+		}
 	case o.unmet && o.alternatives > 0:
 		f.whole = fmt.Sprintf("no node matches any of the %d terms of its %s; the nearest asks for %s", o.alternatives+1, o.source, o.String())
 	case o.unmet:

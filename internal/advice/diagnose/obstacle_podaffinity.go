@@ -126,7 +126,7 @@ func (o noPartner) describe(d *Diagnosis, g *group, _ []obstacle) wording {
 		f.root = workload.KeyOf(d.View, partners[0])
 	case len(partners) == 0 && maker.Name != "":
 		f.whole = fmt.Sprintf("its pod affinity needs a pod with %s, and %s has made none", selector, maker.TypeAndName())
-		f.root = maker
+		f.root, f.notes = maker, []string{"See to that first: the affinity is likely meant."}
 	default:
 		f.whole = fmt.Sprintf("its pod affinity needs a pod with %s, and none that qualifies is running", selector)
 		if a := d.Pod.Spec.Affinity.PodAffinity; len(a.RequiredDuringSchedulingIgnoredDuringExecution) > 1 {

@@ -33,6 +33,7 @@ const (
 	costRepairNode = 4
 	costProvide    = 4.5
 	CostCapacity   = 5
+	costSitOutZone = 5.8 // while the workload still serves, no rule is worth loosening for good
 	costMovePods   = 6.5
 	costAwaitZone  = 11.5 // nobody knows for how long
 

@@ -52,8 +52,12 @@ func (o untolerated) repair(t *trial) []Change {
 		}
 	}
 	if zone, nodes := DownZone(t.View, t.node); zone != "" {
+		cost := costAwaitZone
+		if StandingOf(t.View, t.Owner.Workload).Ready > 0 {
+			cost = costSitOutZone
+		}
 		return []Change{{
-			Code: AwaitZone, Subject: zone, Summary: "wait for " + zone + " to come back", Cost: costAwaitZone, Manual: true, Cluster: heal(nodes...),
+			Code: AwaitZone, Subject: zone, Summary: "wait for " + zone + " to come back", Cost: cost, Manual: true, Cluster: heal(nodes...),
 			Effects: []string{"All its nodes are down."},
 		}}
 	}
@@ -84,6 +88,9 @@ func DownZone(view *cluster.View, node *corev1.Node) (zone string, nodes []strin
 }
 
 type deadZone string
+
+// Zone is the kind of the [Cause.Root] of all that follows from the loss of a zone.
+const Zone kube.Kind = "Zone"
 
 // ForSickNode returns the change that makes a pod's node well, and the one that adds a node like it.
 func ForSickNode(view *cluster.View, pod *corev1.Pod, node *corev1.Node) (repair, add []Change) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/base/fact"
@@ -68,6 +69,26 @@ func podChanged(r *recorder, before, after *corev1.Pod) {
 	}
 	if after == nil {
 		note(Gone, "")
+		doubtFinalizers(r, t, before)
+	}
+}
+
+// doubtFinalizers is for a pod whose replacement waits for it to go. Finalizers are not played, so one that is stuck elsewhere matters.
+func doubtFinalizers(r *recorder, t *track, pod *corev1.Pod) {
+	if len(pod.Finalizers) == 0 {
+		return
+	}
+	deployment, _ := r.Get(t.key).(*appsv1.Deployment)
+	if t.key.Kind != kube.StatefulSet && (deployment == nil || deployment.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType) {
+		return
+	}
+	for _, finalizer := range pod.Finalizers {
+		if r.StuckFinalizers().Has(finalizer) {
+			r.doubt(t.key, fact.Doubt{
+				Code: fact.FinalizerStuck, Worse: true, Hinge: "the finalizer " + finalizer, Name: finalizer,
+				Message: "Some pods stay Terminating for the finalizer %s. Others that have it are played as if it let them go.",
+			})
+		}
 	}
 }
 

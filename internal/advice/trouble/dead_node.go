@@ -29,8 +29,8 @@ func onDeadNode(e Evidence, pod *corev1.Pod, owner *diagnose.Owner, node *corev1
 		}
 	}
 	t.Clause = "its node " + node.Name + " does not answer"
-	if zone, nodes := diagnose.DownZone(e.View, node); zone != "" { // its first node stands for it, so that all is one trouble
-		t.Clause, t.Root = t.Clause+", nor does any other of the "+strconv.Itoa(len(nodes))+" in "+zone, kube.NodeKey(nodes[0])
+	if zone, nodes := diagnose.DownZone(e.View, node); zone != "" {
+		t.Clause, t.Root = t.Clause+", nor does any other of the "+strconv.Itoa(len(nodes))+" in "+zone, kube.Key{Kind: diagnose.Zone, Name: zone}
 	}
 	_, evicted := engine.Eviction(pod.Spec.Tolerations, []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}})
 	switch {
@@ -108,7 +108,10 @@ func removeFinalizers(pods []*corev1.Pod) diagnose.Change {
 		Effects:  []string{"Whatever that controller was to clean up or to save is then left undone."},
 		Cluster: func(e *diagnose.Draft) {
 			for _, pod := range pods {
-				e.Stop(pod)
+				released := new(*pod)
+				released.Finalizers = nil
+				e.Set(released)
+				e.Stop(released)
 			}
 		},
 	}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/advice/diagnose"
@@ -118,6 +119,10 @@ func (t *Trouble) overQuota(e Evidence, owner *diagnose.Owner, exceeded *admissi
 	}
 	t.Code, t.Data, t.Inspect = QuotaExceeded, fact.Data{"quota": quota.Name, "resources": slices.Sorted(maps.Keys(exceeded.Requested))}, nil
 	t.Clause = "the ResourceQuota " + quota.Name + " has no room for more pods. In use: " + words.And(used)
+	if onlyStale(e, exceeded) {
+		t.Clause, t.Waits = t.Clause+". That count is stale, and Kubernetes corrects it within five minutes", true
+		return
+	}
 	fields := fact.Data{"hard": raised}
 	t.offer(diagnose.Change{
 		Code: "RaiseQuota", Subject: quota.Name, Summary: "raise the ResourceQuota " + quota.Name + " to " + words.And(raises), Cost: diagnose.CostCapacity,
@@ -125,6 +130,14 @@ func (t *Trouble) overQuota(e Evidence, owner *diagnose.Owner, exceeded *admissi
 		Edits:    []diagnose.Edit{{Object: kube.KeyOf(quota), Path: "spec.hard", Fields: amounts(raised)}},
 		Effects:  effects,
 	}, retry)
+}
+
+// onlyStale reports whether a quota would take the pod if its status were up to date.
+func onlyStale(e Evidence, exceeded *admission.QuotaExceeded) bool {
+	quota, pods := exceeded.Quota, slices.Collect(e.List(kube.Pod, exceeded.Quota.Namespace))
+	used := quotav1.Add(quotav1.Add(quota.Status.Used, admission.Drift(quota, pods, e.HasAllPods(quota.Namespace))), exceeded.Usage)
+	fits, _ := quotav1.LessThanOrEqual(quotav1.Mask(used, quotav1.ResourceNames(exceeded.Usage)), quota.Spec.Hard)
+	return fits
 }
 
 func amounts(list corev1.ResourceList) fact.Data {

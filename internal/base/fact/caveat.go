@@ -38,6 +38,7 @@ const (
 	CustomRollout      Code = "CustomRollout"
 	DriverUnseen       Code = "DriverUnseen"
 	ProvisionerStalled Code = "ProvisionerStalled"
+	FinalizerStuck     Code = "FinalizerStuck"
 	MayNotStart        Code = "MayNotStart"
 	HiddenFields       Code = "HiddenFields"
 	NoLastApplied      Code = "NoLastApplied"

@@ -3,9 +3,11 @@ package admission
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/berth/berth/internal/base/kube"
 )
@@ -41,3 +43,21 @@ func Adjusted(quota *corev1.ResourceQuota, by func(*resource.Quantity, resource.
 	}
 	return quota
 }
+
+// Drift returns by how much a quota's controller will change its status when it next counts. Unless the objects hold all
+// pods, a status that is too high may be right. So may one for what other kinds use.
+func Drift(quota *corev1.ResourceQuota, objects []kube.Object, allPods bool) corev1.ResourceList {
+	drift := quotav1.Subtract(Recounted(quota, objects).Status.Used, quota.Status.Used)
+	maps.DeleteFunc(drift, func(name corev1.ResourceName, amount resource.Quantity) bool {
+		return amount.IsZero() || amount.Sign() < 0 && (!allPods || !slices.Contains(ofPodsAlone, name))
+	})
+	return drift
+}
+
+var ofPodsAlone = []corev1.ResourceName{
+	corev1.ResourcePods, "count/pods", corev1.ResourceCPU, corev1.ResourceMemory,
+	corev1.ResourceRequestsCPU, corev1.ResourceRequestsMemory, corev1.ResourceLimitsCPU, corev1.ResourceLimitsMemory,
+}
+
+// QuotaResync is how often that controller counts in any case.
+const QuotaResync = 5 * time.Minute

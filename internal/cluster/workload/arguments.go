@@ -58,6 +58,8 @@ func ParsePrinted(r store.Reader, args []string, namespace string, custom ...kub
 		} else if found := named(r, first, rest, custom); kube.KindNamed(first, custom...) == "" && len(found) > 0 {
 			keys = append(keys, found...)
 			continue
+		} else if kube.KindNamed(first, custom...) == "" && r.Get(kube.Key{Kind: kube.Namespace, Name: first}) != nil {
+			return nil, fmt.Errorf("the namespace %s has no pod or workload %q", first, rest)
 		}
 		parsed, err := ParseKeys([]string{arg}, within, custom...)
 		if err != nil {
@@ -71,7 +73,7 @@ func ParsePrinted(r store.Reader, args []string, namespace string, custom ...kub
 // named returns the pods and the workloads of a name, of whatever kind.
 func named(r store.Reader, namespace, name string, custom []kube.Kind) (keys []kube.Key) {
 	for _, kind := range slices.Concat(Kinds, custom, []kube.Kind{kube.Pod}) {
-		if key := (kube.Key{Kind: kind, Namespace: namespace, Name: name}); r.Get(key) != nil || kind.Custom() && len(Pods(r, key)) > 0 {
+		if key := (kube.Key{Kind: kind, Namespace: namespace, Name: name}); r.Get(key) != nil || kind.Custom() && len(PodsBelow(r, key)) > 0 {
 			keys = append(keys, key)
 		}
 	}

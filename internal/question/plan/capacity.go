@@ -190,7 +190,10 @@ func limitsOf(verdict *engine.Verdict) []Limit {
 	for _, what := range slices.Sorted(maps.Keys(nodes)) {
 		limits = append(limits, Limit{what, nodes[what]})
 	}
-	slices.SortStableFunc(limits, func(a, b Limit) int { return cmp.Compare(b.Nodes, a.Nodes) })
+	slices.SortStableFunc(limits, func(a, b Limit) int {
+		isDevice := func(l Limit) int { return map[bool]int{true: 1}[kube.Device(corev1.ResourceName(l.What))] } // the scarcer of two
+		return cmp.Or(cmp.Compare(b.Nodes, a.Nodes), cmp.Compare(isDevice(b), isDevice(a)))
+	})
 	return limits
 }
 

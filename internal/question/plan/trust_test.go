@@ -339,3 +339,22 @@ func TestOneWarningNamesEveryOperator(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuotaThatCountsTooMuchIsCorrectedIfAllPodsWereRead(t *testing.T) {
+	inv := running(t, workers("a", "b"), deployment("web", 2, ""), object("v1", "ResourceQuota", "q", "spec: {hard: {pods: 3}}"))
+	inv.ResourceQuotas[0].Status.Used[corev1.ResourcePods] = resource.MustParse("3")
+	play(t, inv, "scale deploy/web --replicas=3").is(harm.Harmful)
+	inv.ServerVersion = "v1.34.3"
+	play(t, inv, "scale deploy/web --replicas=3").has(harm.Ready, "web@310").is(harm.Harmless)
+}
+
+func TestAFinalizerThatIsStuckLeavesOthersInDoubt(t *testing.T) {
+	inv := running(t, workers("a", "b"), owner("StatefulSet", "db", "replicas: 2", "0", ""), pod("old", ""))
+	for _, pod := range inv.Pods {
+		pod.Finalizers = []string{"example.com/hold"}
+	}
+	play(t, inv, "delete pod db-0").is(harm.Harmless)
+	old := inv.Pods[slices.IndexFunc(inv.Pods, func(pod *corev1.Pod) bool { return pod.Name == "old" })]
+	old.DeletionTimestamp = &metav1.Time{Time: inv.Now.Add(-time.Hour)}
+	play(t, inv, "delete pod db-0").is(harm.Unknown).says("example.com/hold")
+}

@@ -28,8 +28,13 @@ func addTenants(view *cluster.View, pools []*Pool) {
 			continue
 		}
 		tenants, requests := map[*Pool]*Tenant{}, resourcehelper.PodRequests(w.Specimen, resourcehelper.PodResourcesOptions{})
+		pinned := ""
+		if owner, read := workload.OfAny(view.Get(w.Key)); read {
+			pinned = owner.Template.Spec.NodeName // it passes by the scheduler, and so by NoSchedule taints
+		}
 		for node := range e.Selected(w.Specimen) {
-			if p := poolOf[node.Name]; p != nil && tenants[p] == nil && cluster.PassesLastingTaints(w.Specimen.Spec.Tolerations, node) && largeEnough(node, requests) {
+			if p := poolOf[node.Name]; p != nil && tenants[p] == nil && largeEnough(node, requests) &&
+				(node.Name == pinned || pinned == "" && cluster.PassesLastingTaints(w.Specimen.Spec.Tolerations, node)) {
 				tenants[p] = &Tenant{Workload: w.Path(), MayRun: true}
 			}
 		}

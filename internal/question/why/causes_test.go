@@ -304,3 +304,32 @@ func TestADeploymentMayLagItsNewReplicaSet(t *testing.T) {
 	metav1.SetMetaDataAnnotation(&inv.Deployments[0].ObjectMeta, workload.RevisionAnnotation, "1")
 	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("RolloutDeadlock")
 }
+
+func TestNoRuleIsLoosenedForADeadZoneWhileTheWorkloadServes(t *testing.T) {
+	c := manifest.Running(t, node("n1", "topology.kubernetes.io/zone: a", "")+node("n2", "topology.kubernetes.io/zone: a", "")+node("n3", "topology.kubernetes.io/zone: b", "")+node("n4", "topology.kubernetes.io/zone: b", ""),
+		deployment("app", 2, apartBy("topology.kubernetes.io/zone")), requesting("cpu: 50", deployment("huge", 1, "")))
+	c.Play("fail nodes n1 n2")
+	for _, trouble := range askAbout(t, c).Troubles {
+		ofZone := trouble.Key.Name == "app"
+		if strings.Contains(trouble.Message, "All of a is down") != ofZone || strings.HasPrefix(trouble.Fix, "wait for a to come back") != ofZone || trouble.CausedBy != "" {
+			t.Error(kube.JSON(trouble))
+		}
+	}
+}
+
+func TestALabelThatSomeNodesHaveLostIsNamed(t *testing.T) {
+	const blue = "taints: [{key: team, value: blue, effect: NoSchedule}]"
+	c := manifest.Running(t, node("n1", "team: blue", blue), node("n2", "", blue),
+		requesting("cpu: 3", deployment("app", 2, "nodeSelector: {team: blue}, tolerations: [{key: team, operator: Exists}]")))
+	askAbout(t, c).says("n2 has team=blue only as a taint", `"fix":"label n2 with team=blue"`)
+}
+
+func TestAStaleQuotaIsNotRaised(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), quota("pods: 2"), deployment("app", 1, ""))
+	inv := manifest.DumpOf(c.Cluster)
+	inv.Deployments[0].Spec.Replicas, inv.ReplicaSets[0].Spec.Replicas = new(int32(2)), new(int32(2))
+	inv.ResourceQuotas[0].Status.Used["pods"] = inv.ResourceQuotas[0].Spec.Hard["pods"]
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).neverSays("stale") // a dump may lack a pod
+	inv.ServerVersion = "v1.34.3"
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("That count is stale", `"severity":"Waiting"`).neverSays("raise the")
+}

@@ -61,9 +61,13 @@ type Likeness struct {
 	about     string
 }
 
-// Likeness goes by the node that a trouble follows from or, without one, by all its facts.
+func (t *Trouble) followsFromNodes() bool {
+	return t.root.Kind == kube.Node || t.root.Kind == diagnose.Zone
+}
+
+// Likeness goes by the node or the zone that a trouble follows from or, without one, by all its facts.
 func (t *Trouble) Likeness() Likeness {
-	if t.root.Kind == kube.Node {
+	if t.followsFromNodes() {
 		return Likeness{t.Code, t.fix, Down, t.root.Name}
 	}
 	if t.Code == trouble.WebhookDown || t.Code == trouble.VolumeNotProvisioned { // one program is to blame for all
@@ -171,6 +175,10 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 				t.Fix += " (this may do harm)"
 			}
 		}
+		if t.fix == diagnose.AwaitZone {
+			at := slices.IndexFunc(fixes[0].Changes, func(c fix.Change) bool { return c.Code == diagnose.AwaitZone })
+			t.root = kube.Key{Kind: diagnose.Zone, Name: fixes[0].Changes[at].Subject}
+		}
 		q.troubles[id], q.result.Troubles = t, append(q.result.Troubles, t)
 	}
 	if t.Pods += pods; !f.waits {
@@ -203,9 +211,9 @@ func (t *Trouble) predates(drain *Trouble) bool {
 	return drain.Key.Kind == kube.Node && drain.SinceSeconds > 0 && t.SinceSeconds > drain.SinceSeconds+sameMoment
 }
 
-// hasBetterFix keeps what can be done for one workload from being hidden behind the wait for a zone.
-func (t *Trouble) hasBetterFix(cause *Trouble) bool {
-	return cause.fix == diagnose.AwaitZone && !slices.Contains([]fact.Code{"", fix.Wait, diagnose.AwaitZone}, t.fix)
+// hasOwnFix keeps what can be done for one victim of a dead zone from being hidden behind what is done for another.
+func (t *Trouble) hasOwnFix(cause *Trouble) bool {
+	return t.root.Kind == diagnose.Zone && t.Fix != cause.Fix && !slices.Contains([]fact.Code{"", fix.Wait, diagnose.AwaitZone}, t.fix)
 }
 
 // rank links each trouble to the one that it follows from, and puts the worst first. A cause is as bad as its worst victim.
@@ -220,7 +228,7 @@ func rank(troubles []*Trouble) {
 	// For a node that is down, the worst trouble stands that somebody has to see to.
 	for _, passes := range [...]bool{false, true} {
 		for _, t := range troubles {
-			if t.root.Kind == kube.Node && t.Code != (engine.Cordoned{}).Code() && first[t.root] == nil && passes == (t.fix == fix.Wait) {
+			if t.followsFromNodes() && t.Code != (engine.Cordoned{}).Code() && first[t.root] == nil && passes == (t.fix == fix.Wait) {
 				first[t.root] = t
 			}
 		}
@@ -228,7 +236,7 @@ func rank(troubles []*Trouble) {
 	// Drains go first, so that one follows from a pod that it waits for, even if its cordon is what keeps that Pending.
 	for _, drains := range [...]bool{true, false} {
 		for _, t := range troubles {
-			if cause := first[t.root]; cause != nil && drains == (t.Key.Kind == kube.Node) && cause.origin() != t && !t.predates(cause) && !t.hasBetterFix(cause) {
+			if cause := first[t.root]; cause != nil && drains == (t.Key.Kind == kube.Node) && cause.origin() != t && !t.predates(cause) && !t.hasOwnFix(cause) {
 				t.Cause, t.CausedBy = cause, cause.Workload
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -192,6 +193,9 @@ func Objects(ctx context.Context, view *cluster.View, keys []kube.Key, selector 
 		if !hasPlacement(key.Kind) && !key.Kind.Custom() {
 			return nil, fmt.Errorf("a %s has no placement to explain: name a pod, a workload, a node or a PodDisruptionBudget", key.Kind.Name())
 		}
+		if key.Kind.Custom() && q.addOwned(ctx, key) {
+			continue
+		}
 		var pods []*corev1.Pod
 		found := false
 		for obj := range view.All(key.Kind) {
@@ -223,6 +227,18 @@ func Objects(ctx context.Context, view *cluster.View, keys []kube.Key, selector 
 		}
 	}
 	return q.answered(ctx)
+}
+
+// addOwned answers for the workloads that a custom resource is or owns, and reports whether it has any.
+func (q *question) addOwned(ctx context.Context, owner kube.Key) bool {
+	keys := sets.New[kube.Key]()
+	for _, pod := range workload.PodsBelow(q.view, owner) {
+		keys.Insert(workload.KeyOf(q.view, pod))
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(keys), kube.Key.Compare) {
+		q.addWorkload(ctx, key)
+	}
+	return len(keys) > 0
 }
 
 func hasPlacement(kind kube.Kind) bool {

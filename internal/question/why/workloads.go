@@ -74,6 +74,9 @@ func (q *question) addWorkload(ctx context.Context, ref kube.Key) {
 
 func readiness(w *examined) string {
 	text := fmt.Sprintf("has %d of %s ready", w.Ready, words.Count(w.Wanted, "pod"))
+	if w.Ready > 0 && w.Ready < w.needs {
+		text += fmt.Sprintf(", where it needs %d", w.needs)
+	}
 	if w.Unplaced > 0 {
 		text += fmt.Sprintf(", and %d Pending", w.Unplaced)
 	}

@@ -82,6 +82,8 @@ type Settings struct {
 	Release kube.Release
 	// Engine is asked for devices' taints.
 	Engine *engine.Engine
+	// HasAllPods says whether a namespace's pods were all read.
+	HasAllPods func(namespace string) bool
 	// NodeGracePeriod is how long a node may be silent. Zero means the release's default.
 	NodeGracePeriod time.Duration
 	// JobDeadlines makes a Job's activeDeadlineSeconds count.
@@ -108,7 +110,7 @@ func Start(m *Manager, settings Settings) (set Set) {
 		return newNodeHealth(env, cmp.Or(settings.NodeGracePeriod, settings.Release.NodeGracePeriod()))
 	})
 	Add(m, newGarbageCollector)
-	Add(m, newQuotas)
+	Add(m, func(env Env) Controller { return newQuotas(env, settings.HasAllPods) })
 	Add(m, newRevisions)
 	set.DaemonSets = Add(m, newDaemonSets)
 	Add(m, newReplicaSets)

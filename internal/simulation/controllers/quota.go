@@ -20,17 +20,18 @@ type quotas struct {
 	ended undo.Map[string, []kube.Object]
 	// overdue has the pods that stopped counting when their grace period ran out, as on a dead node.
 	overdue undo.Map[kube.Key, bool]
-	// counted has the quotas whose status no longer rests on that which was read. uncounted has what that lacked, which
-	// no what-if changes.
-	counted   undo.Map[kube.Key, bool]
-	uncounted map[kube.Key]corev1.ResourceList
+	// stale has, for each quota whose status is still off as it was when it was read, by how much.
+	stale      undo.Map[kube.Key, corev1.ResourceList]
+	hasAllPods func(namespace string) bool
 }
 
-func newQuotas(env Env) *quotas {
-	q := &quotas{env, undo.NewMap[string, []kube.Object](env.Journal), undo.NewMap[kube.Key, bool](env.Journal), undo.NewMap[kube.Key, bool](env.Journal), map[kube.Key]corev1.ResourceList{}}
+func newQuotas(env Env, hasAllPods func(namespace string) bool) *quotas {
+	q := &quotas{
+		Env: env, ended: undo.NewMap[string, []kube.Object](env.Journal), overdue: undo.NewMap[kube.Key, bool](env.Journal),
+		stale: undo.NewMap[kube.Key, corev1.ResourceList](env.Journal), hasAllPods: hasAllPods,
+	}
 	for _, quota := range store.List[*corev1.ResourceQuota](env, "") {
 		if quota.Status.Used == nil {
-			q.counted.Set(kube.KeyOf(quota), true)
 			q.Soon(Task{Key: kube.KeyOf(quota)})
 		}
 	}
@@ -43,6 +44,23 @@ func newQuotas(env Env) *quotas {
 		}
 	}
 	return q
+}
+
+// Resume finds the quotas whose status is stale. Their controller counts afresh when a pod ends, and every few minutes.
+func (q *quotas) Resume() {
+	for _, quota := range store.List[*corev1.ResourceQuota](q, "") {
+		if quota.Status.Used == nil || len(q.ended.Get(quota.Namespace)) > 0 {
+			continue
+		}
+		if drift := admission.Drift(quota, q.counting(quota.Namespace), q.hasAllPods(quota.Namespace)); len(drift) > 0 {
+			q.stale.Set(kube.KeyOf(quota), drift)
+			q.At(resync(quota.Namespace), q.Now().Add(admission.QuotaResync))
+		}
+	}
+}
+
+func resync(namespace string) Task {
+	return Task{Key: kube.Key{Kind: kube.Namespace, Namespace: namespace}}
 }
 
 // ChargeQuotas adds a new object to its namespace's quotas, as admission does.
@@ -63,7 +81,7 @@ func quotasCounting(r store.Reader, obj kube.Object) []*corev1.ResourceQuota {
 
 func (q *quotas) Observe(change store.Change) {
 	if change.Key.Kind == kube.ResourceQuota && specChanged(change) {
-		q.counted.Set(change.Key, true)
+		q.stale.Delete(change.Key)
 		q.Soon(Task{Key: change.Key})
 	}
 	if change.Key.Kind != kube.Pod && change.New == nil && len(quotasCounting(q, change.Old)) > 0 {
@@ -96,33 +114,24 @@ func (q *quotas) Reconcile(task Task) {
 		q.overdue.Set(task.Key, true)
 		q.release(pod)
 	}
-	if ended := q.ended.Get(task.Namespace); len(ended) > 0 {
+	if ended := q.ended.Get(task.Namespace); len(ended) > 0 || task == resync(task.Namespace) {
 		q.ended.Delete(task.Namespace)
+		q.Cancel(resync(task.Namespace))
 		for _, quota := range store.List[*corev1.ResourceQuota](q, task.Namespace) {
-			q.Put(q.caughtUp(admission.Adjusted(quota, (*resource.Quantity).Sub, ended...)))
+			quota = admission.Adjusted(quota, (*resource.Quantity).Sub, ended...)
+			if drift, is := q.stale.Lookup(kube.KeyOf(quota)); is {
+				quota.Status.Used = quotav1.Add(quota.Status.Used, drift)
+				q.stale.Delete(kube.KeyOf(quota))
+			}
+			q.Put(quota)
 		}
 	}
 	if quota, is := q.Get(task.Key).(*corev1.ResourceQuota); is {
-		q.Put(q.recounted(quota))
+		q.Put(admission.Recounted(quota, q.counting(quota.Namespace)))
 	}
 }
 
-func (q *quotas) recounted(quota *corev1.ResourceQuota) *corev1.ResourceQuota {
-	return admission.Recounted(quota, slices.DeleteFunc(slices.Collect(q.Find(byNamespace, store.Term{quota.Namespace})), func(obj kube.Object) bool {
-		return q.overdue.Get(kube.KeyOf(obj))
-	}))
-}
-
-// caughtUp adds what a stale status lacked, as the controller counts afresh whenever something has ended. A status that is
-// higher than the count stands, since not all objects may have been read.
-func (q *quotas) caughtUp(quota *corev1.ResourceQuota) *corev1.ResourceQuota {
-	key := kube.KeyOf(quota)
-	if q.counted.Get(key) {
-		return quota
-	}
-	if q.counted.Set(key, true); q.uncounted[key] == nil {
-		q.uncounted[key] = quotav1.SubtractWithNonNegativeResult(q.recounted(quota).Status.Used, quota.Status.Used)
-	}
-	quota.Status.Used = quotav1.Add(quota.Status.Used, q.uncounted[key])
-	return quota
+// counting returns the objects of a namespace that may still use its quotas.
+func (q *quotas) counting(namespace string) []kube.Object {
+	return slices.DeleteFunc(slices.Collect(q.Find(byNamespace, store.Term{namespace})), func(obj kube.Object) bool { return q.overdue.Get(kube.KeyOf(obj)) })
 }
