@@ -17,13 +17,19 @@ type Draft struct {
 	// Written has the latest version of each object that was set, and Stopped the pods that were removed.
 	Written []kube.Object
 	Stopped []*corev1.Pod
+	keys    map[kube.Key]bool
 }
 
 // Set adds or replaces an object.
 func (d *Draft) Set(obj runtime.Object) {
 	d.Engine.Set(obj)
-	written := obj.(kube.Object)
-	d.Written = append(slices.DeleteFunc(d.Written, func(old kube.Object) bool { return kube.KeyOf(old) == kube.KeyOf(written) }), written)
+	key := kube.KeyOf(obj.(kube.Object))
+	if d.keys[key] {
+		d.Written = slices.DeleteFunc(d.Written, func(old kube.Object) bool { return kube.KeyOf(old) == key })
+	} else if d.keys == nil {
+		d.keys = map[kube.Key]bool{}
+	}
+	d.keys[key], d.Written = true, append(d.Written, obj.(kube.Object))
 }
 
 // Stop takes a pod off its node.

@@ -148,7 +148,10 @@ func (a *Advisor) choose(ctx context.Context, goal Goal, s *search) []Fix {
 		if changes == nil {
 			break
 		}
-		keep(changes)
+		// Waiting for a zone is no news beside a good fix, and takes long to play.
+		if good == 0 || !slices.ContainsFunc(changes, func(c diagnose.Change) bool { return c.Code == diagnose.AwaitZone }) {
+			keep(changes)
+		}
 	}
 	if goal.MayPass && a.passes(ctx, goal) && !slices.ContainsFunc(fixes, func(fix Fix) bool { return fix.Manual && fix.Code == diagnose.WaitForPod }) {
 		keep([]diagnose.Change{{Code: Wait, Summary: "wait, as this passes by itself", Manual: true}})
