@@ -333,3 +333,29 @@ func TestAStaleQuotaIsNotRaised(t *testing.T) {
 	inv.ServerVersion = "v1.34.3"
 	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("That count is stale", `"severity":"Waiting"`).neverSays("raise the")
 }
+
+func TestManifestsAreJudgedBesideEachOther(t *testing.T) {
+	const nearDB = "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: db}}}]}}"
+	big := func(name string, replicas int, spec string) string {
+		return requesting("cpu: 3", deployment(name, replicas, spec))
+	}
+	for name, test := range map[string]struct {
+		running, manifests, says string
+		fits                     bool
+	}{
+		"a partner":              {"", deployment("app", 1, nearDB) + deployment("db", 1, ""), "has room for its 1 replica", true},
+		"a partner without room": {"", deployment("app", 1, nearDB) + requesting("cpu: 30", deployment("db", 1, "")), "needs a pod with app=db", false},
+		"a rival":                {"", big("db", 2, "") + big("app", 2, ""), "Alone, it would fit", false},
+		"a rival for a bare pod": {"", big("db", 2, "priorityClassName: system-node-critical") + requesting("cpu: 3", manifest.Pod("app", "")), "Alone, it would fit", false},
+		"a DaemonSet":            {"", requesting("cpu: 2", manifest.Workload(kube.DaemonSet, "agent", "", "")) + big("app", 1, ""), "has room for 0 of its 1 replica", false},
+		"one that gives room up": {big("db", 2, ""), big("app", 1, "") + big("db", 1, ""), "which change the answer", true},
+		"a shared quota":         {quota("pods: 3"), deployment("db", 2, "") + deployment("app", 2, ""), "does not fit its quota", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := askAboutManifest(t, manifest.Running(t, manifest.Nodes("aa")+test.running), test.manifests).says(test.says)
+			if a.BadNews() == test.fits {
+				t.Errorf("want all to fit: %t, got %s", test.fits, kube.JSON(a.Result))
+			}
+		})
+	}
+}

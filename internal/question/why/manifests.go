@@ -20,34 +20,62 @@ import (
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
-// Manifests judges each admitted pod and workload alone, as if the other objects among them had been applied. One that
-// exists is judged as its update: its present pods are no rivals.
+// Manifests judges each admitted pod and workload, as if the other manifests had been applied. One that exists is judged
+// as its update: its present pods are no rivals.
 func Manifests(ctx context.Context, view *cluster.View, manifests *inventory.Inventory, options Options) (*Result, error) {
 	defer view.Engine().Rollback(view.Engine().Checkpoint())
 	view.Apply(manifests)
 	q := ask(ctx, view, options)
+	var owners []*diagnose.Owner
 	for obj := range manifests.All() {
-		if kind := kube.KindOf(obj); kind.Typed() && kind != kube.Pod && !slices.Contains(workload.Kinds, kind) {
+		if kind := kube.KindOf(obj); kind == kube.Pod || slices.Contains(workload.Kinds, kind) {
+			owners = append(owners, diagnose.OwnerIn(view, obj, manifests.Origin(obj).String()))
+		} else if kind.Typed() {
 			q.advisor.Manifests = append(q.advisor.Manifests, obj)
 		}
 	}
-	for obj := range manifests.All() {
-		if err := progress.Report(ctx, "workloads judged", len(q.result.Workloads), 0); err != nil {
-			return nil, err
-		}
-		if kind := kube.KindOf(obj); kind == kube.Pod {
-			q.addReplicas(ctx, diagnose.OwnerIn(view, obj, manifests.Origin(obj).String()))
-		} else if slices.Contains(workload.Kinds, kind) {
-			q.addManifest(ctx, diagnose.OwnerIn(view, obj, manifests.Origin(obj).String()))
-		}
-	}
-	if len(q.result.Pods)+len(q.result.Workloads) == 0 {
+	if len(owners) == 0 {
 		return nil, errors.New("the manifests hold no pod and no workload")
 	}
-	return q.answered(ctx)
+	siblings := newSiblings(ctx, q.advisor, owners)
+	for i, owner := range owners {
+		if err := progress.Report(ctx, "workloads judged", i, len(owners)); err != nil {
+			return nil, err
+		}
+		if setting, alone := siblings.setting(ctx, owner); setting != nil {
+			q.addBesideSiblings(ctx, owner, setting, alone)
+		} else {
+			q.addOwner(ctx, owner)
+		}
+	}
+	result, err := q.answered(ctx)
+	if siblings.judgedAlone != nil {
+		result.Warnings = append(result.Warnings, "Some manifests are judged without the others' pods, as "+words.Clause(siblings.judgedAlone.Error())+". berth plan -f plays them together.")
+	}
+	return result, err
 }
 
-func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) {
+// addOwner returns the notes of its answer.
+func (q *question) addOwner(ctx context.Context, owner *diagnose.Owner) (notes *[]string) {
+	if owner.Kind != kube.Pod {
+		return &q.addManifest(ctx, owner).Notes
+	}
+	q.addReplicas(ctx, owner)
+	return &q.result.Pods[len(q.result.Pods)-1].Notes
+}
+
+func (q *question) addBesideSiblings(ctx context.Context, owner *diagnose.Owner, setting *cluster.View, alone fate) {
+	beside := ask(ctx, setting, q.Options)
+	beside.result, beside.advisor.Manifests = q.result, q.advisor.Manifests
+	note := "That is once the other manifests are applied. Alone, it would fit."
+	if alone.cause != "" {
+		note = "That is once the other manifests are applied, which change the answer."
+	}
+	notes := beside.addOwner(ctx, owner)
+	*notes = append(*notes, note)
+}
+
+func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) *WorkloadAnswer {
 	a := &WorkloadAnswer{Namespace: owner.Namespace, Workload: owner.TypeAndName(), Source: owner.Source}
 	q.result.Workloads = append(q.result.Workloads, a)
 	set, isDaemonSet := owner.Object.(*appsv1.DaemonSet)
@@ -78,6 +106,7 @@ func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) {
 		a.Code, a.Verdict, a.stalled = harm.PodsRefused, "does not fit its quota", true
 		a.Cause = "the API server would not take all its pods: " + words.Clause(admission.CauseOf(room.OverQuota).Error())
 	}
+	return a
 }
 
 // addReplicas answers for an owner's first new pod, for the first that preempts, and for the first that does not fit.

@@ -41,7 +41,7 @@ func (s *Selection) parse(args []string, scope Scope) (err error) {
 	}
 	kinds := slices.Concat(scope.CustomKinds, autoscaling.Kinds)
 	if kind, _, _ := strings.Cut(args[0], "/"); kube.KindNamed(kind, kinds...) == "" {
-		return fmt.Errorf("a plan knows no resource type %q. It reads only what bears on placement; give a custom resource with -f", kind)
+		return fmt.Errorf("a plan knows no resource type %q. Name an object as for kubectl, as in deployment/api -n shop, and give a custom resource with -f", kind)
 	}
 	if s.Keys, err = workload.ParseKeys(args, scope.Namespace, kinds...); err != nil {
 		return err

@@ -1,0 +1,103 @@
+package why
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth/berth/internal/advice/diagnose"
+	"github.com/berth/berth/internal/advice/fix"
+	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/fact"
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/simulation"
+	"github.com/berth/berth/internal/simulation/steps"
+)
+
+// maxSiblingPlays bounds the manifests for which all the others are played.
+const maxSiblingPlays = 20
+
+// siblings are the pods and workloads that are applied together. One may take another's room or quota, give some up, or
+// be what another's affinity waits for.
+type siblings struct {
+	advisor *fix.Advisor
+	owners  []*diagnose.Owner
+	// short has those that lack pods once all are applied.
+	short sets.Set[kube.Key]
+	plays int
+	// judgedAlone says why some were not held against the others.
+	judgedAlone error
+}
+
+func newSiblings(ctx context.Context, advisor *fix.Advisor, owners []*diagnose.Owner) *siblings {
+	s := &siblings{advisor: advisor, owners: owners, short: sets.New[kube.Key]()}
+	s.applyAllBut(ctx, nil, func(c *simulation.Cluster) {
+		for _, owner := range owners {
+			if standing := diagnose.StandingOf(c, owner.Key); standing.Unplaced+standing.Missing > 0 {
+				s.short.Insert(owner.Key)
+			}
+		}
+	})
+	return s
+}
+
+// applyAllBut calls look on the cluster at rest, unless there is nothing to play or it cannot be played.
+func (s *siblings) applyAllBut(ctx context.Context, left *diagnose.Owner, look func(*simulation.Cluster)) {
+	if len(s.owners) < 2 || s.judgedAlone != nil {
+		return
+	}
+	if s.plays++; s.plays > maxSiblingPlays {
+		s.judgedAlone = fmt.Errorf("%d or more lack room", maxSiblingPlays)
+		return
+	}
+	manifests := slices.Clone(s.advisor.Manifests)
+	for _, owner := range s.owners {
+		if owner != left {
+			named := owner.Object.DeepCopyObject().(kube.Object)
+			named.SetName(owner.Name)
+			manifests = append(manifests, named)
+		}
+	}
+	judge := s.advisor.Judge(ctx)
+	judge.Cluster.Try(func() {
+		if _, s.judgedAlone = judge.Play(ctx, []steps.Step{steps.Applied(manifests)}, harm.Detail{SkipNextDeploy: true}); s.judgedAlone == nil {
+			look(judge.Cluster)
+		}
+	})
+}
+
+// setting returns the cluster with the others applied if the owner fares differently there, and else nil.
+func (s *siblings) setting(ctx context.Context, owner *diagnose.Owner) (view *cluster.View, alone fate) {
+	if len(s.owners) < 2 {
+		return nil, alone
+	}
+	if alone = fateOf(s.advisor.View, owner); alone.cause != "" || s.short.Has(owner.Key) {
+		s.applyAllBut(ctx, owner, func(c *simulation.Cluster) {
+			if fateOf(c.View, owner) != alone {
+				view = c.Fork()
+			}
+		})
+	}
+	return view, alone
+}
+
+// fate is how many of an owner's replicas get a node, and why the next does not.
+type fate struct {
+	placed int
+	cause  fact.Code
+}
+
+func fateOf(view *cluster.View, owner *diagnose.Owner) (f fate) {
+	view.TryReplicas(owner.Object, nil, func(room cluster.Room) {
+		switch f.placed = len(room.Nodes); {
+		case room.Refusal != nil || room.OverQuota != nil:
+			f.cause = harm.PodsRefused
+		case len(room.Waiting) > 0:
+			f.cause = diagnose.Pod(view, diagnose.Subject{Pod: room.Waiting[0], Replicas: room.Waiting, Owner: owner}).Cause().Code
+		}
+	})
+	return f
+}
