@@ -106,7 +106,7 @@ type LastChange struct {
 
 // LastChangeOf returns nil unless the latest rollout may be to blame for a pod of it, which is nil if none was made.
 func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange {
-	if owner.Object == nil || owner.Source != "" || owner.Key != owner.Workload || !owner.Kind.Typed() || pod != nil && Outdated(view, pod, owner) {
+	if owner.Object == nil || owner.Source != "" || owner.Key != owner.Workload || !owner.Kind.Typed() {
 		return nil
 	}
 	past, present := controllers.PastTemplates(view, owner.Object)
@@ -131,6 +131,9 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 	}
 	latest := slices.Max(slices.Collect(maps.Keys(past)))
 	previous := cmp.Or(servingRevision(view, pods, past), latest)
+	if pod != nil && Outdated(view, pod, owner) && controllers.RevisionNumber(view, pod) <= previous { // it has nothing that an undo takes back
+		return nil
+	}
 	last := &LastChange{Fields: differences(past[previous], owner.Template), Previous: past[previous]}
 	when := ""
 	if age <= recently && !newest.After(began) { // nothing shows when an older revision was taken up again

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -81,7 +82,7 @@ func Survey(ctx context.Context, view *cluster.View, options Options) (*Result, 
 	}
 	result, notes := &Result{Pools: gather(view)}, &fact.Notes{}
 	if options.Name != "" {
-		at := slices.IndexFunc(result.Pools, func(p *Pool) bool { return p.Name == options.Name })
+		at := slices.IndexFunc(result.Pools, func(p *Pool) bool { return p.Name == options.Name || strings.HasSuffix(options.Name, "="+p.Name) }) // why prints nodegroup=general
 		if at < 0 {
 			return nil, fmt.Errorf("there is no pool %q: the cluster has %s", options.Name, words.Some(namesOf(result.Pools), 10))
 		}

@@ -359,3 +359,9 @@ func TestManifestsAreJudgedBesideEachOther(t *testing.T) {
 		})
 	}
 }
+
+func TestAStatefulSetGoesBackPastSeveralFailedRollouts(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), manifest.Workload(kube.StatefulSet, "db", "replicas: 3", ""))
+	c.Play("set resources sts/db --requests=cpu=50; wait 1m; set image sts/db main=db:2; wait 1m")
+	askAbout(t, c).says("go back to revision 1", "delete pod db-2", "All its 3 pods are then ready")
+}

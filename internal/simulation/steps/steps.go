@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/pflag"
@@ -15,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/inventory"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
@@ -75,6 +77,8 @@ type Scope struct {
 	// CustomKinds are those of the cluster's custom workloads.
 	CustomKinds []kube.Kind
 	NodeNames   kube.ShortNames
+	// objects is the cluster before any step, if there is one.
+	objects func() store.Reader
 	// Manifests reads the files of -f, as they are written.
 	Manifests func(paths []string, namespace string) (*inventory.Inventory, error)
 }
@@ -82,6 +86,7 @@ type Scope struct {
 // ScopeOf returns the scope of a cluster, which has yet to be given a way to read manifests.
 func ScopeOf(inv *inventory.Inventory, namespace string) Scope {
 	scope := Scope{Namespace: namespace, NodeNames: kube.ShortNamesOf(inv.Nodes)}
+	scope.objects = sync.OnceValue(func() store.Reader { return store.New(inv.All()) })
 	for _, obj := range inv.Others {
 		if kind := kube.KindOf(obj); !slices.Contains(scope.CustomKinds, kind) && workload.AsDeployment(obj) != nil {
 			scope.CustomKinds = append(scope.CustomKinds, kind)
@@ -136,32 +141,13 @@ func (v Verb) Flags() (*pflag.FlagSet, func(args []string, scope Scope) (Step, e
 	build := v.define(flags)
 	return flags, func(args []string, scope Scope) (Step, error) {
 		args = withFullNodeNames(v.name(), args, flags, scope.NodeNames)
+		spellOutWorkload(v.name(), args, flags, &scope)
 		action, err := build(args, scope)
 		if err != nil {
 			return Step{}, err
 		}
 		return Step{Args: spell(slices.Concat([]string{v.name()}, args), flags), Action: action, namespace: scope.Namespace}, nil
 	}
-}
-
-// withFullNodeNames spells out short node names, so that the step and any advice on it can be given to kubectl.
-func withFullNodeNames(verb string, args []string, flags *pflag.FlagSet, names kube.ShortNames) []string {
-	if like := flags.Lookup("like"); like != nil && like.Changed {
-		_ = like.Value.Set(names.Full(like.Value.String())) // any string will do
-	}
-	args = slices.Clone(args)
-	bare := slices.Contains([]string{"cordon", "uncordon", "drain"}, verb)
-	for i, arg := range args {
-		switch kind, name, typed := strings.Cut(arg, "/"); {
-		case typed && kube.KindNamed(kind) == kube.Node:
-			args[i] = kind + "/" + names.Full(name)
-		case bare:
-			args[i] = names.Full(arg)
-		case i == 0:
-			bare = kube.KindNamed(arg) == kube.Node
-		}
-	}
-	return args
 }
 
 // spell puts the flags that were given back among the arguments.
