@@ -143,7 +143,7 @@ var phrases = map[harm.EventType]phrase{
 	harm.Completed:         {"completes", "complete", "", false},
 	harm.Evicted:           {"is", "are", " evicted from", true},
 	harm.EvictionCancelled: {"is", "are", " no longer due to be evicted from", true},
-	harm.EvictionRefused:   {"cannot", "cannot", " be evicted yet", false},
+	harm.EvictionRefused:   {"cannot", "cannot", " be evicted", false},
 	harm.Preempted:         {"is", "are", " preempted on", true},
 	harm.Deleted:           {"is", "are", " deleted", false},
 	harm.Gone:              {"is", "are", " gone", false},

@@ -31,6 +31,12 @@ func Coverage(view *cluster.View, set *appsv1.DaemonSet, owner *Owner) *Diagnosi
 // ToleratePools lets a DaemonSet onto the nodes that only a pool's taints keep it from. Nodes that its selector leaves
 // out, the control plane and nodes in trouble are missed on purpose.
 func ToleratePools(d *Diagnosis) (changes []Change) {
+	if slices.ContainsFunc(d.shown()[0].obstacles, func(all []obstacle) bool {
+		taint, isTaint := all[0].(untolerated)
+		return isTaint && wellknown.AboutTaint(taint.Key).Transient()
+	}) {
+		return nil // the news is a sick node, for which these are no fix
+	}
 	for _, g := range d.groups {
 		if slices.ContainsFunc(g.obstacles, func(all []obstacle) bool {
 			taint, isTaint := all[0].(untolerated)

@@ -119,12 +119,12 @@ func (o untolerated) remedies(t *trial) []Change {
 		return remedies
 	case wellknown.Reserved:
 		tolerate := o.tolerate(t)
-		tolerate.Cost = costLastResort
+		tolerate.Cost = costTolerateReserved
 		tolerate.Effects = append(tolerate.Effects, fmt.Sprintf("Warning: %s. Do this only for a pod that belongs there.", about.Means))
 		if o.Key != wellknown.ControlPlane && o.Key != wellknown.Master || !t.everywhere(o) {
 			return []Change{tolerate}
 		}
-		remedies := o.remove(t, costUntaintControlPlane)
+		remedies := o.remove(t, CostTrespass)
 		for i := range remedies {
 			remedies[i].Effects = []string{fmt.Sprintf("That is usual for a cluster without workers. Warning: %s.", about.Means)}
 		}

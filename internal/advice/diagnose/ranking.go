@@ -53,9 +53,9 @@ const (
 	costUntaintInUse   = 16
 	costTakeNode       = 17
 
-	// These exceed any few other changes together.
-	costUntaintControlPlane = 59
-	costLastResort          = 60
+	// Use a node that is reserved, as the control plane's is. These exceed any few other changes together.
+	CostTrespass         = 59
+	costTolerateReserved = 60
 
 	costWholeRequest = 4
 )

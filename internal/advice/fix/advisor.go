@@ -161,6 +161,9 @@ func (a *Advisor) choose(ctx context.Context, goal Goal, s *search) []Fix {
 	if slices.ContainsFunc(fixes, func(fix Fix) bool { return fix.rank.gentle() }) {
 		fixes = slices.DeleteFunc(fixes, func(fix Fix) bool { return !fix.rank.gentle() })
 	}
+	if slices.ContainsFunc(fixes, func(fix Fix) bool { return fix.rank.works() }) {
+		fixes = slices.DeleteFunc(fixes, func(fix Fix) bool { return fix.rank.trespasses() })
+	}
 	return fixes[:min(len(fixes), maxFixes)]
 }
 

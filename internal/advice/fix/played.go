@@ -123,12 +123,14 @@ type rank struct {
 	cost    float64
 }
 
-func (r rank) gentle() bool { return !r.othersDown && !r.fallsShort && !r.ownDown }
-func (r rank) good() bool   { return r.gentle() && !r.harmsOthers && !r.gambles }
+func (r rank) trespasses() bool { return r.cost >= diagnose.CostTrespass }
+func (r rank) works() bool      { return !r.othersDown && !r.fallsShort && !r.trespasses() }
+func (r rank) gentle() bool     { return r.works() && !r.ownDown }
+func (r rank) good() bool       { return r.gentle() && !r.harmsOthers && !r.gambles }
 
 func (r rank) compare(other rank) int {
 	faults := func(r rank) (bits int) {
-		for _, fault := range [...]bool{r.othersDown, r.harmsOthers, r.fallsShort, r.ownDown, r.gambles} {
+		for _, fault := range [...]bool{r.othersDown, r.harmsOthers, r.fallsShort, r.trespasses(), r.ownDown, r.gambles} {
 			if bits *= 2; fault {
 				bits++
 			}

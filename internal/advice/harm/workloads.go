@@ -172,6 +172,8 @@ func (w *Workload) judge(t *track, without *Workload) {
 		parts = append(parts, fmt.Sprintf("%d more ready after %s", w.ReadyAfter-w.ReadyBefore, words.Span(w.Ready[len(w.Ready)-1][0])))
 	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore && t.servesItsNode:
 		parts = append(parts, "on "+words.Count(w.ReadyBefore-w.ReadyAfter, "node")+" fewer")
+	case len(parts) == 0 && w.ReadyAfter == 0 && w.Key.Kind == kube.Job:
+		parts = append(parts, "has no pod left")
 	case len(parts) == 0 && w.ReadyAfter < w.ReadyBefore:
 		parts = append(parts, fmt.Sprintf("%d fewer wanted", w.ReadyBefore-w.ReadyAfter))
 	}

@@ -57,6 +57,9 @@ func (p *Preemptions) Before(pod *corev1.Pod) *Preemption {
 		if victim.Namespace != pod.Namespace || !sibling || waited < -slack || waited > kube.Seconds(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 30))+time.Minute {
 			continue
 		}
+		if _, node, told := strings.Cut(e.Message, " on node "); told && kube.Daemon(pod) && node != diagnose.DaemonNode(pod) {
+			continue
+		}
 		found, who := &Preemption{}, "a pod of higher priority"
 		priorities := "Its own priority is " + diagnose.PriorityOf(p.view, pod) + "."
 		if by := p.preemptor(e); by != nil {

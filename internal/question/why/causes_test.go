@@ -1,17 +1,21 @@
 package why
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/testkit/manifest"
 )
@@ -364,4 +368,28 @@ func TestAStatefulSetGoesBackPastSeveralFailedRollouts(t *testing.T) {
 	c := manifest.Running(t, manifest.Nodes("a"), manifest.Workload(kube.StatefulSet, "db", "replicas: 3", ""))
 	c.Play("set resources sts/db --requests=cpu=50; wait 1m; set image sts/db main=db:2; wait 1m")
 	askAbout(t, c).says("go back to revision 1", "delete pod db-2", "All its 3 pods are then ready")
+}
+
+func TestADaemonTellsOfThePreemptionOnItsOwnNode(t *testing.T) {
+	c := manifest.Running(t, node("n1", "", ""), node("n2", "", ""), manifest.Workload(kube.DaemonSet, "agent", "", ""))
+	victims := workload.Pods(c, kube.Key{Kind: kube.DaemonSet, Namespace: "default", Name: "agent"})
+	c.Apply(requesting("cpu: 4", deployment("app", 2, "priorityClassName: system-node-critical")))
+	c.Wait(time.Minute)
+	events := ""
+	for _, victim := range victims {
+		events += manifest.Object(kube.Event, victim.Name, fmt.Sprintf("reason: Preempted, message: Preempted by pod 1 on node %s, lastTimestamp: %s, involvedObject: {kind: Pod, namespace: default, name: %s}",
+			victim.Spec.NodeName, c.Now().Add(-time.Minute).Format(time.RFC3339), victim.Name))
+	}
+	dump := manifest.DumpOf(c.Cluster)
+	for event := range manifest.Read(t, events).All() {
+		dump.Add(event, inventory.Origin{})
+	}
+	view := cluster.New(dump, cluster.Settings{})
+	for _, pod := range cluster.Pending(view) {
+		victim := victims[slices.IndexFunc(victims, func(v *corev1.Pod) bool { return v.Spec.NodeName == diagnose.DaemonNode(pod) })]
+		askByName(t, view, kube.Pod, pod.Name).says(victim.Name + " was preempted")
+	}
+	if len(cluster.Pending(view)) != 2 {
+		t.Error("want both daemons Pending")
+	}
 }

@@ -219,3 +219,18 @@ func TestACauseAndItsVictimAreOneTrouble(t *testing.T) {
 		t.Errorf("the trouble is over: %s", kube.JSON(over.Troubles))
 	}
 }
+
+func TestTheControlPlaneIsNoPlaceWhileAnotherFixWorks(t *testing.T) {
+	const zone = "topology.kubernetes.io/zone"
+	nodes := node("n1", zone+": a", "") + node("n2", zone+": a", "") + node("n3", zone+": a", "") +
+		node("cp", "", "taints: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]")
+	askAbout(t, manifest.Running(t, nodes, deployment("app", 3, apartBy(zone)))).says("apart by kubernetes.io/hostname").neverSays("tolerate node-role")
+}
+
+func TestADeadNodeIsNoReasonToWidenADaemonSet(t *testing.T) {
+	c := manifest.Running(t, node("n1", "", ""), node("n2", "", ""), node("gpu", "", "taints: [{key: pool, value: gpu, effect: NoSchedule}]"),
+		manifest.Workload(kube.DaemonSet, "agent", "", ""))
+	askByName(t, c.Dump(), kube.DaemonSet, "agent").says("tolerate pool=gpu")
+	c.Play("fail nodes n2; wait 2m; taint nodes n2 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute; wait 2m")
+	askByName(t, c.Dump(), kube.DaemonSet, "agent").says("out-of-service").neverSays("tolerate pool=gpu")
+}
