@@ -6,11 +6,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/undo"
-	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation/controllers"
@@ -35,21 +33,6 @@ func (c *Cluster) newKubelets(env controllers.Env) *kubelets {
 		env, c, undo.NewMap[kube.Key, time.Time](env.Journal), undo.NewMap[kube.Key, bool](env.Journal),
 		map[kube.Key][]startFault{}, map[kube.Key][]corev1.Container{},
 	}
-}
-
-// Overdue reports whether a pod should have been gone for so long that it must be stuck on something.
-func Overdue(pod *corev1.Pod, now time.Time) bool {
-	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) >= time.Minute
-}
-
-func stuckFinalizers(view *cluster.View) sets.Set[string] {
-	stuck := sets.New[string]()
-	for pod := range store.Each[*corev1.Pod](view) {
-		if Overdue(pod, view.ReadAt) && Alive(store.Get[*corev1.Node](view, "", pod.Spec.NodeName)) {
-			stuck.Insert(pod.Finalizers...)
-		}
-	}
-	return stuck
 }
 
 // resume lets a pod that was Terminating from the start go in its time.
@@ -154,7 +137,7 @@ func (k *kubelets) Reconcile(task controllers.Task) {
 	case *corev1.Node:
 		k.report(obj)
 	case *corev1.Pod:
-		if node := store.Get[*corev1.Node](k, "", obj.Spec.NodeName); responsive(node) {
+		if node := store.Get[*corev1.Node](k, "", obj.Spec.NodeName); responsive(node) || awaitsNoKubelet(obj) && len(obj.Finalizers) == 0 {
 			k.tend(task, obj, node)
 		}
 	}

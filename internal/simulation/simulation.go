@@ -39,6 +39,7 @@ type Options struct {
 	// WordRefusals gives a pod that fits nowhere kube-scheduler's condition and event, which takes a look at every node.
 	WordRefusals bool
 	// Finalizers keeps a deleted object, marked, for as long as it has any. Nothing here takes one off.
+	// Without it, only a pod that they held from the start is kept.
 	Finalizers bool
 	// Bounded ends a run that takes far more work than the cluster's size explains: see [Cluster.Exhausted].
 	Bounded bool
@@ -57,7 +58,7 @@ type Cluster struct {
 	Scalers
 	// Origin is the view that it began as a fork of.
 	Origin *cluster.View
-	// StuckFinalizers are those of the pods that should have been gone long before the start, from nodes that are alive.
+	// StuckFinalizers are those of the pods that should have been gone long before the start, and that no dead node keeps.
 	StuckFinalizers     func() sets.Set[string]
 	stalledProvisioners func() map[string]kube.Key
 	options             Options

@@ -35,29 +35,15 @@ func onlyConditionsDiffer(before, after *corev1.Pod) bool {
 		before.Status.StartTime == after.Status.StartTime && store.SameMetadata(before, after)
 }
 
-// Remove takes an object away at once, unless [Options.Finalizers] keeps it.
+// Remove takes an object away at once, unless a finalizer keeps it.
 func (c *Cluster) Remove(key kube.Key) {
-	if c.options.Finalizers && c.awaitsFinalizers(c.Get(key)) {
+	if c.keptByFinalizers(c.Get(key)) {
 		return
 	}
 	if change, existed := c.View.Remove(key); existed {
 		c.issued.Delete(key)
 		c.announce(change)
 	}
-}
-
-// awaitsFinalizers marks an object that has finalizers as waiting for nothing else.
-func (c *Cluster) awaitsFinalizers(obj kube.Object) bool {
-	if obj == nil || len(obj.GetFinalizers()) == 0 {
-		return false
-	}
-	if obj.GetDeletionTimestamp() == nil || ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0) != 0 {
-		obj = obj.DeepCopyObject().(kube.Object)
-		obj.SetDeletionTimestamp(&metav1.Time{Time: c.now})
-		obj.SetDeletionGracePeriodSeconds(new(int64(0)))
-		c.Put(obj)
-	}
-	return true
 }
 
 func (c *Cluster) announce(change store.Change) {

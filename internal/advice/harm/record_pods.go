@@ -73,7 +73,7 @@ func podChanged(r *recorder, before, after *corev1.Pod) {
 	}
 }
 
-// doubtFinalizers is for a pod whose replacement waits for it to go. Finalizers are not played, so one that is stuck elsewhere matters.
+// doubtFinalizers is for a pod whose replacement waits for it to go. Its finalizers are not played, so one that is stuck elsewhere matters.
 func doubtFinalizers(r *recorder, t *track, pod *corev1.Pod) {
 	if len(pod.Finalizers) == 0 {
 		return

@@ -65,7 +65,7 @@ func OfPod(e Evidence, pod *corev1.Pod, owner *diagnose.Owner) *Trouble {
 	switch {
 	case kube.Finished(pod):
 		return nil
-	case !simulation.Alive(node):
+	case !simulation.Alive(node) && !simulation.HeldByFinalizers(pod, e.ReadAt):
 		return onDeadNode(e, pod, owner, node)
 	case pod.DeletionTimestamp != nil:
 		return stuckTerminating(e, pod, owner)

@@ -76,7 +76,9 @@ func QuotaUsage(quota *corev1.ResourceQuota, obj kube.Object) corev1.ResourceLis
 	if isPod && !inScope(&quota.Spec, pod) || !isPod && (len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil) {
 		return nil
 	}
-	if isPod {
+	if isPod && kube.Finished(pod) {
+		delete(usage, corev1.ResourcePods) // but count/pods has it for as long as it exists
+	} else if isPod {
 		addPodUsage(usage, pod)
 	}
 	if claim, isClaim := obj.(*corev1.PersistentVolumeClaim); isClaim {

@@ -16,10 +16,7 @@ import (
 func Recounted(quota *corev1.ResourceQuota, objects []kube.Object) *corev1.ResourceQuota {
 	quota = new(*quota)
 	quota.Status.Used = nil
-	return Adjusted(quota, (*resource.Quantity).Add, slices.DeleteFunc(objects, func(obj kube.Object) bool {
-		pod, isPod := obj.(*corev1.Pod)
-		return obj.GetNamespace() != quota.Namespace || isPod && kube.Finished(pod)
-	})...)
+	return Adjusted(quota, (*resource.Quantity).Add, slices.DeleteFunc(objects, func(obj kube.Object) bool { return obj.GetNamespace() != quota.Namespace })...)
 }
 
 // Adjusted returns the quota with what the objects use added to its status, or taken off.

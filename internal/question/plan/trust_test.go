@@ -358,3 +358,31 @@ func TestAFinalizerThatIsStuckLeavesOthersInDoubt(t *testing.T) {
 	old.DeletionTimestamp = &metav1.Time{Time: inv.Now.Add(-time.Hour)}
 	play(t, inv, "delete pod db-0").is(harm.Unknown).says("example.com/hold")
 }
+
+func TestAPodThatAFinalizerHoldsOutlastsItsNode(t *testing.T) {
+	inv := running(t, workers("a", "b"), owner("StatefulSet", "db", "", "0", prefers("n1")))
+	held := inv.Pods[0]
+	held.Finalizers, held.DeletionTimestamp, held.DeletionGracePeriodSeconds = []string{"example.com/hold"}, &metav1.Time{Time: inv.Now.Add(-time.Hour)}, new(int64(0))
+	const outOfService = "fail nodes n1; wait 2m; taint nodes n1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute; wait 2m"
+	for steps, comesBack := range map[string]bool{
+		outOfService:              false,
+		"delete pod db-0 --force": false,
+		`fail nodes n1; wait 2m; patch pod db-0 --type=json -p '[{"op":"remove","path":"/metadata/finalizers"}]'`: true,
+	} {
+		if got := slices.ContainsFunc(play(t, inv, steps).Events, func(e harm.Event) bool { return e.Type == harm.Ready }); got != comesBack {
+			t.Errorf("after %s, a pod is Ready: %t", steps, got)
+		}
+	}
+}
+
+func TestACountOfPodsHasThoseThatEnded(t *testing.T) {
+	for hard, fits := range map[string]bool{"pods": true, "count/pods": false} {
+		inv := running(t, workers("a"), deployment("web", 1, ""), pod("done", ""), object("v1", "ResourceQuota", "q", "spec: {hard: {"+hard+": 2}}"))
+		inv.ServerVersion = "v1.34.3"
+		inv.Pods[slices.IndexFunc(inv.Pods, func(pod *corev1.Pod) bool { return pod.Name == "done" })].Status.Phase = corev1.PodSucceeded
+		if p := play(t, inv, "scale deploy/web --replicas 2; wait 10m"); p.BadNews == fits {
+			t.Errorf("with a quota on %s: %s", hard, p.Summary)
+		}
+		play(t, inv, "delete pod done; scale deploy/web --replicas 2").is(harm.Harmless)
+	}
+}

@@ -393,3 +393,13 @@ func TestADaemonTellsOfThePreemptionOnItsOwnNode(t *testing.T) {
 		t.Error("want both daemons Pending")
 	}
 }
+
+func TestAFinalizerIsTheCauseThoughTheNodeDiesLater(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("aa"), manifest.Workload(kube.StatefulSet, "db", "replicas: 1", ""))
+	c.Play("fail nodes " + workload.Pods(c, kube.Key{Kind: kube.StatefulSet, Namespace: "default", Name: "db"})[0].Spec.NodeName + "; wait 10m")
+	inv := manifest.DumpOf(c.Cluster)
+	inv.Pods[0].Finalizers = []string{"example.com/hold"}
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("take it out of service")
+	inv.Pods[0].DeletionGracePeriodSeconds = new(int64(0))
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("remove the finalizer by hand", "Its pod is then ready").neverSays("out of service")
+}

@@ -52,6 +52,8 @@ type Trouble struct {
 	nearest  string
 	fix      fact.Code
 	priority int32
+	// hasFurtherCause says that it takes more than its zone's return to end it.
+	hasFurtherCause bool
 }
 
 // Likeness is equal for troubles that one look and one fix serve.
@@ -178,6 +180,7 @@ func (q *question) note(w *examined, f finding, pods int, fixes []fix.Fix) {
 		if t.fix == diagnose.AwaitZone {
 			at := slices.IndexFunc(fixes[0].Changes, func(c fix.Change) bool { return c.Code == diagnose.AwaitZone })
 			t.root = kube.Key{Kind: diagnose.Zone, Name: fixes[0].Changes[at].Subject}
+			t.hasFurtherCause = slices.ContainsFunc(fixes[0].Changes, func(c fix.Change) bool { return c.Code != diagnose.AwaitZone })
 		}
 		q.troubles[id], q.result.Troubles = t, append(q.result.Troubles, t)
 	}
@@ -225,10 +228,14 @@ func rank(troubles []*Trouble) {
 			first[t.Key] = t
 		}
 	}
-	// For a node that is down, the worst trouble stands that somebody has to see to.
-	for _, passes := range [...]bool{false, true} {
+	// For a node that is down, the worst trouble stands that somebody has to see to, and best one that it alone has caused.
+	for _, stands := range [...]func(*Trouble) bool{
+		func(t *Trouble) bool { return t.fix != fix.Wait && !t.hasFurtherCause },
+		func(t *Trouble) bool { return t.fix != fix.Wait },
+		func(*Trouble) bool { return true },
+	} {
 		for _, t := range troubles {
-			if t.followsFromNodes() && t.Code != (engine.Cordoned{}).Code() && first[t.root] == nil && passes == (t.fix == fix.Wait) {
+			if t.followsFromNodes() && t.Code != (engine.Cordoned{}).Code() && first[t.root] == nil && stands(t) {
 				first[t.root] = t
 			}
 		}

@@ -16,8 +16,8 @@ import (
 // quotas gives back to ResourceQuotas what objects no longer use.
 type quotas struct {
 	Env
-	// ended has, by namespace, the objects whose share has yet to be given back.
-	ended undo.Map[string, []kube.Object]
+	// ended has, by namespace, the changes whose share has yet to be given back.
+	ended undo.Map[string, []store.Change]
 	// overdue has the pods that stopped counting when their grace period ran out, as on a dead node.
 	overdue undo.Map[kube.Key, bool]
 	// stale has, for each quota whose status is still off as it was when it was read, by how much.
@@ -27,7 +27,7 @@ type quotas struct {
 
 func newQuotas(env Env, hasAllPods func(namespace string) bool) *quotas {
 	q := &quotas{
-		Env: env, ended: undo.NewMap[string, []kube.Object](env.Journal), overdue: undo.NewMap[kube.Key, bool](env.Journal),
+		Env: env, ended: undo.NewMap[string, []store.Change](env.Journal), overdue: undo.NewMap[kube.Key, bool](env.Journal),
 		stale: undo.NewMap[kube.Key, corev1.ResourceList](env.Journal), hasAllPods: hasAllPods,
 	}
 	for _, quota := range store.List[*corev1.ResourceQuota](env, "") {
@@ -85,10 +85,10 @@ func (q *quotas) Observe(change store.Change) {
 		q.Soon(Task{Key: change.Key})
 	}
 	if change.Key.Kind != kube.Pod && change.New == nil && len(quotasCounting(q, change.Old)) > 0 {
-		q.release(change.Old)
+		q.release(change.Old, nil)
 	}
 	before, after := store.Versions[*corev1.Pod](change)
-	if before == nil || kube.Finished(before) || after != nil && !kube.Finished(after) && after.DeletionTimestamp == nil ||
+	if before == nil || after != nil && (kube.Finished(before) || !kube.Finished(after) && after.DeletionTimestamp == nil) ||
 		len(store.List[*corev1.ResourceQuota](q, before.Namespace)) == 0 {
 		return
 	}
@@ -97,28 +97,33 @@ func (q *quotas) Observe(change store.Change) {
 		q.At(Task{Key: change.Key}, after.DeletionTimestamp.Add(after.DeletionTimestamp.Sub(kube.DeletedAt(after))))
 		return
 	}
-	if !q.overdue.Get(change.Key) {
-		q.release(before)
-	}
+	q.release(q.asCounted(before), change.New)
 	q.overdue.Delete(change.Key)
 	q.Cancel(Task{Key: change.Key})
 }
 
-func (q *quotas) release(obj kube.Object) {
-	q.ended.Set(obj.GetNamespace(), append(q.ended.Get(obj.GetNamespace()), obj))
+// release gives back what an object used, less what is left of it, which may be nil.
+func (q *quotas) release(obj, left kube.Object) {
+	q.ended.Set(obj.GetNamespace(), append(q.ended.Get(obj.GetNamespace()), store.Change{Old: obj, New: left}))
 	q.Soon(Task{Key: kube.Key{Namespace: obj.GetNamespace()}})
 }
 
 func (q *quotas) Reconcile(task Task) {
 	if pod, is := q.Get(task.Key).(*corev1.Pod); is && !q.overdue.Get(task.Key) {
 		q.overdue.Set(task.Key, true)
-		q.release(pod)
+		q.release(pod, q.asCounted(pod))
 	}
 	if ended := q.ended.Get(task.Namespace); len(ended) > 0 || task == resync(task.Namespace) {
 		q.ended.Delete(task.Namespace)
 		q.Cancel(resync(task.Namespace))
+		var gone, left []kube.Object
+		for _, change := range ended {
+			if gone = append(gone, change.Old); change.New != nil {
+				left = append(left, change.New)
+			}
+		}
 		for _, quota := range store.List[*corev1.ResourceQuota](q, task.Namespace) {
-			quota = admission.Adjusted(quota, (*resource.Quantity).Sub, ended...)
+			quota = admission.Adjusted(admission.Adjusted(quota, (*resource.Quantity).Add, left...), (*resource.Quantity).Sub, gone...)
 			if drift, is := q.stale.Lookup(kube.KeyOf(quota)); is {
 				quota.Status.Used = quotav1.Add(quota.Status.Used, drift)
 				q.stale.Delete(kube.KeyOf(quota))
@@ -131,7 +136,21 @@ func (q *quotas) Reconcile(task Task) {
 	}
 }
 
-// counting returns the objects of a namespace that may still use its quotas.
-func (q *quotas) counting(namespace string) []kube.Object {
-	return slices.DeleteFunc(slices.Collect(q.Find(byNamespace, store.Term{namespace})), func(obj kube.Object) bool { return q.overdue.Get(kube.KeyOf(obj)) })
+// counting returns the objects of a namespace as its quotas count them.
+func (q *quotas) counting(namespace string) (objects []kube.Object) {
+	for obj := range q.Find(byNamespace, store.Term{namespace}) {
+		objects = append(objects, q.asCounted(obj))
+	}
+	return objects
+}
+
+// asCounted takes an overdue pod for one that has ended.
+func (q *quotas) asCounted(obj kube.Object) kube.Object {
+	pod, isPod := obj.(*corev1.Pod)
+	if !isPod || !q.overdue.Get(kube.KeyOf(pod)) {
+		return obj
+	}
+	pod = new(*pod)
+	pod.Status.Phase = corev1.PodFailed
+	return pod
 }

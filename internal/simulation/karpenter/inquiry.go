@@ -321,6 +321,9 @@ func (q *inquiry) noteLimit(name corev1.ResourceName, fitting []*offering, waiti
 		raised := limits[name]
 		remedy.Summary += " to " + raised.String()
 		remedy.PatchType, remedy.Patch = "merge", kube.JSON(map[string]any{"spec": map[string]any{"limits": limits}})
+	} else if needed := engine.Amount(engine.Requests(q.form.pod), name); used < limit && used+needed >= limit {
+		clause = fmt.Sprintf("its limit of %s %s leaves only %s", amount(limit), name, amount(limit-used))
+		remedy.Summary += " to more than " + amount(used+needed)
 	}
 	obstacle := q.note(fleet.PoolAtLimit, remedy, "%s", clause)
 	obstacle.Data = fact.Data{"resource": name, "limit": engine.InBaseUnits(name, limit), "used": engine.InBaseUnits(name, used)}

@@ -32,6 +32,11 @@ func ByHand(nodes []*corev1.Node, written []kube.Object, stopped []*corev1.Pod) 
 		}
 		p.Doing = Deleting
 		for _, pod := range stopped {
+			if held, is := p.Get(kube.KeyOf(pod)).(*corev1.Pod); is && len(held.Finalizers) > 0 {
+				held = new(*held)
+				held.Finalizers = nil
+				p.Put(held)
+			}
 			p.Delete(kube.KeyOf(pod), new(int64(0)))
 		}
 		return addNodes(p, nodes)

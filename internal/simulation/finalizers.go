@@ -1,0 +1,65 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/store"
+)
+
+// Overdue reports whether a pod should have been gone for so long that it must be stuck on something.
+func Overdue(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) >= time.Minute
+}
+
+// awaitsNoKubelet is true of a deleted pod that its kubelet has given up, or that was deleted by force.
+func awaitsNoKubelet(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && ptr.Equal(pod.DeletionGracePeriodSeconds, new(int64(0)))
+}
+
+// HeldByFinalizers reports whether nothing else keeps an overdue pod, whatever becomes of its node. A Job's own is played.
+func HeldByFinalizers(pod *corev1.Pod, now time.Time) bool {
+	return Overdue(pod, now) && awaitsNoKubelet(pod) && slices.ContainsFunc(pod.Finalizers, func(f string) bool { return f != batchv1.JobTrackingFinalizer })
+}
+
+func stuckFinalizers(view *cluster.View) sets.Set[string] {
+	stuck := sets.New[string]()
+	for pod := range store.Each[*corev1.Pod](view) {
+		if HeldByFinalizers(pod, view.ReadAt) || Overdue(pod, view.ReadAt) && Alive(store.Get[*corev1.Node](view, "", pod.Spec.NodeName)) {
+			stuck.Insert(pod.Finalizers...)
+		}
+	}
+	return stuck
+}
+
+// keptByFinalizers reports whether an object outlasts its removal, and marks it so.
+func (c *Cluster) keptByFinalizers(obj kube.Object) bool {
+	if obj == nil || len(obj.GetFinalizers()) == 0 {
+		return false
+	}
+	if !c.options.Finalizers {
+		pod, isPod := obj.(*corev1.Pod)
+		held := isPod && HeldByFinalizers(pod, c.Origin.ReadAt)
+		if held && !kube.Finished(pod) { // a kubelet and the garbage collector both end it first
+			pod = new(*pod)
+			pod.Status.Phase = corev1.PodFailed
+			c.Put(pod)
+		}
+		return held
+	}
+	if obj.GetDeletionTimestamp() == nil || ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0) != 0 {
+		obj = obj.DeepCopyObject().(kube.Object)
+		obj.SetDeletionTimestamp(&metav1.Time{Time: c.now})
+		obj.SetDeletionGracePeriodSeconds(new(int64(0)))
+		c.Put(obj)
+	}
+	return true
+}
