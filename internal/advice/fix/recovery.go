@@ -36,14 +36,20 @@ const maxOutOfService = 50
 func Recover(ctx context.Context, c *simulation.Cluster, o *harm.Outcome, opts Options) *Recovery {
 	held := map[kube.Key][]string{}
 	for _, w := range o.Workloads {
-		if !w.BadNews || w.ReadyAfter >= w.Wanted {
-			continue
+		if w.BadNews && w.ReadyAfter < w.Wanted {
+			held[w.Key] = nil
 		}
-		held[w.Key] = nil
-		for _, pod := range workload.Pods(c, w.Key) {
+	}
+	for _, f := range o.Findings {
+		if f.BadNews && f.Type == harm.NotReplaced { // it may have been down from the start
+			held[f.Key] = nil
+		}
+	}
+	for key := range held {
+		for _, pod := range workload.Pods(c, key) {
 			node := store.Get[*corev1.Node](c, "", pod.Spec.NodeName)
-			if holdsOn := w.Key.Kind == kube.StatefulSet || kube.NamesClaim(&pod.Spec); holdsOn && !simulation.Alive(node) && !controllers.OutOfService(node) {
-				held[w.Key] = append(held[w.Key], node.Name)
+			if holdsOn := key.Kind == kube.StatefulSet || kube.NamesClaim(&pod.Spec); holdsOn && !simulation.Alive(node) && !controllers.OutOfService(node) {
+				held[key] = append(held[key], node.Name)
 			}
 		}
 	}

@@ -43,6 +43,7 @@ func TestKarpenterLaunchesNodes(t *testing.T) {
 	large := replicated("large", "1", "6", "")
 	playScaled(t, inv, learnt, "apply -f 0", large).is(harm.Unknown).changes("").says("--instance-types")
 	playScaled(t, inv, catalogued(t), "apply -f 0", large).is(harm.Harmless).changes("+main/c-8@121")
+	playScaled(t, limited, learnt, "apply -f 0", large).says("its limit of 12 cpu leaves only 4")
 	playScaled(t, inv, catalogued(t), "apply -f 0", replicated("huge", "1", "60", "")).is(harm.Harmful).changes("")
 
 	// A cluster gets its first NodePool.

@@ -386,3 +386,16 @@ func TestACountOfPodsHasThoseThatEnded(t *testing.T) {
 		play(t, inv, "delete pod done; scale deploy/web --replicas 2").is(harm.Harmless)
 	}
 }
+
+func TestWaitingOnADeadNodeHasAWayOut(t *testing.T) {
+	c := manifest.Running(t, workers("a", "b"), owner("StatefulSet", "db", "", "0", prefers("n1")))
+	c.Play("fail nodes n1")
+	inv := manifest.DumpOf(c.Cluster)
+	inv.Pods[0].DeletionTimestamp = nil // its toleration has yet to run out
+	for i := range inv.Nodes[0].Spec.Taints {
+		inv.Nodes[0].Spec.Taints[i].TimeAdded = &metav1.Time{Time: inv.Now}
+	}
+	if way := play(t, inv, "wait").Recovery; way == nil || !strings.Contains(way.Commands[0], "nodes n1 node.") {
+		t.Errorf("want n1 out of service: %+v", way)
+	}
+}

@@ -403,3 +403,12 @@ func TestAFinalizerIsTheCauseThoughTheNodeDiesLater(t *testing.T) {
 	inv.Pods[0].DeletionGracePeriodSeconds = new(int64(0))
 	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("remove the finalizer by hand", "Its pod is then ready").neverSays("out of service")
 }
+
+func TestADeadZoneIsToldByAWorkloadThatItAloneStops(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("aabbb"), deployment("two", 1, "nodeSelector: {name: n2}"),
+		strings.Replace(deployment("one", 1, "nodeSelector: {name: n1}"), "name: main,", "name: main, ports: [{containerPort: 80, hostPort: 80}],", 1))
+	c.Play("fail nodes n1 n2; wait 10m")
+	if troubles := askAbout(t, c).Troubles; troubles[0].Key.Name != "two" {
+		t.Error(kube.JSON(troubles))
+	}
+}
