@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/words"
+	"github.com/berth/berth/internal/engine"
 )
 
 // NodesCause says why the nodes refuse the pod: by what holds for all of them, or else by what decides on the nearest.
@@ -23,6 +24,9 @@ func NodesCause(d *Diagnosis) Cause {
 		cause := Cause{Code: wholes[0].Code, Data: wholes[0].Data, Root: wholes[0].root, Clause: sentences(wholes[0].whole, wholes[0].origin)}
 		if len(wholes) > 1 {
 			cause.Clause = sentences(cause.Clause, "also, "+wholes[1].whole)
+		}
+		if cause.Code == (engine.TooSkewed{}).Code() { // dead nodes still count as domains
+			cause.Clause = sentences(cause.Clause, downZoneClause(d, d.groups))
 		}
 		return cause
 	}

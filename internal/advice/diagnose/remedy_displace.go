@@ -33,6 +33,9 @@ func movable(d *Diagnosis, pod *corev1.Pod) bool {
 	if owner.Kind != kube.ReplicaSet && owner.Kind != kube.ReplicationController || !kube.Active(pod) {
 		return false
 	}
+	if len(pod.Finalizers) > 0 { // the delete might hang, with the node cordoned
+		return false
+	}
 	_, refusal := controllers.CheckEviction(d.View, pod)
 	return refusal == nil
 }

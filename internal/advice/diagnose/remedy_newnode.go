@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/wellknown"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/simulation"
@@ -31,7 +33,8 @@ func (t *trial) addNode() []Change {
 	if karpenter.Owns(t.View, like) {
 		return nil // the NodePool is tried in its own right
 	}
-	if zone, _ := DownZone(t.View, like); zone != "" {
+	// The trial may have brought the node back, by a change that would then be dropped as needless.
+	if zone, _ := DownZone(t.View, cmp.Or(store.Get[*corev1.Node](t.View, "", like.Name), like)); zone != "" {
 		return nil
 	}
 	node := simulation.Healthy(like, t.View.ReadAt).DeepCopy()

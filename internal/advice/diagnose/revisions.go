@@ -113,15 +113,8 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 	if len(past) == 0 {
 		return nil
 	}
-	var began, newest time.Time
-	for obj := range store.Dependents(view, owner.Key) {
-		if revision, is := obj.(*appsv1.ControllerRevision); is && revision.Revision == present || obj.GetAnnotations()[workload.RevisionAnnotation] == strconv.FormatInt(present, 10) {
-			began = obj.GetCreationTimestamp().Time
-		}
-		if made := obj.GetCreationTimestamp().Time; kube.KindOf(obj) != kube.Pod && made.After(newest) {
-			newest = made
-		}
-	}
+	madeAt := revisionTimes(view, owner.Key)
+	began := madeAt[present]
 	age := view.ReadAt.Sub(began)
 	// Once a new pod works, the change is likely not to blame, unless old ones are still waiting to be replaced.
 	pods := workload.PodsBelow(view, owner.Key)
@@ -130,13 +123,17 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 		return nil
 	}
 	latest := slices.Max(slices.Collect(maps.Keys(past)))
-	previous := cmp.Or(servingRevision(view, pods, past), latest)
+	serving := servingRevision(view, pods, past)
+	previous := cmp.Or(serving, latest)
+	if serving == 0 && pod != nil && pod.Spec.NodeName == "" {
+		previous = cmp.Or(placedOtherwise(view, owner.Template, past, madeAt), latest)
+	}
 	if pod != nil && Outdated(view, pod, owner) && controllers.RevisionNumber(view, pod) <= previous { // it has nothing that an undo takes back
 		return nil
 	}
 	last := &LastChange{Fields: differences(past[previous], owner.Template), Previous: past[previous]}
 	when := ""
-	if age <= recently && !newest.After(began) { // nothing shows when an older revision was taken up again
+	if age <= recently && !slices.ContainsFunc(slices.Collect(maps.Values(madeAt)), func(made time.Time) bool { return made.After(began) }) { // nothing shows when an older revision was taken up again
 		when = ", " + words.Age(age) + " ago,"
 	}
 	last.Note = "Its last rollout" + when + " changed " + cmp.Or(words.And(last.Fields), "other settings than its image and its placement") + "."
@@ -148,9 +145,47 @@ func LastChangeOf(view *cluster.View, owner *Owner, pod *corev1.Pod) *LastChange
 	}
 	if previous != latest {
 		last.Note = strings.Replace(last.Note, "Its last rollout"+when, "Its last rollouts", 1)
-		last.Undo.Summary, last.Undo.Effects = fmt.Sprintf("go back to revision %d, which still serves", previous), []string{"That takes back all that the later rollouts have changed."}
+		last.Undo.Summary, last.Undo.Effects = fmt.Sprint("go back to revision ", previous), []string{"That takes back all that the later rollouts have changed."}
+		if serving != 0 {
+			last.Undo.Summary += ", which still serves"
+		}
+	}
+	if deployment, is := owner.Object.(*appsv1.Deployment); is && deployment.Spec.Paused { // kubectl refuses to undo then
+		last.Undo.Commands = slices.Insert(last.Undo.Commands, 0, kube.Kubectl(owner.Namespace, "rollout", "resume", owner.TypeAndName()))
+		last.Undo.Effects = append(last.Undo.Effects, "It is then no longer paused.")
 	}
 	return last
+}
+
+// revisionTimes tells when each revision of a workload was first made.
+func revisionTimes(r store.Reader, key kube.Key) map[int64]time.Time {
+	times := map[int64]time.Time{}
+	for obj := range store.Dependents(r, key) {
+		switch revision := obj.(type) {
+		case *appsv1.ControllerRevision:
+			times[revision.Revision] = revision.CreationTimestamp.Time
+		case *appsv1.ReplicaSet:
+			times[int64(controllers.RevisionOf(revision))] = revision.CreationTimestamp.Time
+		}
+	}
+	return times
+}
+
+// placedOtherwise is the revision before the recent ones that changed nothing about placement, such as a restart, or 0.
+func placedOtherwise(view *cluster.View, template *corev1.PodTemplateSpec, past map[int64]*corev1.PodTemplateSpec, madeAt map[int64]time.Time) int64 {
+	for _, revision := range slices.Backward(slices.Sorted(maps.Keys(past))) {
+		if bearOnPlacement(differences(past[revision], template)) {
+			return revision
+		}
+		if view.ReadAt.Sub(madeAt[revision]) > recently {
+			break
+		}
+	}
+	return 0
+}
+
+func bearOnPlacement(fields []string) bool {
+	return slices.ContainsFunc(fields, func(field string) bool { return field != "image" })
 }
 
 // servingRevision is the latest past revision that has a ready pod, or 0. After several rollouts that failed, it is not the one before.
@@ -166,7 +201,7 @@ func servingRevision(r store.Reader, pods []*corev1.Pod, past map[int64]*corev1.
 // BlamesRollout returns the last change if that bears on where the pod goes.
 func BlamesRollout(d *Diagnosis) *LastChange {
 	last := LastChangeOf(d.View, d.Owner, d.Pod)
-	if last == nil || d.Only != nil || !slices.ContainsFunc(last.Fields, func(field string) bool { return field != "image" }) {
+	if last == nil || d.Only != nil || !bearOnPlacement(last.Fields) {
 		return nil
 	}
 	return last

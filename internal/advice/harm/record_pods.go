@@ -63,25 +63,28 @@ func podChanged(r *recorder, before, after *corev1.Pod) {
 			t.orphans--
 		}
 		r.assumed.Stop = r.assumed.Stop || after != nil
+		if code == ByDelete || code == ByDrain { // kubectl waits for it to go
+			doubtFinalizers(r, t, pod)
+		}
 	case before != nil && kube.Ready(after) && !kube.Ready(before):
 		note(Ready, "")
 		stillIfLooping(r, t, pod)
 	}
 	if after == nil {
 		note(Gone, "")
-		doubtFinalizers(r, t, before)
+		if len(before.Finalizers) > 0 && replacesOnlyOnceGone(r, t.key) {
+			doubtFinalizers(r, t, before)
+		}
 	}
 }
 
-// doubtFinalizers is for a pod whose replacement waits for it to go. Its finalizers are not played, so one that is stuck elsewhere matters.
+func replacesOnlyOnceGone(r *recorder, key kube.Key) bool {
+	deployment, _ := r.Get(key).(*appsv1.Deployment)
+	return key.Kind == kube.StatefulSet || deployment != nil && deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
+}
+
+// doubtFinalizers is for a pod that something waits for. Its finalizers are not played, so one that is stuck elsewhere matters.
 func doubtFinalizers(r *recorder, t *track, pod *corev1.Pod) {
-	if len(pod.Finalizers) == 0 {
-		return
-	}
-	deployment, _ := r.Get(t.key).(*appsv1.Deployment)
-	if t.key.Kind != kube.StatefulSet && (deployment == nil || deployment.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType) {
-		return
-	}
 	for _, finalizer := range pod.Finalizers {
 		if r.StuckFinalizers().Has(finalizer) {
 			r.doubt(t.key, fact.Doubt{

@@ -118,7 +118,7 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 		options.StopAfter = &f.stopAfter
 	}
 	if f.capacity != "" {
-		refs, err := workload.ParsePrinted(view, []string{f.capacity}, in.namespace)
+		refs, err := workload.ParsePrinted(view, []string{f.capacity}, in.namespace, in.ownerKinds()...)
 		if err != nil || len(refs) > 1 || refs[0].Name == "" {
 			return errors.Join(fmt.Errorf("--capacity takes TYPE/NAME, as in deploy/api, not %q", f.capacity), err)
 		}

@@ -81,7 +81,7 @@ func capacityOf(ctx context.Context, sim *simulation.Cluster, key kube.Key, note
 
 // podMaker returns what makes a workload's further pods, admitted, with the claims that they need.
 func podMaker(sim *simulation.Cluster, obj kube.Object) (func(n int) (*corev1.Pod, error), error) {
-	w, isWorkload := workload.Of(obj)
+	w, isWorkload := workload.OfAny(obj)
 	var model *corev1.Pod
 	switch o := obj.(type) {
 	case *corev1.Pod:

@@ -141,6 +141,9 @@ func (p *planner) play(ctx context.Context) (*Result, *harm.Outcome, error) {
 		if result.Capacity, err = capacityOf(ctx, p.Cluster, *key, o.Notes); err != nil {
 			return nil, nil, err
 		}
+		if p.sweep != nil {
+			result.Capacity.Summary += " That is without any of the failures: name one, as in fail nodes -l SELECTOR, to count after it."
+		}
 		if len(p.steps) == 0 {
 			result.Summary, result.Verdict = result.Capacity.Summary, result.Capacity.verdict
 		}

@@ -247,6 +247,11 @@ func TestACustomWorkloadIsAWorkload(t *testing.T) {
 		play(t, inv, "apply -f 0", rollout(2, "1")).has(harm.Created, "")
 		play(t, inv, "apply -f 0", rollout(2, "2")).has(harm.Deleted, "web@10 web@20").is(harm.Harmless)
 		play(t, inv, "apply -f 0", rollout(2, "9")).finds("StuckRollout:web")
+		counting := defaults
+		counting.Capacity = &kube.Key{Kind: "Rollout.argoproj.io", Namespace: "default", Name: "web"}
+		if capacity := playWith(t, inv, counting, "fail nodes --each node").Capacity; capacity.More != 6 || !strings.Contains(capacity.Summary, "without any of the failures") {
+			t.Errorf("the capacity is %+v", capacity)
+		}
 		scale, err := steps.Parse(kube.Command{"scale", "rollout/web", "--replicas=4"}, steps.Scope{Namespace: "default", CustomKinds: []kube.Kind{"Rollout.argoproj.io"}})
 		if err != nil {
 			t.Fatal(err)
@@ -349,7 +354,7 @@ func TestAQuotaThatCountsTooMuchIsCorrectedIfAllPodsWereRead(t *testing.T) {
 }
 
 func TestAFinalizerThatIsStuckLeavesOthersInDoubt(t *testing.T) {
-	inv := running(t, workers("a", "b"), owner("StatefulSet", "db", "replicas: 2", "0", ""), pod("old", ""))
+	inv := running(t, workers("a", "b"), owner("StatefulSet", "db", "replicas: 2", "0", ""), deployment("web", 2, ""), pod("old", ""))
 	for _, pod := range inv.Pods {
 		pod.Finalizers = []string{"example.com/hold"}
 	}
@@ -357,6 +362,8 @@ func TestAFinalizerThatIsStuckLeavesOthersInDoubt(t *testing.T) {
 	old := inv.Pods[slices.IndexFunc(inv.Pods, func(pod *corev1.Pod) bool { return pod.Name == "old" })]
 	old.DeletionTimestamp = &metav1.Time{Time: inv.Now.Add(-time.Hour)}
 	play(t, inv, "delete pod db-0").is(harm.Unknown).says("example.com/hold")
+	play(t, inv, "delete pod -l app=web; wait 1m").says("example.com/hold")
+	play(t, inv, "rollout restart deploy/web").is(harm.Harmless)
 }
 
 func TestAPodThatAFinalizerHoldsOutlastsItsNode(t *testing.T) {

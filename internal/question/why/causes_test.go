@@ -412,3 +412,17 @@ func TestADeadZoneIsToldByAWorkloadThatItAloneStops(t *testing.T) {
 		t.Error(kube.JSON(troubles))
 	}
 }
+
+func TestAnUndoGetsPastARestartAndAPause(t *testing.T) {
+	recreated := manifest.Workload(kube.Deployment, "app", "replicas: 2, strategy: {type: Recreate}", "")
+	c := manifest.Running(t, manifest.Nodes("a"), recreated)
+	c.Play("set resources deploy/app --requests=cpu=50; wait 1m; rollout restart deploy/app; wait 1m")
+	askAbout(t, c).says("go back to revision 1", "Both its pods are then ready").neverSays("still serves")
+	c.Wait(48 * time.Hour)
+	c.Play("rollout restart deploy/app; wait 1m")
+	askAbout(t, c).neverSays("rollout undo")
+
+	c = manifest.Running(t, manifest.Nodes("a"), deployment("app", 2, ""))
+	c.Play("set resources deploy/app --requests=cpu=50; wait 1m; rollout pause deploy/app")
+	askAbout(t, c).says(`rollout resume deployment/app","kubectl -n default rollout undo`)
+}

@@ -234,3 +234,22 @@ func TestADeadNodeIsNoReasonToWidenADaemonSet(t *testing.T) {
 	c.Play("fail nodes n2; wait 2m; taint nodes n2 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute; wait 2m")
 	askByName(t, c.Dump(), kube.DaemonSet, "agent").says("out-of-service").neverSays("tolerate pool=gpu")
 }
+
+func TestNoNodeIsAddedToAFullZoneThatIsDown(t *testing.T) {
+	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: app}}}]"
+	c := manifest.Running(t, manifest.Nodes("aab"), requesting("cpu: 3", deployment("filler", 2, "nodeSelector: {topology.kubernetes.io/zone: a}, tolerations: [{operator: Exists}]")),
+		deployment("app", 3, spread))
+	c.Play("fail nodes n1 n2")
+	askByName(t, c.Dump(), kube.Deployment, "app").says("All of a is down").neverSays("like n1", "like n2")
+}
+
+func TestNoPodWithAFinalizerIsMoved(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), requesting("cpu: 1500m", deployment("other", 2, "")))
+	c.Apply(node("n2", "", ""), requesting("cpu: 2", deployment("app", 1, "nodeSelector: {name: n1}")))
+	inv := manifest.DumpOf(c.Cluster)
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("move default/other-")
+	for _, pod := range inv.Pods {
+		pod.Finalizers = []string{"example.com/hold"}
+	}
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).neverSays("move default/other-")
+}
