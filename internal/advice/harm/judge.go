@@ -144,6 +144,7 @@ func (j *Judge) outcome(r *recorder, detail Detail) *Outcome {
 	}
 	doubtQuotaRaces(r)
 	doubtWhatWasRefused(r, control)
+	doubtWhatIsAwaited(r, j.opening, control)
 	doubtPending(r, o.Pending)
 	if len(o.NodeChanges) > 0 {
 		excuse(r, o)

@@ -37,6 +37,19 @@ func doubtWhatWasRefused(r *recorder, control *Outcome) {
 	}
 }
 
+// doubtWhatIsAwaited makes a doubt that is there anyway count, since a step that waits for the workload hangs on it.
+func doubtWhatIsAwaited(r, opening *recorder, control *Outcome) {
+	for _, key := range r.Awaited {
+		d := r.doubts[key]
+		if d.worse == 0 && opening != nil {
+			d = opening.doubts[key]
+		}
+		if d.worse > 0 {
+			r.doubts[key] = doubt{worse: control.doubts[key].worse + 1, better: r.doubts[key].better, hinge: d.hinge}
+		}
+	}
+}
+
 func verdictOf(o, control *Outcome) Verdict {
 	if o.CutShort {
 		return Unknown

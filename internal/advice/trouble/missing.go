@@ -52,6 +52,7 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 	switch refusal := refusalOfNext(e, w); {
 	case refusal != nil:
 		t.refused(e, owner, makers, refusal, max(standing.Missing, 1))
+		t.MayPass = t.Code == QuotaExceeded && len(stopping) > 0 // its own old pods may be what fills the quota
 	case recorded != "":
 		t.Clause = "the API server refuses its pods: " + words.Clause(strings.TrimPrefix(recorded, "Error creating: "))
 		t.suspectWebhook(e, recorded, owner)
@@ -84,6 +85,10 @@ func awaitsOldPods(e Evidence, owner *diagnose.Owner, stopping []*corev1.Pod) *T
 	}
 	t := &Trouble{Since: kube.DeletedAt(stopping[0]), Waits: true}
 	t.Code, t.Clause = PodsMissing, "it makes new pods once "+words.Count(len(stopping), "old one")+words.Agree(len(stopping), " has", " have")+" stopped"
+	last := slices.MaxFunc(stopping, func(a, b *corev1.Pod) int { return a.DeletionTimestamp.Compare(b.DeletionTimestamp.Time) })
+	if left := last.DeletionTimestamp.Sub(e.ReadAt); left >= time.Minute {
+		t.Clause += ", which may take another " + words.Age(left)
+	}
 	return t
 }
 

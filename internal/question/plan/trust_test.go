@@ -318,6 +318,36 @@ func TestAStalledProvisionerLeavesNewVolumesInDoubt(t *testing.T) {
 	play(t, inv, "apply -f 0", another).is(harm.Unknown).says("has made no volume for the claim default/data")
 }
 
+func TestWaitingForARolloutHangsOnItsProvisioner(t *testing.T) {
+	inv := running(t, workers("a", "b"), dataClaim, deployment("app", 1, "schedulerName: none, "+mountsData))
+	inv.Pods[0].Spec.SchedulerName, inv.Deployments[0].Status.Conditions = corev1.DefaultSchedulerName, nil
+	play(t, inv, "rollout status deploy/app").is(harm.Harmless)
+	metav1.SetMetaDataAnnotation(&inv.PersistentVolumeClaims[0].ObjectMeta, storagevolume.AnnSelectedNode, "n1")
+	inv.Now = inv.Now.Add(time.Hour)
+	play(t, inv, "rollout status deploy/app").is(harm.Unknown)
+}
+
+func TestARolloutThatHasNoReplicaSetYetIsPlayed(t *testing.T) {
+	midway := func(strategy string, edit func(*inventory.Inventory)) *inventory.Inventory {
+		inv := running(t, workers("a"), owner("Deployment", "web", "replicas: 1, strategy: {type: "+strategy+"}", "1", ""))
+		inv.Deployments[0] = inv.Deployments[0].DeepCopy()
+		inv.Deployments[0].Spec.Template.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("50")
+		edit(inv)
+		return inv
+	}
+	recreating := midway("Recreate", func(inv *inventory.Inventory) {
+		inv.ReplicaSets[0].Spec.Replicas, inv.Deployments[0].Status.Replicas, inv.Deployments[0].Status.UpdatedReplicas = new(int32(0)), 0, 0
+		inv.Pods[0].DeletionTimestamp, inv.Pods[0].DeletionGracePeriodSeconds = &metav1.Time{Time: inv.Now.Add(20 * time.Second)}, new(int64(30))
+	})
+	play(t, recreating, "wait").is(harm.Harmful).has(harm.Unschedulable, "web@20")
+	play(t, recreating, "scale deploy/web --replicas 2").has(harm.Scheduled, "")
+
+	refused := midway("RollingUpdate", func(inv *inventory.Inventory) {
+		inv.Deployments[0].Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse, Reason: "ReplicaSetCreateError"}}
+	})
+	play(t, refused, "rollout status deploy/web").is(harm.Harmful)
+}
+
 func TestTheWayOutNamesOnlyTheNodesThatItNeeds(t *testing.T) {
 	inv := running(t, workers("a", "b", "c"), owner("StatefulSet", "free", "", "0", prefers("n1")), owner("StatefulSet", "tied", "", "0", on("n2")))
 	if way := play(t, inv, "fail nodes n1 n2").Recovery; way == nil || !strings.Contains(way.Commands[0], "nodes n1 node.") {

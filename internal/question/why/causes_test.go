@@ -426,3 +426,13 @@ func TestAnUndoGetsPastARestartAndAPause(t *testing.T) {
 	c.Play("set resources deploy/app --requests=cpu=50; wait 1m; rollout pause deploy/app")
 	askAbout(t, c).says(`rollout resume deployment/app","kubectl -n default rollout undo`)
 }
+
+func TestOldPodsThatAreStoppingAreWaitedFor(t *testing.T) {
+	slow := manifest.Workload(kube.Deployment, "app", "replicas: 1", "terminationGracePeriodSeconds: 600")
+	c := manifest.Running(t, manifest.Nodes("a"), quota("pods: 1"), slow)
+	inv := manifest.DumpOf(c.Cluster)
+	inv.Pods[0].DeletionTimestamp, inv.Pods[0].DeletionGracePeriodSeconds = &metav1.Time{Time: inv.Now.Add(10 * time.Minute)}, new(int64(600))
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says("may take another 10m")
+	inv.Deployments[0].Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Reason: "FailedCreate", Message: "exceeded quota: q"}}
+	askAboutDump(t, cluster.New(inv, cluster.Settings{})).says(`"fix":"wait, as this passes by itself`)
+}

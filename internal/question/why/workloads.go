@@ -103,7 +103,7 @@ func (q *question) explainMissing(ctx context.Context, w *examined, a *WorkloadA
 	}
 	a.Code, a.Cause, a.Notes, a.Inspect, a.stalled = t.Code, t.Clause, append(a.Notes, t.Notes...), q.inspect(t), !t.Waits
 	if len(t.Remedies) > 0 && q.maySearch(w.Key, &a.Notes) {
-		a.Fixes = q.advisor.Try(ctx, fix.Goal{Owner: owner}, t.Remedies...)
+		a.Fixes = q.advisor.Try(ctx, fix.Goal{Owner: owner, MayPass: t.MayPass}, t.Remedies...)
 	}
 	q.note(w, finding{Cause: t.Cause, since: t.Since, waits: t.Waits}, max(w.Missing, 1), a.Fixes)
 	return true

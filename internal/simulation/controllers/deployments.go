@@ -42,16 +42,45 @@ type deployments struct {
 const yetToBeMade = "-"
 
 func newDeployments(env Env) *deployments {
-	return &deployments{
+	d := &deployments{
 		newPodOwner(env, deploymentSource), undo.NewMap[kube.Key, string](env.Journal), undo.NewMap[kube.Key, int32](env.Journal),
 		undo.NewMap[kube.Key, kube.Object](env.Journal), undo.NewMap[kube.Key, *appsv1.ReplicaSet](env.Journal),
 	}
+	for deployment := range store.Each[*appsv1.Deployment](env) {
+		if name := nextReplicaSet(env, deployment); name != "" {
+			d.current.Set(kube.KeyOf(deployment), name)
+		}
+	}
+	return d
+}
+
+// nextReplicaSet is for a dump's Deployment that has yet to take up its template, although its status may look at rest:
+// its ReplicaSet was refused, or it recreates and waits for the old pods to go. It is empty for any other.
+func nextReplicaSet(r store.Reader, deployment *appsv1.Deployment) string {
+	if workload.DeploymentCondition(deployment, appsv1.DeploymentProgressing).Reason == rolloutRefused {
+		return yetToBeMade
+	}
+	if deployment.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType || deployment.Spec.Paused || workload.Replicas(deployment) == 0 {
+		return ""
+	}
+	name := ""
+	for _, set := range Controlled[*appsv1.ReplicaSet](r, deployment) {
+		switch {
+		case workload.Replicas(set) > 0:
+			return ""
+		case SameTemplate(deployment, set) && len(Controlled[*corev1.Pod](r, set)) == 0:
+			name = set.Name
+		case name == "":
+			name = yetToBeMade
+		}
+	}
+	return name
 }
 
 func (d *deployments) Resume() {
 	for _, deployment := range store.Where(d, func(deployment *appsv1.Deployment) bool {
 		c := workload.DeploymentCondition(deployment, appsv1.DeploymentProgressing)
-		return c.Type != "" && c.Reason != rolloutDone && !deployment.Spec.Paused
+		return (c.Type != "" && c.Reason != rolloutDone || d.current.Get(kube.KeyOf(deployment)) != "") && !deployment.Spec.Paused
 	}) {
 		if len(Controlled[*appsv1.ReplicaSet](d, deployment)) > 0 {
 			d.Soon(Task{Key: kube.KeyOf(deployment)})

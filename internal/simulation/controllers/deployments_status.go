@@ -21,6 +21,7 @@ const (
 	rolloutDone     = "NewReplicaSetAvailable"
 	rolloutTimedOut = "ProgressDeadlineExceeded"
 	rolloutPaused   = "DeploymentPaused"
+	rolloutRefused  = "ReplicaSetCreateError"
 )
 
 func rolledOut(status *appsv1.DeploymentStatus, replicas int32) bool {

@@ -35,6 +35,8 @@ type Player struct {
 	RemovedNodes map[string]bool
 	// MayRoll has the workloads that were applied with no change to their template, as far as a snapshot shows that.
 	MayRoll []kube.Key
+	// Awaited has the workloads whose rollout a step has waited for.
+	Awaited []kube.Key
 	// Silenced says that a node was made to go silent, and CutShort that the cluster never came to rest.
 	Silenced, CutShort bool
 	// Sized says that a step has worked out how many nodes there should be.

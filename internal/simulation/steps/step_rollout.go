@@ -151,6 +151,7 @@ func (rs *rolloutStatus) await(p *Player, obj kube.Object) error {
 	if key.Kind != kube.Deployment && controllers.Held(obj) {
 		return p.block(Block{Fails: true, Subject: key, Message: "`rollout status` fails: it is only available for the strategy RollingUpdate, and this one is OnDelete."})
 	}
+	p.Awaited = append(p.Awaited, key)
 	// A workload that was written by hand has no status until its controller writes one.
 	wanted, _ := simulation.Wanted(p.Cluster, key)
 	ready := slices.DeleteFunc(workload.Pods(p, key), func(pod *corev1.Pod) bool { return !kube.Ready(pod) || !p.NodeAlive(pod.Spec.NodeName) })
