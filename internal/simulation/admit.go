@@ -50,7 +50,7 @@ func (c *Cluster) Add(obj kube.Object) error {
 		resource, _ := meta.UnsafeGuessKindToResource(key.Kind.GroupKind().WithVersion(""))
 		return apierrors.NewAlreadyExists(resource.GroupResource(), key.Name)
 	}
-	if err := c.Admission.CheckQuota(obj); err != nil {
+	if err := cmp.Or(c.Admission.CheckNamespace(obj), c.Admission.CheckQuota(obj)); err != nil {
 		return err
 	}
 	controllers.ChargeQuotas(c, obj)

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
@@ -149,7 +150,7 @@ func departure(r *recorder, t *track, pod *corev1.Pod) (kind EventType, code fac
 		kind, code, reason = Deleted, ByDelete, "kubectl delete"
 	case t.gone || r.Get(t.key) == nil || r.formerOwners[controller].Name != "":
 		return Deleted, ByOwnerLoss, "its owner is deleted"
-	case t.rolled:
+	case t.rolled || t.key.Kind == kube.DaemonSet && !controllers.Held(r.Get(t.key)) && diagnose.Outdated(r, pod, diagnose.OwnerOf(r.View, pod)):
 		return Deleted, ByRollout, "rollout"
 	case t.key.Kind == kube.DaemonSet:
 		return Deleted, ByOwner, "the node is no longer one of its DaemonSet's"

@@ -7,6 +7,7 @@ package admission
 
 import (
 	"cmp"
+	"fmt"
 	"errors"
 	"iter"
 	"slices"
@@ -83,6 +84,14 @@ func (c *Chain) Admit(obj kube.Object) error {
 		generateJobSelector(o)
 	}
 	return c.Validate(obj)
+}
+
+// CheckNamespace returns the refusal that a new object gets in a namespace that is being deleted.
+func (c *Chain) CheckNamespace(obj kube.Object) error {
+	if namespace := named[*corev1.Namespace](c, obj.GetNamespace()); namespace != nil && namespace.DeletionTimestamp != nil {
+		return forbidden(obj, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", namespace.Name))
+	}
+	return nil
 }
 
 func (c *Chain) admitPod(pod *corev1.Pod) error {

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -19,8 +20,10 @@ func (c *Chain) AdmitAll(cluster, manifests *inventory.Inventory) error {
 		err := c.Admit(obj)
 		if old := namesake(cluster, obj); err == nil && old != nil {
 			err = c.validateUpdate(old, obj)
+		} else if _, isWorkload := workload.Of(obj); err == nil && isWorkload {
+			err = c.CheckNamespace(obj)
 		} else if pod, isPod := obj.(*corev1.Pod); err == nil && isPod {
-			if refusal := c.CheckQuota(pod); refusal != nil {
+			if refusal := cmp.Or(c.CheckNamespace(pod), c.CheckQuota(pod)); refusal != nil {
 				c.warnings.Add("%s: the API server would refuse it now: %v", manifests.Origin(obj), refusal)
 			}
 		}

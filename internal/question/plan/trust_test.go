@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/inventory"
 	"github.com/berth/berth/internal/simulation/steps"
 	"github.com/berth/berth/internal/testkit/manifest"
@@ -341,6 +342,7 @@ func TestARolloutThatHasNoReplicaSetYetIsPlayed(t *testing.T) {
 	})
 	play(t, recreating, "wait").is(harm.Harmful).has(harm.Unschedulable, "web@20")
 	play(t, recreating, "scale deploy/web --replicas 2").has(harm.Scheduled, "")
+	play(t, recreating, "rollout pause deploy/web").has(harm.Ready, "web@10")
 
 	refused := midway("RollingUpdate", func(inv *inventory.Inventory) {
 		inv.Deployments[0].Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse, Reason: "ReplicaSetCreateError"}}
@@ -435,4 +437,27 @@ func TestWaitingOnADeadNodeHasAWayOut(t *testing.T) {
 	if way := play(t, inv, "wait").Recovery; way == nil || !strings.Contains(way.Commands[0], "nodes n1 node.") {
 		t.Errorf("want n1 out of service: %+v", way)
 	}
+}
+
+func TestADaemonSetsRolloutThatIsUnderWayIsCalledThat(t *testing.T) {
+	c := manifest.Running(t, workers("a", "b"), owner("DaemonSet", "agent", "", "0", ""))
+	restarted := c.Get(kube.Key{Kind: kube.DaemonSet, Namespace: "default", Name: "agent"}).(*appsv1.DaemonSet).DeepCopy()
+	restarted.Spec.Template.Annotations = map[string]string{"restarted": "yes"}
+	c.Update(restarted)
+	c.Settle()
+	inv := manifest.DumpOf(c.Cluster)
+	metav1.SetMetaDataAnnotation(&inv.DaemonSets[0].ObjectMeta, admission.TemplateGenerationAnnotation, "2")
+	for _, pod := range inv.Pods {
+		pod.Labels[admission.TemplateGenerationLabel] = "1"
+	}
+	events := play(t, inv, "wait").Events
+	if at := slices.IndexFunc(events, func(e harm.Event) bool { return e.Type == harm.Deleted }); at < 0 || events[at].Code != harm.ByRollout {
+		t.Error(kube.JSON(events))
+	}
+}
+
+func TestNothingIsMadeInANamespaceThatIsBeingDeleted(t *testing.T) {
+	inv := running(t, workers("a"), deployment("web", 1, ""))
+	inv.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default", DeletionTimestamp: &metav1.Time{Time: inv.Now}}}, inventory.Origin{})
+	play(t, inv, "scale deploy/web --replicas 2").has(harm.Scheduled, "").says("it is being terminated")
 }

@@ -343,17 +343,24 @@ func TestManifestsAreJudgedBesideEachOther(t *testing.T) {
 	big := func(name string, replicas int, spec string) string {
 		return requesting("cpu: 3", deployment(name, replicas, spec))
 	}
+	recreated := func(hostname string) string {
+		return requesting("cpu: 3", manifest.Workload(kube.Deployment, "db", "replicas: 2, strategy: {type: Recreate}", "hostname: "+hostname))
+	}
+	job := manifest.Workload(kube.Job, "job", "", "")
 	for name, test := range map[string]struct {
 		running, manifests, says string
 		fits                     bool
 	}{
-		"a partner":              {"", deployment("app", 1, nearDB) + deployment("db", 1, ""), "has room for its 1 replica", true},
-		"a partner without room": {"", deployment("app", 1, nearDB) + requesting("cpu: 30", deployment("db", 1, "")), "needs a pod with app=db", false},
-		"a rival":                {"", big("db", 2, "") + big("app", 2, ""), "Alone, it would fit", false},
-		"a rival for a bare pod": {"", big("db", 2, "priorityClassName: system-node-critical") + requesting("cpu: 3", manifest.Pod("app", "")), "Alone, it would fit", false},
-		"a DaemonSet":            {"", requesting("cpu: 2", manifest.Workload(kube.DaemonSet, "agent", "", "")) + big("app", 1, ""), "has room for 0 of its 1 replica", false},
-		"one that gives room up": {big("db", 2, ""), big("app", 1, "") + big("db", 1, ""), "which change the answer", true},
-		"a shared quota":         {quota("pods: 3"), deployment("db", 2, "") + deployment("app", 2, ""), "does not fit its quota", false},
+		"a partner":                     {"", deployment("app", 1, nearDB) + deployment("db", 1, ""), "has room for its 1 replica", true},
+		"a partner without room":        {"", deployment("app", 1, nearDB) + requesting("cpu: 30", deployment("db", 1, "")), "needs a pod with app=db", false},
+		"a rival":                       {"", big("db", 2, "") + big("app", 2, ""), "Alone, it would fit", false},
+		"a rival for a bare pod":        {"", big("db", 2, "priorityClassName: system-node-critical") + requesting("cpu: 3", manifest.Pod("app", "")), "Alone, it would fit", false},
+		"a DaemonSet":                   {"", requesting("cpu: 2", manifest.Workload(kube.DaemonSet, "agent", "", "")) + big("app", 1, ""), "has room for 0 of its 1 replica", false},
+		"one that gives room up":        {big("db", 2, ""), big("app", 1, "") + big("db", 1, ""), "which change the answer", true},
+		"a shared quota":                {quota("pods: 3"), deployment("db", 2, "") + deployment("app", 2, ""), "does not fit its quota", false},
+		"bare pods over a quota":        {quota("pods: 1"), manifest.Pod("a", "") + manifest.Pod("b", ""), `"pod/b","source":"stdin:4","wanted":0,"placed":0,"code":"PodsRefused"`, false},
+		"a rollout that loses its room": {recreated("old"), big("app", 1, "") + recreated("new"), "it is left with pods that do not run", false},
+		"a Job that exists":             {job, job + deployment("app", 1, ""), "That is for a new run", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := askAboutManifest(t, manifest.Running(t, manifest.Nodes("aa")+test.running), test.manifests).says(test.says)

@@ -42,17 +42,40 @@ func Manifests(ctx context.Context, view *cluster.View, manifests *inventory.Inv
 		if err := progress.Report(ctx, "workloads judged", i, len(owners)); err != nil {
 			return nil, err
 		}
-		if setting, alone := siblings.setting(ctx, owner); setting != nil {
-			q.addBesideSiblings(ctx, owner, setting, alone)
-		} else {
-			q.addOwner(ctx, owner)
-		}
+		q.addSibling(ctx, siblings, owner)
 	}
 	result, err := q.answered(ctx)
 	if siblings.judgedAlone != nil {
 		result.Warnings = append(result.Warnings, "Some manifests are judged without the others' pods, as "+words.Clause(siblings.judgedAlone.Error())+". berth plan -f plays them together.")
 	}
 	return result, err
+}
+
+// addSibling answers for a manifest in the cluster as it is, unless the others change the answer.
+func (q *question) addSibling(ctx context.Context, siblings *siblings, owner *diagnose.Owner) {
+	if refusal := siblings.refused[owner]; refusal != nil {
+		q.result.Workloads = append(q.result.Workloads, &WorkloadAnswer{
+			Namespace: owner.Namespace, Workload: owner.TypeAndName(), Source: owner.Source, stalled: true,
+			Code: harm.PodsRefused, Verdict: "would not be created", Cause: "the API server would refuse it: " + words.Clause(refusal.Error()),
+		})
+		return
+	}
+	asked, note := q, ""
+	setting, alone := siblings.setting(ctx, owner)
+	switch {
+	case setting != nil:
+		asked, note = ask(ctx, setting, q.Options), "That is once the other manifests are applied. Alone, it would fit."
+		if asked.result, asked.advisor.Manifests = q.result, q.advisor.Manifests; alone.cause != "" {
+			note = "That is once the other manifests are applied, which change the answer."
+		}
+	case owner.Kind == kube.Job && q.view.Get(owner.Key) != nil:
+		note = "That is for a new run. The Job exists, and apply neither starts it again nor changes its template: delete it first."
+	case alone.cause == "" && siblings.short.Has(owner.Key):
+		note = "But when all the manifests are applied at once, it is left with pods that do not run. berth plan -f plays that."
+	}
+	if notes := asked.addOwner(ctx, owner); note != "" {
+		*notes = append(*notes, note)
+	}
 }
 
 // addOwner returns the notes of its answer.
@@ -62,17 +85,6 @@ func (q *question) addOwner(ctx context.Context, owner *diagnose.Owner) (notes *
 	}
 	q.addReplicas(ctx, owner)
 	return &q.result.Pods[len(q.result.Pods)-1].Notes
-}
-
-func (q *question) addBesideSiblings(ctx context.Context, owner *diagnose.Owner, setting *cluster.View, alone fate) {
-	beside := ask(ctx, setting, q.Options)
-	beside.result, beside.advisor.Manifests = q.result, q.advisor.Manifests
-	note := "That is once the other manifests are applied. Alone, it would fit."
-	if alone.cause != "" {
-		note = "That is once the other manifests are applied, which change the answer."
-	}
-	notes := beside.addOwner(ctx, owner)
-	*notes = append(*notes, note)
 }
 
 func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) *WorkloadAnswer {

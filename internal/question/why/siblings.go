@@ -2,9 +2,11 @@ package why
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/advice/diagnose"
@@ -13,6 +15,9 @@ import (
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/cluster"
+	"github.com/berth/berth/internal/cluster/admission"
+	"github.com/berth/berth/internal/cluster/store"
+	"github.com/berth/berth/internal/cluster/workload"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/steps"
 )
@@ -27,21 +32,39 @@ type siblings struct {
 	owners  []*diagnose.Owner
 	// short has those that lack pods once all are applied.
 	short sets.Set[kube.Key]
-	plays int
+	// refused has those that the API server would not take after the others.
+	refused map[*diagnose.Owner]error
+	plays   int
 	// judgedAlone says why some were not held against the others.
 	judgedAlone error
 }
 
 func newSiblings(ctx context.Context, advisor *fix.Advisor, owners []*diagnose.Owner) *siblings {
-	s := &siblings{advisor: advisor, owners: owners, short: sets.New[kube.Key]()}
-	s.applyAllBut(ctx, nil, func(c *simulation.Cluster) {
-		for _, owner := range owners {
-			if standing := diagnose.StandingOf(c, owner.Key); standing.Unplaced+standing.Missing > 0 {
-				s.short.Insert(owner.Key)
+	s := &siblings{advisor: advisor, owners: owners, short: sets.New[kube.Key](), refused: map[*diagnose.Owner]error{}}
+	for {
+		s.applyAllBut(ctx, nil, func(c *simulation.Cluster) {
+			for _, owner := range owners {
+				if standing := diagnose.StandingOf(c, owner.Key); standing.Unplaced+standing.Missing > 0 {
+					s.short.Insert(owner.Key)
+				}
 			}
+		})
+		// kubectl goes on past an object that is refused.
+		refusal, is := errors.AsType[*admission.Forbidden](s.judgedAlone)
+		at := slices.IndexFunc(owners, func(owner *diagnose.Owner) bool {
+			return is && s.refused[owner] == nil && refusal.Status().Details.Name == owner.Name && refusal.Status().Details.Kind == owner.Kind.Resource()
+		})
+		if at < 0 {
+			return s
 		}
-	})
-	return s
+		s.refused[owners[at]], s.judgedAlone = refusal.Cause, nil
+	}
+}
+
+// hasEnded reports whether a manifest is for a Job that is over, so that applying it makes no pod.
+func hasEnded(r store.Reader, owner *diagnose.Owner) bool {
+	job, exists := r.Get(owner.Key).(*batchv1.Job)
+	return exists && workload.JobEnd(job) != nil
 }
 
 // applyAllBut calls look on the cluster at rest, unless there is nothing to play or it cannot be played.
@@ -55,7 +78,7 @@ func (s *siblings) applyAllBut(ctx context.Context, left *diagnose.Owner, look f
 	}
 	manifests := slices.Clone(s.advisor.Manifests)
 	for _, owner := range s.owners {
-		if owner != left {
+		if owner != left && s.refused[owner] == nil && !hasEnded(s.advisor.View, owner) {
 			named := owner.Object.DeepCopyObject().(kube.Object)
 			named.SetName(owner.Name)
 			manifests = append(manifests, named)
@@ -71,7 +94,7 @@ func (s *siblings) applyAllBut(ctx context.Context, left *diagnose.Owner, look f
 
 // setting returns the cluster with the others applied if the owner fares differently there, and else nil.
 func (s *siblings) setting(ctx context.Context, owner *diagnose.Owner) (view *cluster.View, alone fate) {
-	if len(s.owners) < 2 {
+	if len(s.owners) < 2 || hasEnded(s.advisor.View, owner) {
 		return nil, alone
 	}
 	if alone = fateOf(s.advisor.View, owner); alone.cause != "" || s.short.Has(owner.Key) {

@@ -188,6 +188,9 @@ func (d *deployments) Reconcile(task Task) {
 		d.rescale(r, before)
 		d.Soon(task)
 	case deployment.Spec.Paused:
+		if r.wanted() == 0 && len(r.sets) > 0 { // it is still scaled, if need be from its newest ReplicaSet
+			d.resize(r, cmp.Or(r.latest, r.sets[len(r.sets)-1]), workload.Replicas(deployment))
+		}
 	case deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		d.recreate(r)
 	default:

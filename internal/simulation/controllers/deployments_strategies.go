@@ -52,9 +52,6 @@ func (d *deployments) recreate(r *rollout) {
 func (d *deployments) rescale(r *rollout, mostBefore int32) {
 	replicas := workload.Replicas(r.Deployment)
 	inUse := slices.DeleteFunc(slices.Clone(r.sets), func(g *generation) bool { return g.wanted == 0 })
-	if len(inUse) == 0 && r.latest != nil && r.Spec.Paused {
-		inUse = append(inUse, r.latest)
-	}
 	if len(inUse) == 1 {
 		d.resize(r, inUse[0], replicas)
 	}
