@@ -7,8 +7,8 @@ package admission
 
 import (
 	"cmp"
-	"fmt"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 
