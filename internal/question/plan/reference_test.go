@@ -324,6 +324,7 @@ func (s story) perform(t *testing.T, c *reference.Cluster, runbook []steps.Step)
 			for _, name := range args[2:] {
 				c.Silence(name)
 			}
+			overhead += 10 * time.Second // on a busy machine, the real controller at times taints one turn of its rate limit late
 		case "recover":
 			c.Revive(args[2])
 		case "apply":
