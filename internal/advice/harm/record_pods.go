@@ -64,7 +64,7 @@ func podChanged(r *recorder, before, after *corev1.Pod) {
 			t.orphans--
 		}
 		r.assumed.Stop = r.assumed.Stop || after != nil
-		if code == ByDelete || code == ByDrain { // kubectl waits for it to go
+		if code == ByDelete || code == ByDrain || r.removedNamespaces[pod.Namespace] { // kubectl waits for it to go
 			doubtFinalizers(r, t, pod)
 		}
 	case before != nil && kube.Ready(after) && !kube.Ready(before):

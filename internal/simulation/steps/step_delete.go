@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
@@ -97,8 +98,7 @@ func (d *Deletion) play(p *Player) error {
 		}
 		objects = append(objects, found...)
 	}
-	var pods []*corev1.Pod
-	left := func() []*corev1.Pod { return stillThere(p, pods) }
+	var awaited []*corev1.Pod
 	p.Doing = Deleting
 	for _, obj := range objects {
 		if _, system := admission.SystemPriorities[obj.GetName()]; system && kube.KindOf(obj) == kube.PriorityClass {
@@ -106,7 +106,11 @@ func (d *Deletion) play(p *Player) error {
 			continue
 		}
 		p.doubtOperator(obj)
-		pods = append(pods, workload.PodsBelow(p, kube.KeyOf(obj))...)
+		if kube.KindOf(obj) == kube.Namespace { // it is Terminating until it is empty
+			awaited = append(awaited, store.List[*corev1.Pod](p, obj.GetName())...)
+		} else if d.foreground {
+			awaited = append(awaited, workload.PodsBelow(p, kube.KeyOf(obj))...)
+		}
 		if d.orphan {
 			controllers.Orphan(p, obj)
 		}
@@ -126,9 +130,8 @@ func (d *Deletion) play(p *Player) error {
 			return p.block(Block{Subject: key, Message: "`kubectl delete` never returns: " + whyItStays(p, p.Get(key)) + "."})
 		}
 	}
-	if d.foreground && !p.waitFor(func() bool { return len(left()) == 0 }, forever) {
-		pod := left()[0]
-		return p.block(Block{Subject: kube.KeyOf(pod), Message: "`kubectl delete` never returns: " + whyItStays(p, pod) + "."})
+	if !p.waitFor(func() bool { awaited = stillThere(p, awaited); return len(awaited) == 0 }, forever) {
+		return p.block(Block{Subject: kube.KeyOf(awaited[0]), Message: "`kubectl delete` never returns: " + whyItStays(p, awaited[0]) + "."})
 	}
 	return nil
 }
@@ -197,8 +200,10 @@ func whyItStays(p *Player, obj kube.Object) string {
 			}
 		}
 	case *corev1.Pod:
-		if !p.NodeAlive(o.Spec.NodeName) {
-			return "the pod stays Terminating, because its node is dead"
+		if simulation.HeldByFinalizers(o, p.Origin.ReadAt) {
+			return "the pod " + o.Name + " stays Terminating for its finalizers: " + strings.Join(o.Finalizers, ", ")
+		} else if !p.NodeAlive(o.Spec.NodeName) {
+			return "the pod " + o.Name + " stays Terminating, because its node is dead"
 		}
 	}
 	return "it was stuck Terminating before this plan, as a finalizer can cause"
