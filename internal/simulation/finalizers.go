@@ -49,9 +49,7 @@ func (c *Cluster) keptByFinalizers(obj kube.Object) bool {
 		pod, isPod := obj.(*corev1.Pod)
 		held := isPod && HeldByFinalizers(pod, c.Origin.ReadAt)
 		if held && !kube.Finished(pod) { // a kubelet and the garbage collector both end it first
-			pod = new(*pod)
-			pod.Status.Phase = corev1.PodFailed
-			c.Put(pod)
+			c.Put(kube.AsFailed(pod))
 		}
 		return held
 	}

@@ -182,9 +182,7 @@ func (k *kubelets) stop(task controllers.Task, pod *corev1.Pod) {
 	if !ofJob(pod) || k.Reached(task, k.cluster.HeldUntil(pod)) {
 		k.cluster.Remove(task.Key)
 	} else if !kube.Finished(pod) {
-		pod = new(*pod)
-		pod.Status.Phase = corev1.PodFailed
-		k.Put(pod)
+		k.Put(kube.AsFailed(pod))
 	}
 }
 

@@ -82,6 +82,13 @@ func Condition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodConditi
 	return nil
 }
 
+// AsFailed returns a copy of the pod in the phase Failed.
+func AsFailed(pod *corev1.Pod) *corev1.Pod {
+	pod = new(*pod)
+	pod.Status.Phase = corev1.PodFailed
+	return pod
+}
+
 // WithConditions returns a copy of the pod that has these conditions.
 func WithConditions(pod *corev1.Pod, now time.Time, conditions ...corev1.PodCondition) *corev1.Pod {
 	pod = new(*pod)

@@ -15,6 +15,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/berth/berth/internal/base/fact"
@@ -88,10 +90,13 @@ func (c *Chain) Admit(obj kube.Object) error {
 
 // CheckNamespace returns the refusal that a new object gets in a namespace that is being deleted.
 func (c *Chain) CheckNamespace(obj kube.Object) error {
-	if namespace := named[*corev1.Namespace](c, obj.GetNamespace()); namespace != nil && namespace.DeletionTimestamp != nil {
-		return forbidden(obj, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", namespace.Name))
+	namespace := named[*corev1.Namespace](c, obj.GetNamespace())
+	if namespace == nil || namespace.DeletionTimestamp == nil {
+		return nil
 	}
-	return nil
+	refusal := forbidden(obj, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", namespace.Name)).(*Forbidden)
+	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace"}}
+	return refusal
 }
 
 func (c *Chain) admitPod(pod *corev1.Pod) error {
@@ -123,7 +128,8 @@ func forbidden(obj kube.Object, cause error) error {
 }
 
 func groupResource(kind kube.Kind) schema.GroupResource {
-	return schema.GroupResource{Group: kind.GroupKind().Group, Resource: kind.Resource()}
+	resource, _ := meta.UnsafeGuessKindToResource(kind.GroupKind().WithVersion(""))
+	return resource.GroupResource()
 }
 
 // Forbidden is an admission plugin's refusal of an object. Unlike the whole, Cause does not name the object.

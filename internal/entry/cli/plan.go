@@ -108,11 +108,11 @@ func (f *planFlags) run(cmd *cobra.Command, last stepMaker) error {
 	if err != nil {
 		return err
 	}
-	list, err := f.readSteps(cmd, in, last)
+	options, view := f.options, in.view()
+	list, err := f.readSteps(cmd, steps.ScopeOf(in.cluster, view, in.namespace), last)
 	if err != nil {
 		return err
 	}
-	options, view := f.options, in.view()
 	options.KubectlFlags, options.TrackNodes, options.OpenFailures = f.kubectlFlags(), f.output.name == "html", f.output.name == "html"
 	if cmd.Flags().Changed("stop-after") {
 		options.StopAfter = &f.stopAfter
@@ -154,8 +154,7 @@ func (f *planFlags) validate(cmd *cobra.Command) error {
 	return f.output.validate()
 }
 
-func (f *planFlags) readSteps(cmd *cobra.Command, in *input, last stepMaker) (list []steps.Step, err error) {
-	scope := steps.ScopeOf(in.cluster, in.namespace)
+func (f *planFlags) readSteps(cmd *cobra.Command, scope steps.Scope, last stepMaker) (list []steps.Step, err error) {
 	scope.Manifests = func(paths []string, namespace string) (*inventory.Inventory, error) {
 		return source.Manifests(paths, cmd.InOrStdin(), namespace)
 	}

@@ -92,7 +92,8 @@ func (s *Server) askTroubles(ctx context.Context, state *state, _ url.Values) (a
 }
 
 func (s *Server) askPlan(ctx context.Context, state *state, query url.Values) (any, error) {
-	scope := steps.ScopeOf(state.inv, s.Namespace)
+	view := state.newView()
+	scope := steps.ScopeOf(state.inv, view, s.Namespace)
 	scope.Manifests = func([]string, string) (*inventory.Inventory, error) {
 		return nil, errors.New("the page reads no files: give a step with -f to berth plan")
 	}
@@ -101,7 +102,7 @@ func (s *Server) askPlan(ctx context.Context, state *state, query url.Values) (a
 		return nil, err
 	}
 	options := plan.Options{KubectlFlags: s.KubectlFlags, Timing: harm.Timing{ReadyAfter: harm.DefaultReadyAfter}, TrackNodes: true}
-	result, err := plan.Run(ctx, state.newView(), list, options)
+	result, err := plan.Run(ctx, view, list, options)
 	if err != nil {
 		return nil, err
 	}

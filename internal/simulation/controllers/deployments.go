@@ -56,6 +56,7 @@ func newDeployments(env Env) *deployments {
 
 // nextReplicaSet is for a dump's Deployment that has yet to take up its template, although its status may look at rest:
 // its ReplicaSet was refused, or it recreates and waits for the old pods to go. It is empty for any other.
+// It is asked before any step, as one that scales the Deployment up from 0 would leave the same picture.
 func nextReplicaSet(r store.Reader, deployment *appsv1.Deployment) string {
 	if workload.DeploymentCondition(deployment, appsv1.DeploymentProgressing).Reason == rolloutRefused {
 		return yetToBeMade

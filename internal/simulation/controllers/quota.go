@@ -146,11 +146,8 @@ func (q *quotas) counting(namespace string) (objects []kube.Object) {
 
 // asCounted takes an overdue pod for one that has ended.
 func (q *quotas) asCounted(obj kube.Object) kube.Object {
-	pod, isPod := obj.(*corev1.Pod)
-	if !isPod || !q.overdue.Get(kube.KeyOf(pod)) {
-		return obj
+	if pod, isPod := obj.(*corev1.Pod); isPod && q.overdue.Get(kube.KeyOf(pod)) {
+		return kube.AsFailed(pod)
 	}
-	pod = new(*pod)
-	pod.Status.Phase = corev1.PodFailed
-	return pod
+	return obj
 }

@@ -45,7 +45,7 @@ func spellOutWorkload(verb string, args []string, flags *pflag.FlagSet, scope *S
 	if first, _, _ := strings.Cut(args[0], "/"); kube.KindNamed(first, slices.Concat(scope.CustomKinds, autoscaling.Kinds)...) != "" {
 		return
 	}
-	keys, err := workload.ParsePrinted(scope.objects(), args[:1], scope.Namespace, scope.CustomKinds...)
+	keys, err := workload.ParsePrinted(scope.objects, args[:1], scope.Namespace, scope.CustomKinds...)
 	if err != nil || len(keys) != 1 {
 		return // the step then refuses the name in its own words
 	}

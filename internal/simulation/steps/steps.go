@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/pflag"
@@ -78,15 +77,14 @@ type Scope struct {
 	CustomKinds []kube.Kind
 	NodeNames   kube.ShortNames
 	// objects is the cluster before any step, if there is one.
-	objects func() store.Reader
+	objects store.Reader
 	// Manifests reads the files of -f, as they are written.
 	Manifests func(paths []string, namespace string) (*inventory.Inventory, error)
 }
 
 // ScopeOf returns the scope of a cluster, which has yet to be given a way to read manifests.
-func ScopeOf(inv *inventory.Inventory, namespace string) Scope {
-	scope := Scope{Namespace: namespace, NodeNames: kube.ShortNamesOf(inv.Nodes)}
-	scope.objects = sync.OnceValue(func() store.Reader { return store.New(inv.All()) })
+func ScopeOf(inv *inventory.Inventory, view store.Reader, namespace string) Scope {
+	scope := Scope{Namespace: namespace, NodeNames: kube.ShortNamesOf(inv.Nodes), objects: view}
 	for _, obj := range inv.Others {
 		if kind := kube.KindOf(obj); !slices.Contains(scope.CustomKinds, kind) && workload.AsDeployment(obj) != nil {
 			scope.CustomKinds = append(scope.CustomKinds, kind)

@@ -68,19 +68,10 @@ func (st *storage) checkKind(obj kube.Object) error {
 }
 
 func (st *storage) checkNamespace(sim *simulation.Cluster, obj kube.Object) error {
-	if !st.namespaced {
-		return nil
-	}
-	switch namespace := store.Get[*corev1.Namespace](sim, "", obj.GetNamespace()); {
-	case namespace == nil:
+	if st.namespaced && store.Get[*corev1.Namespace](sim, "", obj.GetNamespace()) == nil {
 		return apierrors.NewNotFound(corev1.Resource("namespaces"), obj.GetNamespace())
-	case namespace.DeletionTimestamp != nil:
-		err := apierrors.NewForbidden(st.groupResource(), obj.GetName(),
-			fmt.Errorf("unable to create new content in namespace %s because it is being terminated", namespace.Name))
-		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace"}}
-		return err
 	}
-	return nil
+	return sim.Admission.CheckNamespace(obj)
 }
 
 func (st *storage) Update(ctx context.Context, name string, info rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
