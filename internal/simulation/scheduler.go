@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,6 +25,13 @@ type scheduler struct {
 
 func (c *Cluster) newScheduler(env controllers.Env) *scheduler {
 	return &scheduler{env, c, scheduling.Cycle{View: c.View, WordRefusals: c.options.WordRefusals}, scheduling.NewQueue(env.Journal)}
+}
+
+// ReverseRaces has the new pods of one instant and priority tried last first, until the function that it returns is called.
+// In Kubernetes, their order is that in which their controllers happen to make them.
+func (c *Cluster) ReverseRaces() (stop func()) {
+	c.scheduler.queue.ReversedAfter = c.now.Add(-time.Nanosecond)
+	return func() { c.scheduler.queue.ReversedAfter = time.Time{} }
 }
 
 func (s *scheduler) wants(pod *corev1.Pod) bool {

@@ -43,6 +43,7 @@ const (
 	HiddenFields       Code = "HiddenFields"
 	NoLastApplied      Code = "NoLastApplied"
 	Tie                Code = "Tie"
+	SchedulingRace     Code = "SchedulingRace"
 	QuotaRace          Code = "QuotaRace"
 	ControllerBackoff  Code = "ControllerBackoff"
 )

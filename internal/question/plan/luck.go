@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/berth/berth/internal/advice/harm"
@@ -12,38 +14,97 @@ import (
 	"github.com/berth/berth/internal/cluster/workload"
 )
 
-// Other ties are tried on any cluster of up to tieNodes nodes, and on a larger one if a disk is moved, unless that takes
-// more than tieEffort looks at a node.
+// Other luck is tried on any cluster of up to luckNodes nodes, and on a larger one if a disk is moved, unless that takes
+// more than luckEffort looks at a node.
 const (
-	tieNodes  = 500
-	tieEffort = 2_000_000
+	luckNodes  = 500
+	luckEffort = 2_000_000
 )
 
-// tryOtherTies plays harmless steps again with the other choice among equally good nodes, where kube-scheduler picks at
-// random. If that does harm, the verdict hangs on luck.
-func (p *planner) tryOtherTies(ctx context.Context, result *Result, o *harm.Outcome) error {
+// luck is something that Kubernetes leaves to chance, and that a plan decides by name.
+type luck struct {
+	code fact.Code
+	// hinge names it, and otherwise leads up to what happens if it falls the other way.
+	hinge, otherwise string
+}
+
+var (
+	otherTies = &luck{
+		fact.Tie, "which of several equally good nodes the scheduler picks",
+		"kube-scheduler picks at random among equally good nodes. With other picks: ",
+	}
+	otherOrder = &luck{
+		fact.SchedulingRace, "whose pods the scheduler gets first",
+		"Pods of several workloads are made at once, and race for room. In another order: ",
+	}
+)
+
+// tryOtherLuck plays the steps again as chance might have them. If only then harm is done, the verdict is unknown.
+func (p *planner) tryOtherLuck(ctx context.Context, result *Result, o *harm.Outcome) (err error) {
 	nodes := p.Count(kube.Node)
-	if o.Verdict != harm.Harmless || p.options.TiesByName || len(p.steps) == 0 || o.Placed == 0 || o.Placed*nodes > tieEffort || nodes > tieNodes && !placesClaim(p, o) {
+	if len(p.steps) == 0 || o.Placed == 0 || o.Placed*nodes > luckEffort || nodes > luckNodes && !placesClaim(p, o) {
 		return nil
 	}
+	if o.Verdict == harm.Harmless && !p.options.TiesByName {
+		err = p.playWith(ctx, otherTies, result, o)
+	}
+	if (o.Verdict == harm.Harmless || len(losers(o)) > 0) && races(o) {
+		err = cmp.Or(err, p.playWith(ctx, otherOrder, result, o))
+	}
+	return err
+}
+
+func (p *planner) playWith(ctx context.Context, chance *luck, result *Result, o *harm.Outcome) error {
 	options := p.options
-	options.lastOfTies = true
+	options.lastOfTies = chance == otherTies
 	anew, err := newPlanner(ctx, p.read, p.steps, options)
 	if err != nil {
 		return err
 	}
+	if chance == otherOrder {
+		defer anew.ReverseRaces()()
+	}
 	other, err := anew.judge.Play(ctx, p.steps, harm.Detail{Reasons: true, SkipNextDeploy: true})
-	if err != nil || other.Verdict != harm.Harmful { // a step may name a pod or a node that chance has named otherwise
+	if err != nil || other.Verdict == harm.Unknown { // a step may name a pod or a node that chance has named otherwise
 		return ctx.Err()
 	}
-	message := "kube-scheduler picks at random among equally good nodes. With other picks: " + other.Summary(words.Sample)
+	turns := o.Verdict == harm.Harmless && other.Verdict == harm.Harmful
+	if !turns && maps.Equal(losers(o), losers(other)) {
+		return nil
+	}
+	message := chance.otherwise + cmp.Or(other.Summary(words.Sample), "Nothing is harmed.")
 	if at := slices.IndexFunc(other.Findings, func(f harm.Finding) bool { return f.BadNews }); at >= 0 {
 		message += " " + other.Findings[at].Message
 	}
-	o.Notes.Caveat(fact.Tie, "", "%s", message)
-	o.Verdict, o.Hinges = harm.Unknown, []string{"which of several equally good nodes the scheduler picks"}
-	result.Verdict, result.BadNews, result.Summary = o.Verdict, true, summaryOf(o, false)
+	o.Notes.Caveat(chance.code, "", "%s", message)
+	if turns {
+		o.Verdict, o.Hinges = harm.Unknown, []string{chance.hinge}
+		result.Verdict, result.BadNews, result.Summary = o.Verdict, true, summaryOf(o, false)
+	}
 	return nil
+}
+
+// losers has the workloads that the steps leave with a Pending pod.
+func losers(o *harm.Outcome) map[kube.Key]bool {
+	keys := map[kube.Key]bool{}
+	for _, pending := range o.Pending {
+		if !pending.Anyway {
+			keys[pending.Workload] = true
+		}
+	}
+	return keys
+}
+
+// races reports whether the steps have pods of two workloads made in one instant.
+func races(o *harm.Outcome) bool {
+	first := map[float64]string{}
+	return slices.ContainsFunc(o.Events, func(e harm.Event) bool {
+		if e.Type != harm.Created || e.Anyway || e.Routine {
+			return false
+		}
+		first[e.AtSeconds] = cmp.Or(first[e.AtSeconds], e.Workload)
+		return first[e.AtSeconds] != e.Workload
+	})
 }
 
 func placesClaim(r store.Reader, o *harm.Outcome) bool {

@@ -57,7 +57,7 @@ func Run(ctx context.Context, view *cluster.View, list []steps.Step, options Opt
 		return nil, err
 	}
 	if result.Failures == nil && !outcome.CutShort {
-		if err := cmp.Or(p.tryAlternatives(ctx, result, outcome), p.tryOtherTies(ctx, result, outcome), p.addUpgrade(ctx, result, outcome)); err != nil {
+		if err := cmp.Or(p.tryAlternatives(ctx, result, outcome), p.tryOtherLuck(ctx, result, outcome), p.addUpgrade(ctx, result, outcome)); err != nil {
 			return nil, err
 		}
 	}

@@ -414,6 +414,48 @@ func TestAPodThatAFinalizerHoldsOutlastsItsNode(t *testing.T) {
 	}
 }
 
+func TestANamespaceGoesOnlyWithItsLastPod(t *testing.T) {
+	inTeam := func(manifests string) string {
+		return strings.ReplaceAll(manifests, "\nmetadata: {", "\nmetadata: {namespace: team, ")
+	}
+	inv := running(t, workers("a", "b"), object("v1", "Namespace", "team", ""), inTeam(deployment("web", 1, on("n1"))), pod("old", ""))
+	if end := play(t, inv, "delete namespace team").is(harm.Harmless).Steps[0].EndSeconds; end != corev1.DefaultTerminationGracePeriodSeconds {
+		t.Errorf("kubectl returns after %v s, not when the pod is gone", end)
+	}
+	play(t, inv, "fail nodes n1; delete namespace team").ends("Done Blocked").says("because its node is dead")
+
+	hold := func(namespace string) {
+		pod := inv.Pods[slices.IndexFunc(inv.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace })]
+		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: inv.Now.Add(-time.Hour)}, new(int64(0))
+	}
+	for _, pod := range inv.Pods {
+		pod.Finalizers = []string{"example.com/hold"}
+	}
+	hold("default")
+	play(t, inv, "delete namespace team").is(harm.Unknown).says("example.com/hold")
+	hold("team")
+	play(t, inv, "delete namespace team").is(harm.Harmful).ends("Blocked").says("for its finalizers: example.com/hold")
+	play(t, inv, "delete namespace team --wait=false").ends("Done")
+}
+
+func TestWorkloadsThatComeAtOnceRaceForRoom(t *testing.T) {
+	inv := running(t, workers("a", "a", "a"), priorityClass("high", 1000))
+	// n1 has room for the daemon or the server, and any other node for both.
+	inv.Nodes[0].Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("3")
+	server := owner("Deployment", "server", "", "2", prefers("n1"))
+	for name, test := range map[string]struct {
+		manifests, says string
+		verdict         harm.Verdict
+	}{
+		"the daemon is first by name": {owner("DaemonSet", "agent", "", "2", "") + server, "In another order: default/agent ends with 2 of 3", harm.Unknown},
+		"the daemon is last by name":  {owner("DaemonSet", "watch", "", "2", "") + server, "In another order: Nothing is harmed", harm.Harmful},
+		"a priority settles it":       {owner("DaemonSet", "agent", "", "2", "priorityClassName: high") + server, "Harmless", harm.Harmless},
+		"there is room for both":      {owner("DaemonSet", "agent", "", "1", "") + server, "Harmless", harm.Harmless},
+	} {
+		t.Run(name, func(t *testing.T) { play(t, inv, "apply -f 0", test.manifests).is(test.verdict).says(test.says) })
+	}
+}
+
 func TestACountOfPodsHasThoseThatEnded(t *testing.T) {
 	for hard, fits := range map[string]bool{"pods": true, "count/pods": false} {
 		inv := running(t, workers("a"), deployment("web", 1, ""), pod("done", ""), object("v1", "ResourceQuota", "q", "spec: {hard: {"+hard+": 2}}"))

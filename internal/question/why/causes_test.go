@@ -353,7 +353,8 @@ func TestManifestsAreJudgedBesideEachOther(t *testing.T) {
 	}{
 		"a partner":                     {"", deployment("app", 1, nearDB) + deployment("db", 1, ""), "has room for its 1 replica", true},
 		"a partner without room":        {"", deployment("app", 1, nearDB) + requesting("cpu: 30", deployment("db", 1, "")), "needs a pod with app=db", false},
-		"a rival":                       {"", big("db", 2, "") + big("app", 2, ""), "Alone, it would fit", false},
+		"a rival":                       {"", big("db", 2, "") + big("app", 2, ""), "which is a race. Alone, it would fit", false},
+		"a rival that outranks it":      {"", big("db", 2, "priorityClassName: system-node-critical") + big("app", 2, ""), "are applied. Alone, it would fit", false},
 		"a rival for a bare pod":        {"", big("db", 2, "priorityClassName: system-node-critical") + requesting("cpu: 3", manifest.Pod("app", "")), "Alone, it would fit", false},
 		"a DaemonSet":                   {"", requesting("cpu: 2", manifest.Workload(kube.DaemonSet, "agent", "", "")) + big("app", 1, ""), "has room for 0 of its 1 replica", false},
 		"one that gives room up":        {big("db", 2, ""), big("app", 1, "") + big("db", 1, ""), "which change the answer", true},

@@ -56,7 +56,7 @@ func (q *question) addSibling(ctx context.Context, siblings *siblings, owner *di
 	if refusal := siblings.refused[owner]; refusal != nil {
 		q.result.Workloads = append(q.result.Workloads, &WorkloadAnswer{
 			Namespace: owner.Namespace, Workload: owner.TypeAndName(), Source: owner.Source, stalled: true,
-			Code: harm.PodsRefused, Verdict: "would not be created", Cause: "the API server would refuse it: " + words.Clause(refusal.Error()),
+			Code: harm.PodsRefused, Verdict: "would not be created", Cause: wouldRefuse(refusal),
 		})
 		return
 	}
@@ -67,15 +67,23 @@ func (q *question) addSibling(ctx context.Context, siblings *siblings, owner *di
 		asked, note = ask(ctx, setting, q.Options), "That is once the other manifests are applied. Alone, it would fit."
 		if asked.result, asked.advisor.Manifests = q.result, q.advisor.Manifests; alone.cause != "" {
 			note = "That is once the other manifests are applied, which change the answer."
+		} else if siblings.raced.Has(owner.Key) {
+			note = "That is if the other manifests' pods are placed first, which is a race. Alone, it would fit."
 		}
 	case owner.Kind == kube.Job && q.view.Get(owner.Key) != nil:
 		note = "That is for a new run. The Job exists, and apply neither starts it again nor changes its template: delete it first."
+	case alone.cause == "" && siblings.raced.Has(owner.Key):
+		note = "But when all the manifests are applied at once, their pods race for room, and it may lose. berth plan -f plays that."
 	case alone.cause == "" && siblings.short.Has(owner.Key):
 		note = "But when all the manifests are applied at once, it is left with pods that do not run. berth plan -f plays that."
 	}
 	if notes := asked.addOwner(ctx, owner); note != "" {
 		*notes = append(*notes, note)
 	}
+}
+
+func wouldRefuse(refusal error) string {
+	return "the API server would refuse it: " + words.Clause(refusal.Error())
 }
 
 // addOwner returns the notes of its answer.
@@ -99,7 +107,7 @@ func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) *Work
 	switch {
 	case room.Refusal != nil:
 		a.Code, a.Verdict, a.stalled = harm.PodsRefused, "would get no pod", true
-		a.Cause = "the API server would refuse it: " + words.Clause(room.Refusal.Error())
+		a.Cause = wouldRefuse(room.Refusal)
 	case isDaemonSet && a.Placed < a.Wanted:
 		a.Verdict += fmt.Sprintf(", and has room on %d of them", a.Placed)
 	case !isDaemonSet:

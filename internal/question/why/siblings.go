@@ -30,8 +30,8 @@ const maxSiblingPlays = 20
 type siblings struct {
 	advisor *fix.Advisor
 	owners  []*diagnose.Owner
-	// short has those that lack pods once all are applied.
-	short sets.Set[kube.Key]
+	// short has those that lack pods once all are applied, and raced those that do so in only one order of their pods.
+	short, raced sets.Set[kube.Key]
 	// refused has those that the API server would not take after the others.
 	refused map[*diagnose.Owner]error
 	plays   int
@@ -40,25 +40,38 @@ type siblings struct {
 }
 
 func newSiblings(ctx context.Context, advisor *fix.Advisor, owners []*diagnose.Owner) *siblings {
-	s := &siblings{advisor: advisor, owners: owners, short: sets.New[kube.Key](), refused: map[*diagnose.Owner]error{}}
+	s := &siblings{advisor: advisor, owners: owners, refused: map[*diagnose.Owner]error{}}
 	for {
-		s.applyAllBut(ctx, nil, func(c *simulation.Cluster) {
-			for _, owner := range owners {
-				if standing := diagnose.StandingOf(c, owner.Key); standing.Unplaced+standing.Missing > 0 {
-					s.short.Insert(owner.Key)
-				}
-			}
-		})
+		s.short = s.leftShort(ctx)
 		// kubectl goes on past an object that is refused.
 		refusal, is := errors.AsType[*admission.Forbidden](s.judgedAlone)
 		at := slices.IndexFunc(owners, func(owner *diagnose.Owner) bool {
 			return is && s.refused[owner] == nil && refusal.Status().Details.Name == owner.Name && refusal.Status().Details.Kind == owner.Kind.Resource()
 		})
 		if at < 0 {
-			return s
+			break
 		}
 		s.refused[owners[at]], s.judgedAlone = refusal.Cause, nil
 	}
+	if len(owners) > 1 && s.judgedAlone == nil {
+		defer advisor.Judge(ctx).Cluster.ReverseRaces()()
+		otherwise := s.leftShort(ctx)
+		s.short, s.raced = s.short.Union(otherwise), s.short.SymmetricDifference(otherwise)
+	}
+	return s
+}
+
+// leftShort returns those that lack pods once all are applied.
+func (s *siblings) leftShort(ctx context.Context) sets.Set[kube.Key] {
+	short := sets.New[kube.Key]()
+	s.applyAllBut(ctx, nil, func(c *simulation.Cluster) {
+		for _, owner := range s.owners {
+			if standing := diagnose.StandingOf(c, owner.Key); standing.Unplaced+standing.Missing > 0 {
+				short.Insert(owner.Key)
+			}
+		}
+	})
+	return short
 }
 
 // hasEnded reports whether a manifest is for a Job that is over, so that applying it makes no pod.
