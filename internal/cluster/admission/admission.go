@@ -94,7 +94,7 @@ func (c *Chain) CheckNamespace(obj kube.Object) error {
 	if namespace == nil || namespace.DeletionTimestamp == nil {
 		return nil
 	}
-	refusal := forbidden(obj, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", namespace.Name)).(*Forbidden)
+	refusal := newForbidden(obj, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", namespace.Name))
 	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace"}}
 	return refusal
 }
@@ -124,6 +124,10 @@ func forbidden(obj kube.Object, cause error) error {
 	if cause == nil {
 		return nil
 	}
+	return newForbidden(obj, cause)
+}
+
+func newForbidden(obj kube.Object, cause error) *Forbidden {
 	return &Forbidden{apierrors.NewForbidden(groupResource(kube.KindOf(obj)), kube.KeyOf(obj).Name, cause), cause}
 }
 
