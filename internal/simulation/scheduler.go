@@ -1,8 +1,6 @@
 package simulation
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,20 +16,21 @@ const schedulerSource = corev1.DefaultSchedulerName
 // scheduler drives the scheduling cycle. Unlike kube-scheduler it takes no time, and does not back off.
 type scheduler struct {
 	controllers.Env
-	cluster *Cluster
-	cycle   scheduling.Cycle
-	queue   *scheduling.Queue
+	cluster  *Cluster
+	cycle    scheduling.Cycle
+	queue    *scheduling.Queue
+	reversed bool
 }
 
 func (c *Cluster) newScheduler(env controllers.Env) *scheduler {
-	return &scheduler{env, c, scheduling.Cycle{View: c.View, WordRefusals: c.options.WordRefusals}, scheduling.NewQueue(env.Journal)}
+	return &scheduler{env, c, scheduling.Cycle{View: c.View, WordRefusals: c.options.WordRefusals}, scheduling.NewQueue(env.Journal), false}
 }
 
-// ReverseRaces has the new pods of one instant and priority tried last first, until the function that it returns is called.
-// In Kubernetes, their order is that in which their controllers happen to make them.
+// ReverseRaces has the new pods of one instant tried last first, until the function that it returns is called. Kubernetes
+// places each as its controller happens to make it, so a higher priority need not come first.
 func (c *Cluster) ReverseRaces() (stop func()) {
-	c.scheduler.queue.ReversedAfter = c.now.Add(-time.Nanosecond)
-	return func() { c.scheduler.queue.ReversedAfter = time.Time{} }
+	c.scheduler.reversed = true
+	return func() { c.scheduler.reversed = false }
 }
 
 func (s *scheduler) wants(pod *corev1.Pod) bool {
@@ -59,6 +58,9 @@ func (s *scheduler) Observe(change store.Change) {
 		}
 		if !s.wants(after) {
 			s.queue.Forget(change.Key)
+		} else if before == nil && s.reversed {
+			s.queue.ActivateLate(after)
+			s.Soon(controllers.Task{})
 		} else if !s.wants(before) || engine.AsksDifferently(before, after) {
 			s.admit(after)
 		}

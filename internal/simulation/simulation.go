@@ -39,7 +39,7 @@ type Options struct {
 	// WordRefusals gives a pod that fits nowhere kube-scheduler's condition and event, which takes a look at every node.
 	WordRefusals bool
 	// Finalizers keeps a deleted object, marked, for as long as it has any. Nothing here takes one off.
-	// Without it, only a pod that they held from the start is kept.
+	// Without it, only what they held from the start is kept.
 	Finalizers bool
 	// Bounded ends a run that takes far more work than the cluster's size explains: see [Cluster.Exhausted].
 	Bounded bool
@@ -98,7 +98,8 @@ func New(view *cluster.View, options Options) *Cluster {
 	kubelets := controllers.Add(c.manager, c.newKubelets)
 	c.attacher = controllers.Add(c.manager, kubelets.newAttacher)
 	c.Set = controllers.Start(c.manager, controllers.Settings{
-		Release: c.Release, Engine: c.Engine(), HasAllPods: c.HasAllPods, NodeGracePeriod: options.NodeGracePeriod, JobDeadlines: options.JobsRunFor > 0,
+		Release: c.Release, Engine: c.Engine(), Remove: c.Remove, HasAllPods: c.HasAllPods,
+		NodeGracePeriod: options.NodeGracePeriod, JobDeadlines: options.JobsRunFor > 0,
 	})
 	c.StandIns.Adopt()
 	controllers.Add(c.manager, c.newProvisioner)

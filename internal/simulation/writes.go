@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -58,6 +59,9 @@ func (c *Cluster) announce(change store.Change) {
 
 // Record passes an event on to the observers. The cluster itself keeps none.
 func (c *Cluster) Record(event controllers.Event) {
+	if event.Refusal != nil && apierrors.HasStatusCause(event.Refusal, corev1.NamespaceTerminatingCause) {
+		return // no controller complains of that
+	}
 	for _, observer := range c.observers {
 		observer.Recorded(event)
 	}
@@ -65,7 +69,7 @@ func (c *Cluster) Record(event controllers.Event) {
 
 // Delete removes an object. A pod that is on a node is only marked, and goes when its kubelet has stopped it,
 // unless the grace period is zero. With nil, that is the pod's own. A claim or a volume stays, marked, while it is in use,
-// and a node of Karpenter's until it is drained.
+// a namespace until it is empty, and a node of Karpenter's until it is drained.
 func (c *Cluster) Delete(key kube.Key, graceSeconds *int64) {
 	if obj := c.Get(key); c.inUse(obj) {
 		if obj.GetDeletionTimestamp() == nil {
@@ -73,6 +77,10 @@ func (c *Cluster) Delete(key kube.Key, graceSeconds *int64) {
 			obj.SetDeletionTimestamp(&metav1.Time{Time: c.now})
 			c.Put(obj)
 		}
+		return
+	}
+	if namespace, isNamespace := c.Get(key).(*corev1.Namespace); isNamespace {
+		c.terminate(namespace)
 		return
 	}
 	if node, isNode := c.Get(key).(*corev1.Node); isNode && c.Karpenter.Finalize(node) {
@@ -97,5 +105,14 @@ func (c *Cluster) Delete(key kube.Key, graceSeconds *int64) {
 		pod = new(*pod)
 		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: deadline}, &grace
 		c.Put(pod)
+	}
+}
+
+func (c *Cluster) terminate(namespace *corev1.Namespace) {
+	if namespace.DeletionTimestamp == nil {
+		namespace = new(*namespace)
+		namespace.DeletionTimestamp, namespace.DeletionGracePeriodSeconds = &metav1.Time{Time: c.now}, new(int64(0))
+		namespace.Status.Phase = corev1.NamespaceTerminating
+		c.Put(namespace)
 	}
 }

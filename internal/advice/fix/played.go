@@ -222,6 +222,8 @@ func (p *played) result(fix *Fix, goal Goal) string {
 		return "The drain then gets past it." + rollout
 	case p.lack == 0 && p.unfinished != "":
 		return fmt.Sprintf("It then has %s, but its rollout does not finish, as %s.", words.Count(s.Ready, "ready pod"), p.unfinished)
+	case p.lack == 0 && s.Ready == 0:
+		return "It then has no pod, and wants none."
 	case p.lack == 0 && s.Ready == 1:
 		return "Its pod is then ready" + after + "." + rollout
 	case p.lack == 0 && s.Ready == 2:

@@ -64,7 +64,7 @@ func podChanged(r *recorder, before, after *corev1.Pod) {
 			t.orphans--
 		}
 		r.assumed.Stop = r.assumed.Stop || after != nil
-		if code == ByDelete || code == ByDrain || r.removedNamespaces[pod.Namespace] { // kubectl waits for it to go
+		if code == ByDelete || code == ByDrain || r.namespaceGoes(pod.Namespace) { // kubectl waits for it to go
 			doubtFinalizers(r, t, pod)
 		}
 	case before != nil && kube.Ready(after) && !kube.Ready(before):
@@ -148,6 +148,8 @@ func departure(r *recorder, t *track, pod *corev1.Pod) (kind EventType, code fac
 		kind, code, reason = Deleted, ByDrain, "drain"
 	case r.Doing == steps.Deleting:
 		kind, code, reason = Deleted, ByDelete, "kubectl delete"
+	case r.namespaceGoes(pod.Namespace):
+		return Deleted, ByOwnerLoss, "its namespace is deleted"
 	case t.gone || r.Get(t.key) == nil || r.formerOwners[controller].Name != "":
 		return Deleted, ByOwnerLoss, "its owner is deleted"
 	case t.rolled || t.key.Kind == kube.DaemonSet && !controllers.Held(r.Get(t.key)) && diagnose.Outdated(r, pod, diagnose.OwnerOf(r.View, pod)):

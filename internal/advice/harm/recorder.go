@@ -122,6 +122,10 @@ func (r *recorder) workloadOf(pod *corev1.Pod) kube.Key {
 	return workload.KeyOf(r, pod)
 }
 
+func (r *recorder) namespaceGoes(name string) bool {
+	return r.removedNamespaces[name] || store.TerminatingNamespace(r, name) != nil
+}
+
 func (r *recorder) track(key kube.Key) *track {
 	t := r.tracks[key]
 	if t == nil {

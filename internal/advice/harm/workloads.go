@@ -77,10 +77,10 @@ func workloadsOf(r *recorder, control []Workload, stepless bool) []Workload {
 // wanted is how many replicas a workload should have in the end.
 func wanted(r *recorder, t *track) int {
 	switch asked, known := simulation.Wanted(r.Cluster, t.key); {
+	case r.namespaceGoes(t.key.Namespace):
+		return r.Doomed[t.key]
 	case known:
 		return asked
-	case r.removedNamespaces[t.key.Namespace]:
-		return 0
 	case t.gone:
 		return t.orphans
 	case t.servesItsNode: // its owner is not known, so neither is where it belongs

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/internal/advice/diagnose"
 	"github.com/berth/berth/internal/advice/harm"
+	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
@@ -35,6 +36,9 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 	// A rollout lacks a pod even while the old ones are all there.
 	if standing.Missing == 0 && (recorded == "" || !slices.ContainsFunc(makers, lacksPods(e))) {
 		return nil
+	}
+	if namespace := store.TerminatingNamespace(e, w.Namespace); namespace != nil {
+		return namespaceTerminating(namespace)
 	}
 	if at := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return kube.Finished(pod) && pod.DeletionTimestamp != nil }); at >= 0 && w.Kind == kube.StatefulSet {
 		return stuckTerminating(e, pods[at], owner) // it has stopped, and still holds its name
@@ -75,6 +79,13 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 	if t.Code != PodsMissing && t.Code != WebhookDown {
 		t.blame(diagnose.LastChangeOf(e.View, owner, nil))
 	}
+	return t
+}
+
+func namespaceTerminating(namespace *corev1.Namespace) *Trouble {
+	t := &Trouble{Since: namespace.DeletionTimestamp.Time, Inspect: kube.Kubectl("", "describe", "namespace", namespace.Name)}
+	t.Code, t.Clause, t.Data = NamespaceTerminating, "its namespace is being deleted", fact.Data{"namespace": namespace.Name}
+	t.Notes = []string{"That cannot be taken back. Once the namespace is gone, it can be made and filled again."}
 	return t
 }
 

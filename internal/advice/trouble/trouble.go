@@ -30,6 +30,7 @@ const (
 	KubeletRejects       fact.Code = "KubeletRejects"
 	KubeletEvicts        fact.Code = "KubeletEvicts"
 	QuotaExceeded        fact.Code = "QuotaExceeded"
+	NamespaceTerminating fact.Code = "NamespaceTerminating"
 	PodsMissing          fact.Code = "PodsMissing"
 	WebhookDown                    = fact.WebhookDown
 	VolumeNotProvisioned fact.Code = "VolumeNotProvisioned"

@@ -34,26 +34,27 @@ const (
 
 // These have none.
 const (
-	LongerNodeGracePeriod  Feature = "a silent node is noticed after 50 s"
-	SidecarsScored         Feature = "a running pod's sidecars count in NodeResourcesFit's score"
-	UnnamedNodesTallied    Feature = "the message counts the nodes that matchFields rules out"
-	BalanceNeedsRequests   Feature = "BalancedAllocation skips a pod that requests nothing"
-	NewVolumeWording       Feature = "the message speaks of a PersistentVolume's node affinity"
-	AllNeedsADevice        Feature = "a request for all devices needs at least one"
-	TaintsUnnamed          Feature = "the message names no taint"
-	NewSingleUserWording   Feature = "the message says that a ReadWriteOncePod claim is in use"
-	SmallNodesHopeless     Feature = "preemption skips a node that is too small even when empty"
-	SidecarHostPorts       Feature = "a sidecar's host ports count"
-	CompletePoolsOnly      Feature = "an incomplete pool of devices serves nothing"
-	TolerationsAllocated   Feature = "an allocation has its request's tolerations, by which eviction goes"
-	DevicesScored          Feature = "DynamicResources scores by firstAvailable"
-	RelativeBalance        Feature = "BalancedAllocation scores the change that the pod makes"
-	ImageVolumesScored     Feature = "ImageLocality counts image volumes"
-	NoneAdvertisedIsBacked Feature = "devices stand in for an extended resource of which a node advertises none"
-	ImageVolumesRaiseCap   Feature = "an image volume raises ImageLocality's ceiling"
-	ResizeByTotals         Feature = "a resizing pod counts as the largest of its totals"
-	PreemptionTold         Feature = "the message tells of a preemption, and not of deallocation"
-	DeviceErrorsAdvise     Feature = "a selector's error names the device, with advice"
+	LongerNodeGracePeriod    Feature = "a silent node is noticed after 50 s"
+	SidecarsScored           Feature = "a running pod's sidecars count in NodeResourcesFit's score"
+	UnnamedNodesTallied      Feature = "the message counts the nodes that matchFields rules out"
+	BalanceNeedsRequests     Feature = "BalancedAllocation skips a pod that requests nothing"
+	NewVolumeWording         Feature = "the message speaks of a PersistentVolume's node affinity"
+	AllNeedsADevice          Feature = "a request for all devices needs at least one"
+	TaintsUnnamed            Feature = "the message names no taint"
+	NewSingleUserWording     Feature = "the message says that a ReadWriteOncePod claim is in use"
+	SmallNodesHopeless       Feature = "preemption skips a node that is too small even when empty"
+	SidecarHostPorts         Feature = "a sidecar's host ports count"
+	CompletePoolsOnly        Feature = "an incomplete pool of devices serves nothing"
+	TolerationsAllocated     Feature = "an allocation has its request's tolerations, by which eviction goes"
+	DevicesScored            Feature = "DynamicResources scores by firstAvailable"
+	RelativeBalance          Feature = "BalancedAllocation scores the change that the pod makes"
+	ImageVolumesScored       Feature = "ImageLocality counts image volumes"
+	NoneAdvertisedIsBacked   Feature = "devices stand in for an extended resource of which a node advertises none"
+	ImageVolumesRaiseCap     Feature = "an image volume raises ImageLocality's ceiling"
+	ResizeByTotals           Feature = "a resizing pod counts as the largest of its totals"
+	PreemptionTold           Feature = "the message tells of a preemption, and not of deallocation"
+	DeviceErrorsAdvise       Feature = "a selector's error names the device, with advice"
+	PodsLeaveNamespacesFirst Feature = "a deleted namespace loses its other objects only after its pods"
 	// These are faults.
 	ExcludingNamespaceSelectorFault Feature = "a pod's own namespaceSelector that only excludes matches every namespace"
 	TaintRuleWithoutSelectorFault   Feature = "a DeviceTaintRule with no selector taints every device"
@@ -78,6 +79,7 @@ var features = map[Feature]life{
 	TaintRuleWithoutSelectorFault: {from: 33, until: 37},
 	InPlaceResize:                 {from: 33, gate: true},
 	AllNeedsADevice:               {from: 33},
+	PodsLeaveNamespacesFirst:      {from: 33},
 	BalanceNeedsRequests:          {from: 33},
 	NewVolumeWording:              {from: 33},
 

@@ -20,7 +20,9 @@ import (
 // What cannot be seen is inferred from the cluster's pods: the optional plugins that chosen does not decide, classes
 // that were not read, and what webhooks add.
 func Infer(cluster, manifests *inventory.Inventory, chosen map[Plugin]bool) *Chain {
-	c := &Chain{cluster: policiesOf(cluster, manifests, countedQuotas(cluster, manifests)), chosen: chosen}
+	// No manifest saves a namespace that is being deleted.
+	terminating := slices.DeleteFunc(slices.Clone(cluster.Namespaces), func(namespace *corev1.Namespace) bool { return namespace.DeletionTimestamp == nil })
+	c := &Chain{cluster: policiesOf(cluster, manifests, countedQuotas(cluster, manifests), &inventory.Inventory{Namespaces: terminating}), chosen: chosen}
 	c.observed = observe(cluster, c.warnings.Add)
 	return c
 }

@@ -98,6 +98,14 @@ var byOwner = &Index{Same: SameMetadata, Terms: func(obj kube.Object, terms []Te
 	return terms
 }}
 
+// TerminatingNamespace returns the namespace of a name if it is being deleted, and else nil.
+func TerminatingNamespace(r Reader, name string) *corev1.Namespace {
+	if namespace := Get[*corev1.Namespace](r, "", name); namespace != nil && namespace.DeletionTimestamp != nil {
+		return namespace
+	}
+	return nil
+}
+
 func ownerTerm(owner kube.Key) Term { return Term{string(owner.Kind), owner.Namespace, owner.Name} }
 
 // Dependents returns the objects in the owner's namespace that name it as an owner, by kind and name.

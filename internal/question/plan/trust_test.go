@@ -424,6 +424,18 @@ func TestANamespaceGoesOnlyWithItsLastPod(t *testing.T) {
 	}
 	play(t, inv, "fail nodes n1; delete namespace team").ends("Done Blocked").says("because its node is dead")
 
+	team, web := object("v1", "Namespace", "team", ""), inTeam(deployment("web", 1, on("n1")))
+	play(t, inv, "delete namespace team; apply -f 0", team+web).fares("web:1/0/1")
+	play(t, inv, "delete namespace team --wait=false; apply -f 0", team+web).fares("web:1/0/0").has(harm.NotCreated, "").is(harm.Harmful).says("takes with it")
+	// Before 1.33 the Deployment does not outlast its pods.
+	for release, outlasts := range map[int]bool{32: false, 33: true} {
+		view := viewOf(inv)
+		view.Release = kube.Release{Minor: release}
+		if _, err := Run(t.Context(), view, parse(t, "delete namespace team --wait=false; scale -n team deploy/web --replicas=2"), defaults); (err == nil) != outlasts {
+			t.Errorf("in 1.%d, scaling gives %v", release, err)
+		}
+	}
+
 	hold := func(namespace string) {
 		pod := inv.Pods[slices.IndexFunc(inv.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace })]
 		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: inv.Now.Add(-time.Hour)}, new(int64(0))
@@ -438,8 +450,26 @@ func TestANamespaceGoesOnlyWithItsLastPod(t *testing.T) {
 	play(t, inv, "delete namespace team --wait=false").ends("Done")
 }
 
+func TestANamespaceThatIsStuckStays(t *testing.T) {
+	for held, says := range map[bool]string{true: "waits for persistentvolumeclaim/data", false: "stuck Terminating before this plan"} {
+		inv := running(t, workers("a"), object("v1", "Namespace", "team", ""))
+		longAgo := &metav1.Time{Time: inv.Now.Add(-time.Hour)}
+		inv.Namespaces[slices.IndexFunc(inv.Namespaces, func(n *corev1.Namespace) bool { return n.Name == "team" })].DeletionTimestamp = longAgo
+		if held {
+			claim := running(t, dataClaim).PersistentVolumeClaims[0]
+			claim.Namespace, claim.DeletionTimestamp, claim.Finalizers = "team", longAgo, []string{"example.com/backup"}
+			inv.Add(claim, inventory.Origin{})
+		}
+		play(t, inv, "delete namespace team").ends("Blocked").says(says)
+		play(t, inv, "apply -f 0; delete namespace team", object("v1", "Namespace", "team", "")).ends("Done Blocked")
+		if held {
+			play(t, inv, `patch -n team pvc data --type=merge -p '{"metadata":{"finalizers":null}}'; delete namespace team --ignore-not-found`).ends("Done Done")
+		}
+	}
+}
+
 func TestWorkloadsThatComeAtOnceRaceForRoom(t *testing.T) {
-	inv := running(t, workers("a", "a", "a"), priorityClass("high", 1000))
+	inv := running(t, workers("a", "a", "a"), priorityClass("high", 1000), priorityClass("polite", 1000)+"preemptionPolicy: Never\n")
 	// n1 has room for the daemon or the server, and any other node for both.
 	inv.Nodes[0].Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("3")
 	server := owner("Deployment", "server", "", "2", prefers("n1"))
@@ -450,6 +480,7 @@ func TestWorkloadsThatComeAtOnceRaceForRoom(t *testing.T) {
 		"the daemon is first by name": {owner("DaemonSet", "agent", "", "2", "") + server, "In another order: default/agent ends with 2 of 3", harm.Unknown},
 		"the daemon is last by name":  {owner("DaemonSet", "watch", "", "2", "") + server, "In another order: Nothing is harmed", harm.Harmful},
 		"a priority settles it":       {owner("DaemonSet", "agent", "", "2", "priorityClassName: high") + server, "Harmless", harm.Harmless},
+		"one that does not preempt":   {owner("DaemonSet", "agent", "", "2", "priorityClassName: polite") + server, "In another order", harm.Unknown},
 		"there is room for both":      {owner("DaemonSet", "agent", "", "1", "") + server, "Harmless", harm.Harmless},
 	} {
 		t.Run(name, func(t *testing.T) { play(t, inv, "apply -f 0", test.manifests).is(test.verdict).says(test.says) })
@@ -501,5 +532,5 @@ func TestADaemonSetsRolloutThatIsUnderWayIsCalledThat(t *testing.T) {
 func TestNothingIsMadeInANamespaceThatIsBeingDeleted(t *testing.T) {
 	inv := running(t, workers("a"), deployment("web", 1, ""))
 	inv.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default", DeletionTimestamp: &metav1.Time{Time: inv.Now}}}, inventory.Origin{})
-	play(t, inv, "scale deploy/web --replicas 2").has(harm.Scheduled, "").says("it is being terminated")
+	play(t, inv, "scale deploy/web --replicas 2").has(harm.Scheduled, "").is(harm.Harmful).says("is being deleted")
 }

@@ -361,6 +361,8 @@ func TestManifestsAreJudgedBesideEachOther(t *testing.T) {
 		"a shared quota":                {quota("pods: 3"), deployment("db", 2, "") + deployment("app", 2, ""), "does not fit its quota", false},
 		"bare pods over a quota":        {quota("pods: 1"), manifest.Pod("a", "") + manifest.Pod("b", ""), `"pod/b","source":"stdin:4","wanted":0,"placed":0,"code":"PodsRefused"`, false},
 		"a rollout that loses its room": {recreated("old"), big("app", 1, "") + recreated("new"), "it is left with pods that do not run", false},
+		"a Job as a rival":              {"", requesting("cpu: 3", manifest.Workload(kube.Job, "job", "", "")) + big("app", 2, ""), `"deployment/app","source":"stdin:4","wanted":2,"placed":1`, false},
+		"a pod that cannot shrink":      {requesting("cpu: 3", manifest.Pod("old", "")), manifest.Pod("old", "") + big("app", 2, ""), "That is for a new pod", false},
 		"a Job that exists":             {job, job + deployment("app", 1, ""), "That is for a new run", true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -370,6 +372,15 @@ func TestManifestsAreJudgedBesideEachOther(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestANamespaceThatIsBeingDeletedIsTheCause(t *testing.T) {
+	c := manifest.Running(t, manifest.Nodes("a"), manifest.Object(kube.Namespace, "default", ""), deployment("app", 1, ""))
+	c.Play("fail nodes n1")
+	c.Delete(kube.Key{Kind: kube.Namespace, Name: "default"}, nil)
+	c.Wait(time.Hour)
+	askAbout(t, c).says("its namespace is being deleted", "It then has no pod").neverSays("then ready")
+	askAboutManifest(t, c, manifest.Object(kube.Namespace, "default", "")+deployment("app", 1, "")).says("because it is being terminated").neverSays("has room")
 }
 
 func TestAStatefulSetGoesBackPastSeveralFailedRollouts(t *testing.T) {

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,10 +54,10 @@ func Manifests(ctx context.Context, view *cluster.View, manifests *inventory.Inv
 
 // addSibling answers for a manifest in the cluster as it is, unless the others change the answer.
 func (q *question) addSibling(ctx context.Context, siblings *siblings, owner *diagnose.Owner) {
-	if refusal := siblings.refused[owner]; refusal != nil {
+	if refusal := cmp.Or(siblings.refused[owner], admission.CauseOf(q.view.Admission.CheckNamespace(owner.Object))); refusal != nil {
 		q.result.Workloads = append(q.result.Workloads, &WorkloadAnswer{
 			Namespace: owner.Namespace, Workload: owner.TypeAndName(), Source: owner.Source, stalled: true,
-			Code: harm.PodsRefused, Verdict: "would not be created", Cause: wouldRefuse(refusal),
+			Code: harm.PodsRefused, Verdict: "would not run", Cause: wouldRefuse(refusal),
 		})
 		return
 	}
@@ -72,6 +73,8 @@ func (q *question) addSibling(ctx context.Context, siblings *siblings, owner *di
 		}
 	case owner.Kind == kube.Job && q.view.Get(owner.Key) != nil:
 		note = "That is for a new run. The Job exists, and apply neither starts it again nor changes its template: delete it first."
+	case owner.Kind == kube.Pod && q.view.Get(owner.Key) != nil:
+		note = "That is for a new pod. This one exists, and apply neither starts it again nor changes what it requests: delete it first."
 	case alone.cause == "" && siblings.raced.Has(owner.Key):
 		note = "But when all the manifests are applied at once, their pods race for room, and it may lose. berth plan -f plays that."
 	case alone.cause == "" && siblings.short.Has(owner.Key):

@@ -74,10 +74,10 @@ func (s *siblings) leftShort(ctx context.Context) sets.Set[kube.Key] {
 	return short
 }
 
-// hasEnded reports whether a manifest is for a Job that is over, so that applying it makes no pod.
-func hasEnded(r store.Reader, owner *diagnose.Owner) bool {
-	job, exists := r.Get(owner.Key).(*batchv1.Job)
-	return exists && workload.JobEnd(job) != nil
+// staysAsItIs reports whether a manifest is for a pod that exists or a Job that is over, so that applying it makes no pod.
+func staysAsItIs(r store.Reader, owner *diagnose.Owner) bool {
+	job, isJob := r.Get(owner.Key).(*batchv1.Job)
+	return isJob && workload.JobEnd(job) != nil || owner.Kind == kube.Pod && r.Get(owner.Key) != nil
 }
 
 // applyAllBut calls look on the cluster at rest, unless there is nothing to play or it cannot be played.
@@ -91,7 +91,7 @@ func (s *siblings) applyAllBut(ctx context.Context, left *diagnose.Owner, look f
 	}
 	manifests := slices.Clone(s.advisor.Manifests)
 	for _, owner := range s.owners {
-		if owner != left && s.refused[owner] == nil && !hasEnded(s.advisor.View, owner) {
+		if owner != left && s.refused[owner] == nil && !staysAsItIs(s.advisor.View, owner) {
 			named := owner.Object.DeepCopyObject().(kube.Object)
 			named.SetName(owner.Name)
 			manifests = append(manifests, named)
@@ -107,7 +107,7 @@ func (s *siblings) applyAllBut(ctx context.Context, left *diagnose.Owner, look f
 
 // setting returns the cluster with the others applied if the owner fares differently there, and else nil.
 func (s *siblings) setting(ctx context.Context, owner *diagnose.Owner) (view *cluster.View, alone fate) {
-	if len(s.owners) < 2 || hasEnded(s.advisor.View, owner) {
+	if len(s.owners) < 2 || staysAsItIs(s.advisor.View, owner) {
 		return nil, alone
 	}
 	if alone = fateOf(s.advisor.View, owner); alone.cause != "" || s.short.Has(owner.Key) {

@@ -1,6 +1,6 @@
 // Package controllers makes a cluster react as Kubernetes' own controllers do:
-// workloads, node health, taint eviction, disruption budgets, quota and garbage
-// collection, one file each.
+// workloads, node health, taint eviction, disruption budgets, quota, namespaces and
+// garbage collection, one file each.
 //
 // A controller hears of every change, notes what needs a look, and later acts
 // on the state as it then is. None polls, and none knows which clock it runs on.
@@ -82,6 +82,8 @@ type Settings struct {
 	Release kube.Release
 	// Engine is asked for devices' taints.
 	Engine *engine.Engine
+	// Remove takes an object away at once, unless a finalizer keeps it.
+	Remove func(kube.Key)
 	// HasAllPods says whether a namespace's pods were all read.
 	HasAllPods func(namespace string) bool
 	// NodeGracePeriod is how long a node may be silent. Zero means the release's default.
@@ -96,6 +98,7 @@ type Set struct {
 	DeviceTaintEviction *DeviceTaintEviction
 	DaemonSets          *DaemonSets
 	StandIns            *StandIns
+	Namespaces          *Namespaces
 	// HeldUntil is when the controller of a pod that has stopped lets it go.
 	HeldUntil func(*corev1.Pod) time.Time
 }
@@ -108,6 +111,9 @@ func Start(m *Manager, settings Settings) (set Set) {
 	})
 	Add(m, func(env Env) Controller {
 		return newNodeHealth(env, cmp.Or(settings.NodeGracePeriod, settings.Release.NodeGracePeriod()))
+	})
+	set.Namespaces = Add(m, func(env Env) *Namespaces {
+		return &Namespaces{env, settings.Remove, settings.Release.Has(kube.PodsLeaveNamespacesFirst)}
 	})
 	Add(m, newGarbageCollector)
 	Add(m, func(env Env) Controller { return newQuotas(env, settings.HasAllPods) })

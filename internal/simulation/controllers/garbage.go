@@ -19,7 +19,7 @@ const (
 	orphanQuarantine = 40*time.Second + podCollectorDelay
 )
 
-// garbageCollector deletes what has lost its owner or its namespace, and the pods that no kubelet will ever remove.
+// garbageCollector deletes what has lost its owner, and the pods that no kubelet will ever remove.
 // An owner that was never there is not lost: the dump has left it out.
 type garbageCollector struct {
 	Env
@@ -30,10 +30,6 @@ type garbageCollector struct {
 func newGarbageCollector(env Env) *garbageCollector {
 	return &garbageCollector{env, undo.NewMap[kube.Key, kube.Object](env.Journal)}
 }
-
-var byNamespace = &store.Index{Terms: func(obj kube.Object, terms []store.Term) []store.Term {
-	return append(terms, store.Term{obj.GetNamespace()})
-}}
 
 func (g *garbageCollector) Observe(change store.Change) {
 	task := Task{Key: change.Key}
@@ -72,14 +68,6 @@ func (g *garbageCollector) Reconcile(task Task) {
 		return
 	}
 	owner := g.departed.Get(task.Key)
-	if task.Kind == kube.Namespace {
-		for _, obj := range slices.Collect(g.Find(byNamespace, store.Term{task.Name})) {
-			if g.Delete(kube.KeyOf(obj), nil); g.Get(kube.KeyOf(obj)) != obj && g.Interrupted() {
-				g.Soon(task)
-				return
-			}
-		}
-	}
 	g.departed.Delete(task.Key)
 	for _, dependent := range slices.Collect(store.Dependents(g, task.Key)) {
 		if left := otherOwners(dependent, owner); len(left) == 0 {

@@ -136,7 +136,7 @@ func (r *replicaSets) writeStatus(task Task, obj kube.Object, pods []*corev1.Pod
 			Replicas: total, FullyLabeledReplicas: total, ReadyReplicas: ready,
 			AvailableReplicas: available(o.Spec.MinReadySeconds), ObservedGeneration: o.Generation,
 		}
-		if refusal != nil {
+		if refusal != nil && store.TerminatingNamespace(r, o.Namespace) == nil {
 			status.Conditions = []appsv1.ReplicaSetCondition{{
 				Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(r.Now()),
 				Reason: FailedCreate, Message: refusal.Error(),

@@ -104,6 +104,10 @@ func (s *StandIns) Reconcile(task Task) {
 		return
 	}
 	owner, _ := kube.ControllerOf(pod)
+	if s.deleted.Get(kube.Key{Kind: kube.Namespace, Name: owner.Namespace}) {
+		s.vacancies.Delete(task.Key)
+		return
+	}
 	if owner.Kind == kube.DaemonSet {
 		d, node := daemon{spec: &pod.Spec}, TargetNode(pod)
 		if start, _ := d.fits(store.Get[*corev1.Node](s, "", node)); !start {

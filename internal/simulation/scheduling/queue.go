@@ -16,9 +16,6 @@ import (
 
 // Queue hands out pods in the scheduler's order. One that fits nowhere is parked until something happens that could help it.
 type Queue struct {
-	// ReversedAfter, if set, has the pods that come in any one later instant taken last first.
-	ReversedAfter time.Time
-
 	journal *undo.Journal
 	parked  undo.Map[kube.Key, []engine.QueueingHint]
 	byHint  map[engine.QueueingHint]undo.Map[kube.Key, struct{}]
@@ -33,7 +30,7 @@ type activePod struct {
 	pod      *corev1.Pod
 	priority int32
 	since    time.Time
-	reversed bool
+	late     bool
 	position int
 }
 
@@ -47,20 +44,31 @@ func NewQueue(journal *undo.Journal) *Queue {
 }
 
 func byTurn(a, b *activePod) int {
+	switch {
+	case a.late && b.late:
+		return engine.QueueOrder(b.pod, a.pod)
+	case a.late:
+		return 1
+	case b.late:
+		return -1
+	}
 	if order := cmp.Or(cmp.Compare(b.priority, a.priority), a.since.Compare(b.since)); order != 0 {
 		return order
-	}
-	if a.reversed {
-		a, b = b, a
 	}
 	return engine.QueueOrder(a.pod, b.pod)
 }
 
 // Activate has a pod tried. Among pods of one priority, the one that has waited since the earliest time goes first.
 func (q *Queue) Activate(pod *corev1.Pod, since time.Time) {
-	if key := kube.KeyOf(pod); q.activeByKey[key] == nil {
-		reversed := !q.ReversedAfter.IsZero() && since.After(q.ReversedAfter)
-		q.activeByKey[key] = &activePod{pod: pod, priority: corev1helpers.PodPriority(pod), since: since, reversed: reversed}
+	q.add(activePod{pod: pod, priority: corev1helpers.PodPriority(pod), since: since})
+}
+
+// ActivateLate has a pod tried after all others. Several such come in the reverse of their usual order, priorities included.
+func (q *Queue) ActivateLate(pod *corev1.Pod) { q.add(activePod{pod: pod, late: true}) }
+
+func (q *Queue) add(entry activePod) {
+	if key := kube.KeyOf(entry.pod); q.activeByKey[key] == nil {
+		q.activeByKey[key] = new(entry)
 		q.active.Add(q.activeByKey[key])
 	}
 }

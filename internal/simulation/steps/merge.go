@@ -93,6 +93,7 @@ func replaced(old, manifest kube.Object) kube.Object {
 	obj.SetLabels(labels.Merge(old.GetLabels(), manifest.GetLabels()))
 	obj.SetAnnotations(labels.Merge(old.GetAnnotations(), manifest.GetAnnotations()))
 	obj.SetOwnerReferences(old.GetOwnerReferences())
+	obj.SetFinalizers(old.GetFinalizers())
 	if field := workload.ReplicasField(obj); field != nil && *field == nil {
 		*field = *workload.ReplicasField(old)
 	}

@@ -35,6 +35,8 @@ type Player struct {
 	RemovedNodes map[string]bool
 	// MayRoll has the workloads that were applied with no change to their template, as far as a snapshot shows that.
 	MayRoll []kube.Key
+	// Doomed has the replicas of each workload that was changed while its namespace was being deleted.
+	Doomed map[kube.Key]int
 	// Awaited has the workloads whose rollout a step has waited for.
 	Awaited []kube.Key
 	// Silenced says that a node was made to go silent, and CutShort that the cluster never came to rest.
@@ -153,7 +155,7 @@ const (
 // NewPlayer returns a player whose time begins now.
 func NewPlayer(ctx context.Context, c *simulation.Cluster, listener Listener) *Player {
 	return &Player{
-		Cluster: c, NodesBefore: map[string]*corev1.Node{}, RemovedNodes: map[string]bool{},
+		Cluster: c, NodesBefore: map[string]*corev1.Node{}, RemovedNodes: map[string]bool{}, Doomed: map[kube.Key]int{},
 		ctx: ctx, began: c.Now(), listener: listener, rewritten: map[kube.Key]bool{},
 	}
 }

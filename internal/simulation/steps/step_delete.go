@@ -106,9 +106,7 @@ func (d *Deletion) play(p *Player) error {
 			continue
 		}
 		p.doubtOperator(obj)
-		if kube.KindOf(obj) == kube.Namespace { // it is Terminating until it is empty
-			awaited = append(awaited, store.List[*corev1.Pod](p, obj.GetName())...)
-		} else if d.foreground {
+		if d.foreground {
 			awaited = append(awaited, workload.PodsBelow(p, kube.KeyOf(obj))...)
 		}
 		if d.orphan {
@@ -182,6 +180,9 @@ func customOwners(r store.Reader) []kube.Key {
 }
 
 func whyItStays(p *Player, obj kube.Object) string {
+	if p.StuckFromTheStart(obj) && len(obj.GetFinalizers()) > 0 {
+		return "the " + kube.KeyOf(obj).Type() + " stays Terminating for its finalizers: " + strings.Join(obj.GetFinalizers(), ", ")
+	}
 	switch o := obj.(type) {
 	case *corev1.PersistentVolumeClaim:
 		if user := simulation.UserOf(p, o); user != nil {
@@ -199,11 +200,14 @@ func whyItStays(p *Player, obj kube.Object) string {
 				return "Karpenter first drains the node, and " + kube.KeyOf(stall.Pod).String() + " cannot be evicted: " + stall.Cause
 			}
 		}
+	case *corev1.Namespace:
+		left := controllers.Contents(p, o.Name)
+		if at := slices.IndexFunc(left, func(obj kube.Object) bool { return obj.GetDeletionTimestamp() != nil }); at >= 0 {
+			return "the namespace waits for " + kube.KeyOf(left[at]).TypeAndName() + ", and " + whyItStays(p, left[at])
+		}
 	case *corev1.Pod:
-		if simulation.HeldByFinalizers(o, p.Origin.ReadAt) {
-			return "the pod " + o.Name + " stays Terminating for its finalizers: " + strings.Join(o.Finalizers, ", ")
-		} else if !p.NodeAlive(o.Spec.NodeName) {
-			return "the pod " + o.Name + " stays Terminating, because its node is dead"
+		if !p.NodeAlive(o.Spec.NodeName) {
+			return "the pod stays Terminating, because its node is dead"
 		}
 	}
 	return "it was stuck Terminating before this plan, as a finalizer can cause"

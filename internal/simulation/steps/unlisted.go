@@ -75,15 +75,20 @@ func Recreation(key kube.Key, jsonPatch string) (Step, error) {
 // Applied is "apply" for manifests that have been admitted. Each replaces the object of its name.
 func Applied(manifests []kube.Object) Step {
 	return Step{Args: kube.Command{"apply"}, Action: actionFunc(func(p *Player) (err error) {
+		isFixed := func(obj kube.Object) bool { return kube.KindOf(obj) == kube.Pod || kube.KindOf(obj) == kube.Job }
 		for _, obj := range manifests {
-			obj = obj.DeepCopyObject().(kube.Object)
-			switch kind, old := kube.KindOf(obj), p.Get(kube.KeyOf(obj)); {
-			case kind == kube.Pod || kind == kube.Job: // these cannot be changed
+			if isFixed(obj) { // it cannot be changed, and must be gone before anything new comes
 				p.Doing = Deleting
 				p.Delete(kube.KeyOf(obj), new(int64(0)))
 				p.Doing = Nothing
-				obj.SetUID("")
 				p.settle()
+			}
+		}
+		for _, obj := range manifests {
+			obj = obj.DeepCopyObject().(kube.Object)
+			switch kind, old := kube.KindOf(obj), p.Get(kube.KeyOf(obj)); {
+			case isFixed(obj):
+				obj.SetUID("")
 				err = p.Add(obj)
 			case old == nil:
 				obj.SetUID("")

@@ -33,6 +33,8 @@ func withoutStatus(obj kube.Object) kube.Object {
 func update(p *Player, old, obj kube.Object) error {
 	obj.SetUID(old.GetUID())
 	obj.SetCreationTimestamp(old.GetCreationTimestamp())
+	obj.SetDeletionTimestamp(old.GetDeletionTimestamp())
+	obj.SetDeletionGracePeriodSeconds(old.GetDeletionGracePeriodSeconds())
 	if fieldOf(obj, "Status").IsValid() {
 		fieldOf(obj, "Status").Set(fieldOf(old, "Status"))
 	}
@@ -46,7 +48,15 @@ func update(p *Player, old, obj kube.Object) error {
 	if kind := kube.KindOf(obj); kind.Custom() && !slices.Contains(autoscaling.Kinds, kind) && workload.AsDeployment(obj) == nil {
 		return fmt.Errorf("%s would no longer have replicas, a selector and a pod template", kube.KeyOf(obj).TypeAndName())
 	}
-	if p.Update(obj); obj.GetGeneration() == old.GetGeneration() {
+	p.Update(obj)
+	if p.StuckFromTheStart(old) && !p.StuckFromTheStart(obj) {
+		p.Delete(kube.KeyOf(obj), new(int64(0)))
+	}
+	if w, isWorkload := workload.OfAny(obj); isWorkload && store.TerminatingNamespace(p, w.Namespace) != nil {
+		p.Doomed[w.Key] = int(w.Replicas)
+		p.Notes.Warnings.Add("The namespace %s is being deleted, and takes with it what is changed there. Wait until it is gone, and then apply.", w.Namespace)
+	}
+	if obj.GetGeneration() == old.GetGeneration() {
 		return nil
 	}
 	p.doubtOperator(obj)

@@ -15,7 +15,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/base/kube"
-	"github.com/berth/berth/internal/entry/sandbox/realtime"
 	"github.com/berth/berth/internal/simulation"
 	"github.com/berth/berth/internal/simulation/controllers"
 )
@@ -48,10 +47,6 @@ func (st *storage) delete(sim *simulation.Cluster, obj kube.Object, options *met
 	}
 	if err := st.checkPreconditions(obj, options.Preconditions); err != nil || isDryRun(options.DryRun) {
 		return err
-	}
-	if isNamespace {
-		realtime.TerminateNamespace(sim, namespace)
-		return nil
 	}
 	if ptr.Deref(options.PropagationPolicy, "") == metav1.DeletePropagationOrphan {
 		controllers.Orphan(sim, obj)

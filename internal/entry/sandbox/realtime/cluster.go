@@ -1,5 +1,5 @@
 // Package realtime runs a simulation on the wall clock, for many goroutines at once. It adds what only a cluster
-// that people look at needs: stored events, watches, namespaces that terminate, and a narration.
+// that people look at needs: stored events, watches, and a narration.
 //
 // Invariants:
 //   - Between two calls the simulation is settled, unless it has more work than fits into a slice. That then goes on
@@ -107,6 +107,7 @@ func Start(inv *inventory.Inventory, more []kube.Object, options Options) *Clust
 		}
 		sim.TaintEviction.Resume()
 		sim.DeviceTaintEviction.Resume()
+		sim.Namespaces.Resume()
 		sim.Karpenter.Resume()
 		sim.NodeGroups.Resume()
 		return nil

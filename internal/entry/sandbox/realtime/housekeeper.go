@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// namespaceLingers is the least time for which a deleted namespace is Terminating, as in Kubernetes.
-	namespaceLingers = 5 * time.Second
 	// A controller whose pods are lost in the instant of their making would go round for ever with no time passing.
 	// After futilePods of them, it rests.
 	futilePods, futileRest = 5, 10 * time.Second
@@ -37,7 +35,7 @@ type housekeeper struct {
 	poolsChanged bool
 	// rescaled has the HorizontalPodAutoscalers, and the workloads, whose count of replicas may have changed.
 	rescaled []kube.Key
-	// due has namespaces to be finished off and controllers to be woken.
+	// due has the controllers that are to be woken.
 	due    map[kube.Key]time.Time
 	futile map[kube.Key]int
 }
@@ -64,8 +62,6 @@ func (h *housekeeper) changed(change store.Change) {
 	case kube.Namespace:
 		if change.Old == nil {
 			h.arrived = append(h.arrived, change.New)
-		} else if change.Old.GetDeletionTimestamp() == nil && change.New != nil && change.New.GetDeletionTimestamp() != nil {
-			h.due[change.Key] = h.sim.Now().Add(namespaceLingers)
 		}
 	case kube.Pod:
 		before, after := store.Versions[*corev1.Pod](change)
@@ -109,17 +105,9 @@ func (h *housekeeper) work() {
 	}
 	h.arrived, h.departed, h.rescaled, h.poolsChanged = nil, nil, nil, false
 	for key, due := range h.due {
-		if due.After(h.sim.Now()) {
-			continue
-		}
-		delete(h.due, key)
-		switch {
-		case key.Kind != kube.Namespace:
+		if !due.After(h.sim.Now()) {
+			delete(h.due, key)
 			h.sim.Unhold(key)
-		case empty(h.sim, key.Name):
-			h.sim.Remove(key)
-		default:
-			h.due[key] = h.sim.Now().Add(namespaceLingers)
 		}
 	}
 	h.sim.Settle()
@@ -145,9 +133,6 @@ func (h *housekeeper) furnish(obj kube.Object) {
 	switch obj := obj.(type) {
 	case *corev1.Namespace:
 		_ = h.sim.Add(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: obj.Name, Name: "default"}})
-		if obj.DeletionTimestamp != nil {
-			h.due[kube.KeyOf(obj)] = h.sim.Now().Add(namespaceLingers)
-		}
 	case *corev1.Node:
 		_ = h.sim.Add(&coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: obj.Name},
@@ -156,32 +141,4 @@ func (h *housekeeper) furnish(obj kube.Object) {
 			},
 		})
 	}
-}
-
-var byNamespace = &store.Index{
-	Same: func(_, _ kube.Object) bool { return true },
-	Terms: func(obj kube.Object, terms []store.Term) []store.Term {
-		return append(terms, store.Term{obj.GetNamespace()})
-	},
-}
-
-// TerminateNamespace marks a namespace as deleted, and deletes what is in it. It goes once it is empty.
-func TerminateNamespace(sim *simulation.Cluster, namespace *corev1.Namespace) {
-	if namespace.DeletionTimestamp != nil {
-		return
-	}
-	namespace = new(*namespace)
-	namespace.DeletionTimestamp, namespace.DeletionGracePeriodSeconds = new(metav1.NewTime(sim.Now())), new(int64(0))
-	namespace.Status.Phase = corev1.NamespaceTerminating
-	sim.Put(namespace)
-	empty(sim, namespace.Name)
-}
-
-// empty deletes what is in a namespace, and reports whether nothing is left.
-func empty(sim *simulation.Cluster, namespace string) bool {
-	contents := func() []kube.Object { return slices.Collect(sim.Find(byNamespace, store.Term{namespace})) }
-	for _, obj := range contents() {
-		sim.Delete(kube.KeyOf(obj), nil)
-	}
-	return len(contents()) == 0
 }
