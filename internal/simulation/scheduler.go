@@ -56,12 +56,13 @@ func (s *scheduler) Observe(change store.Change) {
 		if onlyConditionsDiffer(before, after) {
 			return
 		}
-		if !s.wants(after) {
+		switch {
+		case !s.wants(after):
 			s.queue.Forget(change.Key)
-		} else if before == nil && s.reversed {
+		case before == nil && s.reversed:
 			s.queue.ActivateLate(after)
 			s.Soon(controllers.Task{})
-		} else if !s.wants(before) || engine.AsksDifferently(before, after) {
+		case !s.wants(before) || engine.AsksDifferently(before, after):
 			s.admit(after)
 		}
 	}
