@@ -16,21 +16,27 @@ const schedulerSource = corev1.DefaultSchedulerName
 // scheduler drives the scheduling cycle. Unlike kube-scheduler it takes no time, and does not back off.
 type scheduler struct {
 	controllers.Env
-	cluster  *Cluster
-	cycle    scheduling.Cycle
-	queue    *scheduling.Queue
-	reversed bool
+	cluster *Cluster
+	cycle   scheduling.Cycle
+	queue   *scheduling.Queue
+	arrival Arrival
 }
 
 func (c *Cluster) newScheduler(env controllers.Env) *scheduler {
-	return &scheduler{env, c, scheduling.Cycle{View: c.View, WordRefusals: c.options.WordRefusals}, scheduling.NewQueue(env.Journal), false}
+	return &scheduler{env, c, scheduling.Cycle{View: c.View, WordRefusals: c.options.WordRefusals}, scheduling.NewQueue(env.Journal), 0}
 }
 
-// ReverseRaces has the new pods of one instant tried last first, until the function that it returns is called. Kubernetes
-// places each as its controller happens to make it, so a higher priority need not come first.
-func (c *Cluster) ReverseRaces() (stop func()) {
-	c.scheduler.reversed = true
-	return func() { c.scheduler.reversed = false }
+// Arrival is an order in which the new pods of one instant may reach the scheduler. Kubernetes places each as its
+// controller happens to make it, so a higher priority need not come first.
+type Arrival int
+
+// OtherArrivals are as they were made, and the reverse. The usual order, the zero value, is by priority and name.
+var OtherArrivals = []Arrival{+1, -1}
+
+// SetArrival has new pods tried in an order, until the function that it returns is called.
+func (c *Cluster) SetArrival(order Arrival) (stop func()) {
+	c.scheduler.arrival = order
+	return func() { c.scheduler.arrival = 0 }
 }
 
 func (s *scheduler) wants(pod *corev1.Pod) bool {
@@ -59,8 +65,8 @@ func (s *scheduler) Observe(change store.Change) {
 		switch {
 		case !s.wants(after):
 			s.queue.Forget(change.Key)
-		case before == nil && s.reversed:
-			s.queue.ActivateLate(after)
+		case before == nil && s.arrival != 0:
+			s.queue.ActivateLate(after, int(s.arrival)*int(s.cluster.Revision()))
 			s.Soon(controllers.Task{})
 		case !s.wants(before) || engine.AsksDifferently(before, after):
 			s.admit(after)

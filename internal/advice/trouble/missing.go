@@ -38,7 +38,9 @@ func Missing(e Evidence, owner *diagnose.Owner, standing diagnose.Standing) *Tro
 		return nil
 	}
 	if namespace := store.TerminatingNamespace(e, w.Namespace); namespace != nil {
-		return namespaceTerminating(namespace)
+		t := namespaceTerminating(namespace)
+		t.Waits = slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return OfPod(e, pod, owner) != nil }) // that pod is what to see to
+		return t
 	}
 	if at := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return kube.Finished(pod) && pod.DeletionTimestamp != nil }); at >= 0 && w.Kind == kube.StatefulSet {
 		return stuckTerminating(e, pods[at], owner) // it has stopped, and still holds its name

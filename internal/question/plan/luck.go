@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster/store"
 	"github.com/berth/berth/internal/cluster/workload"
+	"github.com/berth/berth/internal/simulation"
 )
 
 // Other luck is tried on any cluster of up to luckNodes nodes, and on a larger one if a disk is moved, unless that takes
@@ -21,67 +22,66 @@ const (
 	luckEffort = 2_000_000
 )
 
-// luck is something that Kubernetes leaves to chance, and that a plan decides by name.
+// luck is a way in which something could fall that Kubernetes leaves to chance, and that a plan decides by name.
 type luck struct {
 	code fact.Code
-	// hinge names it, and otherwise leads up to what happens if it falls the other way.
+	// hinge names the matter, and otherwise leads up to what then happens.
 	hinge, otherwise string
+	lastOfTies       bool
+	arrival          simulation.Arrival
 }
 
-var (
-	otherTies = &luck{
-		fact.Tie, "which of several equally good nodes the scheduler picks",
-		"kube-scheduler picks at random among equally good nodes. With other picks: ",
-	}
-	otherOrder = &luck{
-		fact.SchedulingRace, "whose pods the scheduler gets first",
-		"Pods of several workloads are made at once, and race for room. In another order: ",
-	}
-)
-
 // tryOtherLuck plays the steps again as chance might have them. If only then harm is done, the verdict is unknown.
-func (p *planner) tryOtherLuck(ctx context.Context, result *Result, o *harm.Outcome) (err error) {
+func (p *planner) tryOtherLuck(ctx context.Context, result *Result, o *harm.Outcome) error {
 	nodes := p.Count(kube.Node)
 	if len(p.steps) == 0 || o.Placed == 0 || o.Placed*nodes > luckEffort || nodes > luckNodes && !placesClaim(p, o) {
 		return nil
 	}
+	var chances []luck
 	if o.Verdict == harm.Harmless && !p.options.TiesByName {
-		err = p.playWith(ctx, otherTies, result, o)
+		chances = append(chances, luck{
+			code: fact.Tie, lastOfTies: true, hinge: "which of several equally good nodes the scheduler picks",
+			otherwise: "kube-scheduler picks at random among equally good nodes. With other picks: ",
+		})
 	}
 	if (o.Verdict == harm.Harmless || len(losers(o)) > 0) && races(o) {
-		err = cmp.Or(err, p.playWith(ctx, otherOrder, result, o))
+		for _, arrival := range simulation.OtherArrivals {
+			chances = append(chances, luck{
+				code: fact.SchedulingRace, arrival: arrival, hinge: "whose pods the scheduler gets first",
+				otherwise: "Pods of several workloads are made at once, and race for room. In another order: ",
+			})
+		}
 	}
-	return err
+	for _, chance := range chances {
+		other, err := p.playWith(ctx, chance)
+		if err != nil { // a step may name a pod or a node that chance has named otherwise
+			continue
+		}
+		if o.Verdict == harm.Harmless && other.Verdict == harm.Harmful {
+			o.Verdict, o.Hinges = harm.Unknown, []string{chance.hinge}
+			result.Verdict, result.BadNews, result.Summary = o.Verdict, true, summaryOf(o, false)
+		} else if other.Verdict == harm.Unknown || maps.Equal(losers(o), losers(other)) {
+			continue
+		}
+		message := chance.otherwise + cmp.Or(other.Summary(words.Sample), "Nothing is harmed.")
+		if at := slices.IndexFunc(other.Findings, func(f harm.Finding) bool { return f.BadNews }); at >= 0 {
+			message += " " + other.Findings[at].Message
+		}
+		o.Notes.Caveat(chance.code, "", "%s", message)
+		break
+	}
+	return ctx.Err()
 }
 
-func (p *planner) playWith(ctx context.Context, chance *luck, result *Result, o *harm.Outcome) error {
+func (p *planner) playWith(ctx context.Context, chance luck) (*harm.Outcome, error) {
 	options := p.options
-	options.lastOfTies = chance == otherTies
+	options.lastOfTies = chance.lastOfTies
 	anew, err := newPlanner(ctx, p.read, p.steps, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if chance == otherOrder {
-		defer anew.ReverseRaces()()
-	}
-	other, err := anew.judge.Play(ctx, p.steps, harm.Detail{Reasons: true, SkipNextDeploy: true})
-	if err != nil || other.Verdict == harm.Unknown { // a step may name a pod or a node that chance has named otherwise
-		return ctx.Err()
-	}
-	turns := o.Verdict == harm.Harmless && other.Verdict == harm.Harmful
-	if !turns && maps.Equal(losers(o), losers(other)) {
-		return nil
-	}
-	message := chance.otherwise + cmp.Or(other.Summary(words.Sample), "Nothing is harmed.")
-	if at := slices.IndexFunc(other.Findings, func(f harm.Finding) bool { return f.BadNews }); at >= 0 {
-		message += " " + other.Findings[at].Message
-	}
-	o.Notes.Caveat(chance.code, "", "%s", message)
-	if turns {
-		o.Verdict, o.Hinges = harm.Unknown, []string{chance.hinge}
-		result.Verdict, result.BadNews, result.Summary = o.Verdict, true, summaryOf(o, false)
-	}
-	return nil
+	defer anew.SetArrival(chance.arrival)()
+	return anew.judge.Play(ctx, p.steps, harm.Detail{Reasons: true, SkipNextDeploy: true})
 }
 
 // losers has the workloads that the steps leave with a Pending pod.

@@ -481,7 +481,11 @@ func TestWorkloadsThatComeAtOnceRaceForRoom(t *testing.T) {
 		"the daemon is last by name":  {owner("DaemonSet", "watch", "", "2", "") + server, "In another order: Nothing is harmed", harm.Harmful},
 		"a priority settles it":       {owner("DaemonSet", "agent", "", "2", "priorityClassName: high") + server, "Harmless", harm.Harmless},
 		"one that does not preempt":   {owner("DaemonSet", "agent", "", "2", "priorityClassName: polite") + server, "In another order", harm.Unknown},
-		"there is room for both":      {owner("DaemonSet", "agent", "", "1", "") + server, "Harmless", harm.Harmless},
+		"the order of the file": {
+			owner("Deployment", "b", "", "2", prefers("n1")) + owner("Deployment", "a", "", "1500m", on("n1")) + owner("Deployment", "c", "", "1500m", on("n1")),
+			"In another order", harm.Unknown,
+		},
+		"there is room for both": {owner("DaemonSet", "agent", "", "1", "") + server, "Harmless", harm.Harmless},
 	} {
 		t.Run(name, func(t *testing.T) { play(t, inv, "apply -f 0", test.manifests).is(test.verdict).says(test.says) })
 	}
@@ -533,4 +537,10 @@ func TestNothingIsMadeInANamespaceThatIsBeingDeleted(t *testing.T) {
 	inv := running(t, workers("a"), deployment("web", 1, ""))
 	inv.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default", DeletionTimestamp: &metav1.Time{Time: inv.Now}}}, inventory.Origin{})
 	play(t, inv, "scale deploy/web --replicas 2").has(harm.Scheduled, "").is(harm.Harmful).says("is being deleted")
+
+	empty := running(t, workers("a"))
+	empty.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default", DeletionTimestamp: &metav1.Time{Time: inv.Now.Add(-30 * time.Second)}}}, inventory.Origin{})
+	if _, err := Run(t.Context(), viewOf(empty), parse(t, "apply -f 0", deployment("web", 1, "")), defaults); err == nil || !strings.Contains(err.Error(), "it is being terminated") {
+		t.Errorf("applying gives %v", err)
+	}
 }

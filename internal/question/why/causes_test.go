@@ -363,6 +363,7 @@ func TestManifestsAreJudgedBesideEachOther(t *testing.T) {
 		"a rollout that loses its room": {recreated("old"), big("app", 1, "") + recreated("new"), "it is left with pods that do not run", false},
 		"a Job as a rival":              {"", requesting("cpu: 3", manifest.Workload(kube.Job, "job", "", "")) + big("app", 2, ""), `"deployment/app","source":"stdin:4","wanted":2,"placed":1`, false},
 		"a pod that cannot shrink":      {requesting("cpu: 3", manifest.Pod("old", "")), manifest.Pod("old", "") + big("app", 2, ""), "That is for a new pod", false},
+		"two that would take one node":  {"", big("a", 1, "") + big("b", 1, ""), "has room for its 1 replica, on n2", true},
 		"a Job that exists":             {job, job + deployment("app", 1, ""), "That is for a new run", true},
 	} {
 		t.Run(name, func(t *testing.T) {

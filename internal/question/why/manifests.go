@@ -49,6 +49,9 @@ func Manifests(ctx context.Context, view *cluster.View, manifests *inventory.Inv
 	if siblings.judgedAlone != nil {
 		result.Warnings = append(result.Warnings, "Some manifests are judged without the others' pods, as "+words.Clause(siblings.judgedAlone.Error())+". berth plan -f plays them together.")
 	}
+	if siblings.harmByChance != "" {
+		result.Warnings = append(result.Warnings, "Their pods race for room. In some order: "+siblings.harmByChance+" berth plan -f plays them together.")
+	}
 	return result, err
 }
 
@@ -80,7 +83,7 @@ func (q *question) addSibling(ctx context.Context, siblings *siblings, owner *di
 	case alone.cause == "" && siblings.short.Has(owner.Key):
 		note = "But when all the manifests are applied at once, it is left with pods that do not run. berth plan -f plays that."
 	}
-	if notes := asked.addOwner(ctx, owner); note != "" {
+	if notes := asked.addOwner(ctx, owner, siblings.nodes[owner.Key]); note != "" {
 		*notes = append(*notes, note)
 	}
 }
@@ -89,16 +92,20 @@ func wouldRefuse(refusal error) string {
 	return "the API server would refuse it: " + words.Clause(refusal.Error())
 }
 
-// addOwner returns the notes of its answer.
-func (q *question) addOwner(ctx context.Context, owner *diagnose.Owner) (notes *[]string) {
+// addOwner returns the notes of its answer. together has its nodes once all manifests are applied, if they are known.
+func (q *question) addOwner(ctx context.Context, owner *diagnose.Owner, together []string) (notes *[]string) {
 	if owner.Kind != kube.Pod {
-		return &q.addManifest(ctx, owner).Notes
+		return &q.addManifest(ctx, owner, together).Notes
 	}
-	q.addReplicas(ctx, owner)
-	return &q.result.Pods[len(q.result.Pods)-1].Notes
+	room := q.addReplicas(ctx, owner)
+	notes = &q.result.Pods[len(q.result.Pods)-1].Notes
+	if len(together) == 1 && len(room.Nodes) == 1 && together[0] != room.Nodes[0] {
+		*notes = append(*notes, "That is if it comes first. Beside the other manifests, it may go to "+together[0]+".")
+	}
+	return notes
 }
 
-func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) *WorkloadAnswer {
+func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner, together []string) *WorkloadAnswer {
 	a := &WorkloadAnswer{Namespace: owner.Namespace, Workload: owner.TypeAndName(), Source: owner.Source}
 	q.result.Workloads = append(q.result.Workloads, a)
 	set, isDaemonSet := owner.Object.(*appsv1.DaemonSet)
@@ -117,6 +124,9 @@ func (q *question) addManifest(ctx context.Context, owner *diagnose.Owner) *Work
 		a.Verdict = fmt.Sprintf("has room for %d of its %s", a.Placed, words.Count(a.Wanted, "replica"))
 		if a.Placed == a.Wanted {
 			a.Verdict = "has room for its " + words.Count(a.Wanted, "replica")
+		}
+		if len(together) == a.Placed && len(room.Victims) == 0 {
+			room.Nodes = together
 		}
 		if slices.Sort(room.Nodes); a.Placed > 0 {
 			a.Verdict += ", on " + words.Some(slices.Compact(room.Nodes), words.Sample+1)

@@ -1,9 +1,9 @@
 package why
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/advice/harm"
 	"github.com/berth/berth/internal/base/fact"
 	"github.com/berth/berth/internal/base/kube"
+	"github.com/berth/berth/internal/base/words"
 	"github.com/berth/berth/internal/cluster"
 	"github.com/berth/berth/internal/cluster/admission"
 	"github.com/berth/berth/internal/cluster/store"
@@ -22,7 +23,7 @@ import (
 	"github.com/berth/berth/internal/simulation/steps"
 )
 
-// maxSiblingPlays bounds the manifests for which all the others are played.
+// maxSiblingPlays bounds how often the manifests are played.
 const maxSiblingPlays = 20
 
 // siblings are the pods and workloads that are applied together. One may take another's room or quota, give some up, or
@@ -30,8 +31,12 @@ const maxSiblingPlays = 20
 type siblings struct {
 	advisor *fix.Advisor
 	owners  []*diagnose.Owner
-	// short has those that lack pods once all are applied, and raced those that do so in only one order of their pods.
+	// short has those that lack pods once all are applied, and raced those that do so in only some orders of their pods.
 	short, raced sets.Set[kube.Key]
+	// nodes has where each new one's pods then are.
+	nodes map[kube.Key][]string
+	// harmByChance is what some other order of their pods does, if the usual one is harmless.
+	harmByChance string
 	// refused has those that the API server would not take after the others.
 	refused map[*diagnose.Owner]error
 	plays   int
@@ -41,8 +46,9 @@ type siblings struct {
 
 func newSiblings(ctx context.Context, advisor *fix.Advisor, owners []*diagnose.Owner) *siblings {
 	s := &siblings{advisor: advisor, owners: owners, refused: map[*diagnose.Owner]error{}}
+	var usual together
 	for {
-		s.short = s.leftShort(ctx)
+		usual = s.applyAll(ctx)
 		// kubectl goes on past an object that is refused.
 		refusal, is := errors.AsType[*admission.Forbidden](s.judgedAlone)
 		at := slices.IndexFunc(owners, func(owner *diagnose.Owner) bool {
@@ -53,25 +59,46 @@ func newSiblings(ctx context.Context, advisor *fix.Advisor, owners []*diagnose.O
 		}
 		s.refused[owners[at]], s.judgedAlone = refusal.Cause, nil
 	}
-	if len(owners) > 1 && s.judgedAlone == nil {
-		defer advisor.Judge(ctx).Cluster.ReverseRaces()()
-		otherwise := s.leftShort(ctx)
-		s.short, s.raced = s.short.Union(otherwise), s.short.SymmetricDifference(otherwise)
+	s.short, s.nodes = usual.short, usual.nodes
+	for _, arrival := range simulation.OtherArrivals {
+		if len(owners) < 2 || s.judgedAlone != nil {
+			break
+		}
+		stop := advisor.Judge(ctx).Cluster.SetArrival(arrival)
+		other := s.applyAll(ctx)
+		stop()
+		s.short, s.raced = s.short.Union(other.short), s.raced.Union(usual.short.SymmetricDifference(other.short))
+		if usual.harm == "" && other.short.Len() == 0 {
+			s.harmByChance = cmp.Or(s.harmByChance, other.harm)
+		}
 	}
 	return s
 }
 
-// leftShort returns those that lack pods once all are applied.
-func (s *siblings) leftShort(ctx context.Context) sets.Set[kube.Key] {
-	short := sets.New[kube.Key]()
-	s.applyAllBut(ctx, nil, func(c *simulation.Cluster) {
+// together is what comes of applying all.
+type together struct {
+	short sets.Set[kube.Key]
+	nodes map[kube.Key][]string
+	harm  string
+}
+
+func (s *siblings) applyAll(ctx context.Context) together {
+	t := together{short: sets.New[kube.Key](), nodes: map[kube.Key][]string{}}
+	s.applyAllBut(ctx, nil, func(c *simulation.Cluster, o *harm.Outcome) {
+		if o.Verdict == harm.Harmful {
+			t.harm = o.Summary(words.Sample)
+		}
 		for _, owner := range s.owners {
 			if standing := diagnose.StandingOf(c, owner.Key); standing.Unplaced+standing.Missing > 0 {
-				short.Insert(owner.Key)
+				t.short.Insert(owner.Key)
+			} else if s.advisor.View.Get(owner.Key) == nil {
+				for _, pod := range workload.Pods(c, owner.Key) {
+					t.nodes[owner.Key] = append(t.nodes[owner.Key], pod.Spec.NodeName)
+				}
 			}
 		}
 	})
-	return short
+	return t
 }
 
 // staysAsItIs reports whether a manifest is for a pod that exists or a Job that is over, so that applying it makes no pod.
@@ -81,12 +108,12 @@ func staysAsItIs(r store.Reader, owner *diagnose.Owner) bool {
 }
 
 // applyAllBut calls look on the cluster at rest, unless there is nothing to play or it cannot be played.
-func (s *siblings) applyAllBut(ctx context.Context, left *diagnose.Owner, look func(*simulation.Cluster)) {
+func (s *siblings) applyAllBut(ctx context.Context, left *diagnose.Owner, look func(*simulation.Cluster, *harm.Outcome)) {
 	if len(s.owners) < 2 || s.judgedAlone != nil {
 		return
 	}
 	if s.plays++; s.plays > maxSiblingPlays {
-		s.judgedAlone = fmt.Errorf("%d or more lack room", maxSiblingPlays)
+		s.judgedAlone = errors.New("too many lack room")
 		return
 	}
 	manifests := slices.Clone(s.advisor.Manifests)
@@ -99,8 +126,9 @@ func (s *siblings) applyAllBut(ctx context.Context, left *diagnose.Owner, look f
 	}
 	judge := s.advisor.Judge(ctx)
 	judge.Cluster.Try(func() {
-		if _, s.judgedAlone = judge.Play(ctx, []steps.Step{steps.Applied(manifests)}, harm.Detail{SkipNextDeploy: true}); s.judgedAlone == nil {
-			look(judge.Cluster)
+		o, err := judge.Play(ctx, []steps.Step{steps.Applied(manifests)}, harm.Detail{SkipNextDeploy: true})
+		if s.judgedAlone = err; err == nil {
+			look(judge.Cluster, o)
 		}
 	})
 }
@@ -111,7 +139,7 @@ func (s *siblings) setting(ctx context.Context, owner *diagnose.Owner) (view *cl
 		return nil, alone
 	}
 	if alone = fateOf(s.advisor.View, owner); alone.cause != "" || s.short.Has(owner.Key) {
-		s.applyAllBut(ctx, owner, func(c *simulation.Cluster) {
+		s.applyAllBut(ctx, owner, func(c *simulation.Cluster, _ *harm.Outcome) {
 			if fateOf(c.View, owner) != alone {
 				view = c.Fork()
 			}

@@ -62,7 +62,9 @@ func (n *Namespaces) Reconcile(task Task) {
 		return
 	}
 	contents := Contents(n, task.Name)
-	if len(contents) == 0 && n.Reached(task, namespace.DeletionTimestamp.Add(namespaceLingers)) {
+	// One that a dump shows is still there for the first steps.
+	since := slices.MaxFunc([]time.Time{namespace.DeletionTimestamp.Time, n.manager.began}, time.Time.Compare)
+	if len(contents) == 0 && n.Reached(task, since.Add(namespaceLingers)) {
 		n.remove(task.Key)
 	}
 	isPod := func(obj kube.Object) bool { return kube.KindOf(obj) == kube.Pod }

@@ -31,6 +31,7 @@ type activePod struct {
 	priority int32
 	since    time.Time
 	late     bool
+	turn     int
 	position int
 }
 
@@ -46,7 +47,7 @@ func NewQueue(journal *undo.Journal) *Queue {
 func byTurn(a, b *activePod) int {
 	switch {
 	case a.late && b.late:
-		return engine.QueueOrder(b.pod, a.pod)
+		return cmp.Compare(a.turn, b.turn)
 	case a.late:
 		return 1
 	case b.late:
@@ -63,8 +64,10 @@ func (q *Queue) Activate(pod *corev1.Pod, since time.Time) {
 	q.add(activePod{pod: pod, priority: corev1helpers.PodPriority(pod), since: since})
 }
 
-// ActivateLate has a pod tried after all others. Several such come in the reverse of their usual order, priorities included.
-func (q *Queue) ActivateLate(pod *corev1.Pod) { q.add(activePod{pod: pod, late: true}) }
+// ActivateLate has a pod tried after all others. Several such go by their turns, whatever their priorities.
+func (q *Queue) ActivateLate(pod *corev1.Pod, turn int) {
+	q.add(activePod{pod: pod, late: true, turn: turn})
+}
 
 func (q *Queue) add(entry activePod) {
 	if key := kube.KeyOf(entry.pod); q.activeByKey[key] == nil {
